@@ -1,0 +1,212 @@
+//! Streams, graphs and modules. Work runs as it is queued, unless its stream is being captured.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use warpfold::Result;
+use warpfold::erased::{Driver, Function, Graph, Grid, Stream, Word};
+
+use crate::fault;
+use crate::memory::Memory;
+use crate::scheduler::{Kernel, Launch};
+
+/// An emulated card's driver.
+pub struct Emulator {
+    width: usize,
+    state: Mutex<State>,
+}
+
+enum Command {
+    Launch { kernel: usize, grid: Grid, arguments: Vec<Word> },
+    Fill { address: usize, byte: u8, bytes: usize },
+}
+
+#[derive(Default)]
+struct Recording {
+    commands: Vec<Command>,
+    owned: Vec<usize>,
+}
+
+#[derive(Default)]
+struct StreamState {
+    id: u64,
+    capture: Option<Recording>,
+}
+
+#[derive(Default)]
+struct State {
+    memory: Memory,
+    kernels: Vec<Kernel>,
+    streams: HashMap<Stream, StreamState>,
+    graphs: HashMap<usize, Arc<Recording>>,
+    /// Counts streams, graphs and launches, to name or seed each.
+    serial: u64,
+}
+
+impl State {
+    fn stream(&mut self, stream: Stream) -> Result<&mut StreamState> {
+        self.streams.get_mut(&stream).ok_or_else(|| fault(format!("{stream:?} is not live")))
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn wait_for(&mut self, stream: Stream) -> Result<()> {
+        self.stream(stream)?.capture.as_ref().map_or(Ok(()), |_| Err(fault("a wait under graph capture")))
+    }
+}
+
+impl Emulator {
+    /// A card whose warps have `width` lanes.
+    pub fn new(width: u32) -> Self {
+        Self { width: width as usize, state: Mutex::default() }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn submit(&self, command: Command, stream: Stream) -> Result<()> {
+        let mut state = self.state();
+        match &mut state.stream(stream)?.capture {
+            Some(recording) => recording.commands.push(command),
+            None => self.run(&mut state, &command)?,
+        }
+        Ok(())
+    }
+
+    fn run(&self, state: &mut State, command: &Command) -> Result<()> {
+        match *command {
+            Command::Launch { kernel, grid, ref arguments } => {
+                let mut rng = fastrand::Rng::with_seed(state.next_serial());
+                let (kernel, memory) = (&state.kernels[kernel], &state.memory);
+                // SAFETY: `launch` was promised the kernel's arguments, and the lock is held.
+                unsafe { Launch { kernel, grid, arguments, width: self.width, memory }.run(&mut rng) }
+            }
+            Command::Fill { address, byte, bytes } => {
+                state.memory.check(address, bytes)?;
+                // SAFETY: the bytes lie in an allocation.
+                unsafe { (address as *mut u8).write_bytes(byte, bytes) };
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Driver for Emulator {
+    unsafe fn load(&self, image: &[u8], names: &[String]) -> Result<Vec<Function>> {
+        let file = tempfile::NamedTempFile::new().map_err(fault)?;
+        std::fs::write(&file, image).map_err(fault)?;
+        // SAFETY: the image is from `HostCompiler`, whose prelude gives these signatures. It is never unloaded.
+        unsafe {
+            let library = Box::leak(Box::new(libloading::Library::new(file.path()).map_err(fault)?));
+            let attach = *library.get("emulator_attach").map_err(fault)?;
+            let mut state = self.state();
+            let mut find = |name: &String| {
+                state.kernels.push(Kernel { entry: *library.get(name.as_str()).map_err(fault)?, attach });
+                Ok(Function(state.kernels.len() - 1))
+            };
+            names.iter().map(&mut find).collect()
+        }
+    }
+
+    unsafe fn launch(&self, function: Function, grid: Grid, arguments: &[Word], stream: Stream) -> Result<()> {
+        if grid.blocks == 0 || !(1..=1024).contains(&grid.threads) || size_of_val(arguments) > 4096 {
+            return Err(fault(format!("no card would launch {grid:?} with {} words", arguments.len())));
+        }
+        self.submit(Command::Launch { kernel: function.0, grid, arguments: arguments.to_vec() }, stream)
+    }
+
+    unsafe fn allocate(&self, bytes: usize, stream: Stream) -> Result<usize> {
+        let mut state = self.state();
+        let address = state.memory.allocate(bytes)?;
+        if let Some(recording) = &mut state.stream(stream)?.capture {
+            recording.owned.push(address);
+        }
+        Ok(address)
+    }
+
+    unsafe fn free(&self, address: usize, stream: Stream) -> Result<()> {
+        let mut state = self.state();
+        match &state.stream(stream)?.capture {
+            Some(recording) if recording.owned.contains(&address) => Ok(()),
+            Some(_) => Err(fault("a graph may free only its own memory")),
+            None => state.memory.free(address),
+        }
+    }
+
+    unsafe fn fill(&self, address: usize, byte: u8, bytes: usize, stream: Stream) -> Result<()> {
+        self.submit(Command::Fill { address, byte, bytes }, stream)
+    }
+
+    unsafe fn upload(&self, to: usize, from: *const u8, bytes: usize, stream: Stream) -> Result<()> {
+        let mut state = self.state();
+        state.wait_for(stream)?;
+        state.memory.check(to, bytes)?;
+        // SAFETY: the target lies in an allocation, and the caller promises the source.
+        unsafe { from.copy_to(to as *mut u8, bytes) };
+        Ok(())
+    }
+
+    unsafe fn download(&self, to: *mut u8, from: usize, bytes: usize, stream: Stream) -> Result<()> {
+        let mut state = self.state();
+        state.wait_for(stream)?;
+        state.memory.check(from, bytes)?;
+        // SAFETY: the source lies in an allocation, and the caller promises the target.
+        unsafe { to.copy_from(from as *const u8, bytes) };
+        Ok(())
+    }
+
+    fn create_stream(&self) -> Result<Stream> {
+        let mut state = self.state();
+        // Handles are reused, as a real driver's are.
+        let stream = (1..).map(Stream).find(|stream| !state.streams.contains_key(stream)).expect("a handle is free");
+        let id = state.next_serial();
+        state.streams.insert(stream, StreamState { id, capture: None });
+        Ok(stream)
+    }
+
+    unsafe fn destroy_stream(&self, stream: Stream) -> Result<()> {
+        self.state().streams.remove(&stream).map(drop).ok_or_else(|| fault(format!("{stream:?} is not live")))
+    }
+
+    unsafe fn synchronize(&self, stream: Stream) -> Result<()> {
+        self.state().wait_for(stream)
+    }
+
+    unsafe fn stream_id(&self, stream: Stream) -> Result<u64> {
+        Ok(self.state().stream(stream)?.id)
+    }
+
+    unsafe fn is_capturing(&self, stream: Stream) -> Result<bool> {
+        Ok(self.state().stream(stream)?.capture.is_some())
+    }
+
+    unsafe fn begin_capture(&self, stream: Stream) -> Result<()> {
+        self.state().stream(stream)?.capture = Some(Recording::default());
+        Ok(())
+    }
+
+    unsafe fn end_capture(&self, stream: Stream) -> Result<Graph> {
+        let mut state = self.state();
+        let recording =
+            state.stream(stream)?.capture.take().ok_or_else(|| fault("the stream is not being captured"))?;
+        let handle = state.next_serial() as usize;
+        state.graphs.insert(handle, Arc::new(recording));
+        Ok(Graph(handle))
+    }
+
+    unsafe fn launch_graph(&self, graph: Graph, _: Stream) -> Result<()> {
+        let mut state = self.state();
+        let recording = state.graphs.get(&graph.0).cloned().ok_or_else(|| fault(format!("{graph:?} is not live")))?;
+        recording.commands.iter().try_for_each(|command| self.run(&mut state, command))
+    }
+
+    unsafe fn destroy_graph(&self, graph: Graph) -> Result<()> {
+        let mut state = self.state();
+        let recording = state.graphs.remove(&graph.0).ok_or_else(|| fault(format!("{graph:?} is not live")))?;
+        recording.owned.iter().try_for_each(|&address| state.memory.free(address))
+    }
+}

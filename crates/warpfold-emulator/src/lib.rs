@@ -1,0 +1,25 @@
+//! A third driver behind warpfold's table, for tests. It compiles the kernels' own text with the host's C++
+//! compiler, and runs each GPU thread as a fiber, with several blocks resident in a seeded, shuffled order.
+//!
+//! It reports any access outside an allocation, and any barrier or warp collective that not every thread reaches.
+//! Fresh memory, global or shared, holds garbage. It cannot show weak-memory faults: those need a real card.
+
+mod compiler;
+mod driver;
+mod memory;
+mod scheduler;
+
+pub use compiler::HostCompiler;
+pub use driver::Emulator;
+use warpfold::erased::{Card, Tuning};
+use warpfold::{Device, Error, ErrorKind};
+
+/// An emulated card whose warps have `width` lanes, 32 or 64.
+pub fn card(width: u32, tuning: Tuning) -> Card {
+    let (driver, compiler) = (Box::new(Emulator::new(width)), Box::new(HostCompiler { width }));
+    Card::new(Device::Emulated(width), format!("emulator of width {width}"), driver, compiler, tuning)
+}
+
+fn fault(message: impl ToString) -> Error {
+    Error::new(ErrorKind::Device, message.to_string())
+}

@@ -1,0 +1,67 @@
+// What a HIP compiler would declare, over calls into the emulator. It comes before each kernel's text.
+
+struct Dim { unsigned x; };
+
+// `Thread` in scheduler.rs. Kernels run one fiber at a time, which the scheduler names here.
+struct Thread {
+  Dim thread_index, block_index, block_size, grid_size;
+  char* shared;
+  void (*block_barrier)();
+  const unsigned* (*exchange)(unsigned word);  // returns the word of each lane
+  void (*pause)();
+  void (*touch)(const void* address, unsigned long bytes);
+};
+
+static const Thread* const* current;
+extern "C" void emulator_attach(const Thread* const* where) { current = where; }
+
+#define threadIdx ((*current)->thread_index)
+#define blockIdx ((*current)->block_index)
+#define blockDim ((*current)->block_size)
+#define gridDim ((*current)->grid_size)
+
+#define __device__
+#define __forceinline__ inline
+
+#define WF_ENTRY(Kernel, name, threads, resident)                   \
+  extern "C" void warpfold_##name(const Kernel::Params* p) {        \
+    if (blockDim.x > threads) __builtin_trap();                     \
+    Kernel::name(*p);                                               \
+  }
+#define WF_SHARED(Type, name)                                                  \
+  static_assert(sizeof(Type) <= WF_SHARED_BYTES, "too much shared memory");    \
+  Type& name = *(Type*)(*current)->shared
+#define WF_TOUCH(address, bytes) (*current)->touch(address, bytes)
+
+inline void __syncthreads() { (*current)->block_barrier(); }
+inline void __threadfence() { (*current)->pause(); }
+
+inline unsigned __shfl(unsigned word, int lane) { return (*current)->exchange(word)[lane % WF_WARP]; }
+inline unsigned __shfl_xor(unsigned word, int bits) { return __shfl(word, threadIdx.x ^ bits); }
+inline unsigned __shfl_up(unsigned word, int by) {
+  int lane = threadIdx.x % WF_WARP;
+  return __shfl(word, lane < by ? lane : lane - by);
+}
+inline unsigned long long __ballot(bool vote) {
+  const unsigned* votes = (*current)->exchange(vote);
+  unsigned long long mask = 0;
+  for (int lane = 0; lane < WF_WARP; lane++) mask |= (unsigned long long)votes[lane] << lane;
+  return mask;
+}
+
+inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
+inline int __ffsll(unsigned long long bits) { return __builtin_ffsll(bits); }
+inline int __clz(unsigned bits) { return bits ? __builtin_clz(bits) : 32; }
+inline int __clzll(unsigned long long bits) { return bits ? __builtin_clzll(bits) : 64; }
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return (unsigned __int128)a * b >> 64; }
+
+// Fibers switch only when they ask to, so a plain update is atomic.
+template <class T> inline T replace(T* at, T value) {
+  WF_TOUCH(at, sizeof(T));
+  T old = *at;
+  *at = value;
+  return old;
+}
+template <class T> inline T atomicOr(T* at, T bits) { return replace(at, *at | bits); }
+template <class T> inline T atomicMin(T* at, T value) { return replace(at, value < *at ? value : *at); }
+inline unsigned atomicInc(unsigned* at, unsigned last) { return replace(at, *at >= last ? 0 : *at + 1); }

@@ -1,0 +1,232 @@
+//! Runs one launch. Each GPU thread is a fiber, which runs until it must wait for others.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::ptr;
+
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+use warpfold::erased::{Grid, Word};
+use warpfold::{Error, Result};
+
+use crate::fault;
+use crate::memory::Memory;
+
+/// What every card gives a block without being asked.
+pub const SHARED_BYTES: usize = 48 << 10;
+/// Enough for a block that waits on others to meet every order.
+const RESIDENT_BLOCKS: usize = 8;
+const STACK_BYTES: usize = 64 << 10;
+
+/// A loaded kernel.
+pub struct Kernel {
+    pub entry: unsafe extern "C" fn(*const Word),
+    pub attach: unsafe extern "C" fn(*const *const c_void),
+}
+
+/// Why a fiber stopped.
+enum Wait {
+    Block,
+    Warp(u32),
+    Nothing,
+    Fault(Error),
+}
+
+/// Up to `touch`, this is `Thread` in `prelude.h`.
+#[repr(C)]
+struct Thread {
+    thread_index: u32,
+    block_index: u32,
+    block_size: u32,
+    grid_size: u32,
+    shared: *mut u8,
+    block_barrier: extern "C" fn(),
+    exchange: extern "C" fn(u32) -> *const u32,
+    pause: extern "C" fn(),
+    touch: extern "C" fn(usize, usize),
+    yielder: Cell<*const Yielder<(), Wait>>,
+    /// What the lanes of its warp last exchanged.
+    words: *const u32,
+    memory: *const Memory,
+}
+
+thread_local! {
+    static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
+    static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+}
+
+fn current() -> &'static Thread {
+    // SAFETY: only a running fiber calls this, and its `Thread` outlives it.
+    unsafe { &*CURRENT.get() }
+}
+
+fn wait(reason: Wait) {
+    // SAFETY: a fiber sets its yielder before it enters the kernel.
+    unsafe { (*current().yielder.get()).suspend(reason) }
+}
+
+extern "C" fn block_barrier() {
+    wait(Wait::Block);
+}
+
+extern "C" fn exchange(word: u32) -> *const u32 {
+    wait(Wait::Warp(word));
+    current().words
+}
+
+extern "C" fn pause() {
+    wait(Wait::Nothing);
+}
+
+extern "C" fn touch(address: usize, bytes: usize) {
+    let thread = current();
+    if address.wrapping_sub(thread.shared as usize) <= SHARED_BYTES - bytes {
+        return;
+    }
+    // SAFETY: the memory is borrowed for the whole launch.
+    if let Err(cause) = unsafe { (*thread.memory).check(address, bytes) } {
+        wait(Wait::Fault(fault(format!("thread {} of block {}: {cause}", thread.thread_index, thread.block_index))));
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Ready,
+    AtBlockBarrier,
+    AtExchange(u32),
+    Done,
+}
+
+struct Fiber {
+    thread: Box<Thread>,
+    coroutine: Option<Coroutine<(), Wait, ()>>,
+    state: State,
+}
+
+impl Drop for Fiber {
+    fn drop(&mut self) {
+        if let Some(mut coroutine) = self.coroutine.take() {
+            // SAFETY: the frames that a fault leaves behind own nothing.
+            unsafe { coroutine.force_reset() };
+            STACKS.with_borrow_mut(|stacks| stacks.push(coroutine.into_stack()));
+        }
+    }
+}
+
+struct Block {
+    fibers: Vec<Fiber>,
+    words: Vec<u32>,
+    _shared: Vec<u128>,
+}
+
+/// One kernel on one grid.
+pub struct Launch<'a> {
+    pub kernel: &'a Kernel,
+    pub grid: Grid,
+    pub arguments: &'a [Word],
+    pub width: usize,
+    pub memory: &'a Memory,
+}
+
+impl Launch<'_> {
+    /// # Safety
+    ///
+    /// The arguments must be the kernel's, and no other thread may run it meanwhile.
+    pub unsafe fn run(&self, rng: &mut fastrand::Rng) -> Result<()> {
+        // SAFETY: the kernel's library keeps the address, which lasts as long as this thread.
+        CURRENT.with(|current| unsafe { (self.kernel.attach)(current.as_ptr().cast()) });
+        let mut waiting: Vec<u32> = (0..self.grid.blocks).collect();
+        rng.shuffle(&mut waiting);
+        let mut resident = Vec::new();
+        loop {
+            while resident.len() < RESIDENT_BLOCKS
+                && let Some(index) = waiting.pop()
+            {
+                resident.push(self.start_block(index));
+            }
+            if resident.is_empty() {
+                return Ok(());
+            }
+            let chosen = rng.usize(..resident.len());
+            if resident[chosen].step(self.width, rng)? {
+                resident.swap_remove(chosen);
+            }
+        }
+    }
+
+    fn start_block(&self, block_index: u32) -> Block {
+        let mut shared = vec![u128::from_ne_bytes([0xa5; 16]); SHARED_BYTES / 16];
+        let mut words = vec![0; self.grid.threads as usize];
+        let (entry, arguments, words_at) = (self.kernel.entry, self.arguments.as_ptr(), words.as_mut_ptr());
+        let start_fiber = |thread_index: u32| {
+            let thread = Box::new(Thread {
+                thread_index,
+                block_index,
+                block_size: self.grid.threads,
+                grid_size: self.grid.blocks,
+                shared: shared.as_mut_ptr().cast(),
+                block_barrier,
+                exchange,
+                pause,
+                touch,
+                yielder: Cell::new(ptr::null()),
+                words: words_at.wrapping_add(thread_index as usize / self.width * self.width),
+                memory: self.memory,
+            });
+            let stack = STACKS.with_borrow_mut(Vec::pop);
+            let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("the host has room for a stack"));
+            let coroutine = Coroutine::with_stack(stack, move |yielder, ()| {
+                current().yielder.set(yielder);
+                // SAFETY: `run` was promised that these are the kernel's arguments.
+                unsafe { entry(arguments) }
+            });
+            Fiber { thread, coroutine: Some(coroutine), state: State::Ready }
+        };
+        Block { fibers: (0..self.grid.threads).map(start_fiber).collect(), words, _shared: shared }
+    }
+}
+
+impl Block {
+    /// Runs each warp up to the next barrier or fence. Returns whether the block has finished.
+    fn step(&mut self, width: usize, rng: &mut fastrand::Rng) -> Result<bool> {
+        let mut warps: Vec<_> = self.fibers.chunks_mut(width).zip(self.words.chunks_mut(width)).collect();
+        rng.shuffle(&mut warps);
+        for (lanes, words) in warps {
+            step_warp(lanes, words, rng.usize(..width))?;
+        }
+        let count = |state| self.fibers.iter().filter(|fiber| fiber.state == state).count();
+        let (at_barrier, done) = (count(State::AtBlockBarrier), count(State::Done));
+        if at_barrier == self.fibers.len() {
+            self.fibers.iter_mut().for_each(|fiber| fiber.state = State::Ready);
+        } else if count(State::Ready) == 0 && done < self.fibers.len() {
+            let block = self.fibers[0].thread.block_index;
+            return Err(fault(format!("block {block} waits at a barrier or a shuffle that some threads never reach")));
+        }
+        Ok(done == self.fibers.len())
+    }
+}
+
+fn step_warp(lanes: &mut [Fiber], words: &mut [u32], scramble: usize) -> Result<()> {
+    loop {
+        for lane in 0..lanes.len() {
+            let fiber = &mut lanes[lane ^ scramble];
+            let Some(coroutine) = fiber.coroutine.as_mut().filter(|_| fiber.state == State::Ready) else { continue };
+            CURRENT.set(&*fiber.thread);
+            fiber.state = match coroutine.resume(()) {
+                CoroutineResult::Yield(Wait::Block) => State::AtBlockBarrier,
+                CoroutineResult::Yield(Wait::Warp(word)) => State::AtExchange(word),
+                CoroutineResult::Yield(Wait::Nothing) => State::Ready,
+                CoroutineResult::Yield(Wait::Fault(cause)) => return Err(cause),
+                CoroutineResult::Return(()) => State::Done,
+            };
+        }
+        if !lanes.iter().all(|fiber| matches!(fiber.state, State::AtExchange(_))) {
+            return Ok(());
+        }
+        for (fiber, slot) in lanes.iter_mut().zip(&mut *words) {
+            if let State::AtExchange(word) = std::mem::replace(&mut fiber.state, State::Ready) {
+                *slot = word;
+            }
+        }
+    }
+}

@@ -1,0 +1,149 @@
+// Where item i lies and how to load it; where result i goes. `gpu/arrays.rs` names and fills these.
+#pragma once
+#include "warpfold/numbers.cuh"
+#include "warpfold/runs.cuh"
+
+namespace wf {
+
+// Divides numbers under 2^63 by a multiplication.
+struct Divisor {
+  u64 value, magic, shift;
+  WF_INLINE i64 quotient(i64 of) const { return multiply_high(u64(of) << 1, magic) >> shift; }
+};
+
+// Consecutive items. Runs may be loaded only if the first item is on a 16-byte boundary.
+template <class T> struct Dense {
+  using Stored = T;
+  T* data;
+
+  WF_INLINE T* address(i64 i) const { return data + i; }
+
+  template <int N> WF_INLINE Packed<T, N> run(i64 first) const {
+    constexpr int BYTES = N * sizeof(T);
+    if constexpr (BYTES % 16 == 0) {
+      Packed<T, N> run;
+      WF_UNROLL for (int v = 0; v < BYTES / 16; v++) {
+        Vector vector = load_vector<BYTES == 16>((const Vector*)(data + first) + v);
+        WF_UNROLL for (int w = 0; w < 4; w++) run.words[4 * v + w] = vector.words[w];
+      }
+      return run;
+    } else {
+      return Packed<T, N>::from([&](int j) { return load(data + first + j); });
+    }
+  }
+};
+
+// Consecutive items that start anywhere: loads the vectors around a run, and shifts them into place.
+template <class T> struct Shifted {
+  using Stored = T;
+  T* data;
+  i64 count;
+
+  WF_INLINE T* address(i64 i) const { return data + i; }
+
+  template <int N> WF_INLINE Packed<T, N> run(i64 first) const {
+    constexpr int WORDS = Packed<T, N>::WORDS, MARGIN = 16 / sizeof(T);
+    if constexpr (N * sizeof(T) % 16 == 0) {
+      if (first >= MARGIN && first + N + MARGIN <= count) {
+        u32 words[WORDS + 4];
+        u64 start = u64(data + first);
+        WF_UNROLL for (int v = 0; v <= WORDS / 4; v++) {
+          Vector vector = load_vector<false>((const Vector*)(start & ~15ull) + v);
+          WF_UNROLL for (int w = 0; w < 4; w++) words[4 * v + w] = vector.words[w];
+        }
+        WF_UNROLL for (int w = 0; w < WORDS + 2; w++) words[w] = start & 8 ? words[w + 2] : words[w];
+        if constexpr (alignof(T) < 8) {
+          WF_UNROLL for (int w = 0; w <= WORDS; w++) words[w] = start & 4 ? words[w + 1] : words[w];
+        }
+        Packed<T, N> run;
+        WF_UNROLL for (int w = 0; w < WORDS; w++) {
+          run.words[w] = alignof(T) < 4 ? funnel(words[w], words[w + 1], start % 4 * 8) : words[w];
+        }
+        return run;
+      }
+    }
+    return Packed<T, N>::from([&](int j) { return load(data + first + j); });
+  }
+};
+
+// Items in C order over RANK axes of any strides, in bytes. The innermost axis comes first.
+template <class T, int RANK> struct Strided {
+  using Stored = T;
+  char* data;
+  struct {
+    Divisor length;
+    i64 stride;
+  } axes[RANK];
+
+  WF_INLINE T* address(i64 i) const {
+    char* at = data;
+    WF_UNROLL for (int axis = 0; axis < RANK - 1; axis++) {
+      i64 outer = axes[axis].length.quotient(i);
+      at += (i - outer * i64(axes[axis].length.value)) * axes[axis].stride;
+      i = outer;
+    }
+    return (T*)(at + i * axes[RANK - 1].stride);
+  }
+
+  template <int N> WF_INLINE Packed<T, N> run(i64 first) const {
+    if (RANK == 1 || axes[0].length.quotient(first) == axes[0].length.quotient(first + N - 1)) {
+      const char* start = (const char*)address(first);
+      return Packed<T, N>::from([&](int j) { return load((const T*)(start + j * axes[0].stride)); });
+    }
+    return Packed<T, N>::from([&](int j) { return load(address(first + j)); });
+  }
+};
+
+// An array that holds one member of a record: of type T, AT bytes in.
+template <class Array, class T, int AT> struct Field {
+  Array array;
+
+  template <class Record> static WF_INLINE void put(Record& record, typename Array::Stored stored) {
+    T member = cast<T>(stored);
+    copy_bytes<sizeof(T)>((char*)&record + AT, &member);
+  }
+
+  template <class Record> WF_INLINE void read(i64 i, Record& record) const { put(record, load(array.address(i))); }
+
+  template <class Record> WF_INLINE void write(i64 i, const Record& record) const {
+    T member;
+    copy_bytes<sizeof(T)>(&member, (const char*)&record + AT);
+    store_result(array.address(i), member);
+  }
+};
+
+template <class Field, int N> struct FieldRun {
+  Packed<typename decltype(Field::array)::Stored, N> packed;
+};
+
+template <class Record, int N, class... Fields> struct RecordRun : FieldRun<Fields, N>... {
+  static constexpr int SIZE = N;
+
+  WF_INLINE Record operator[](int j) const {
+    Record record;
+    (Fields::put(record, FieldRun<Fields, N>::packed[j]), ...);
+    return record;
+  }
+};
+
+// A list of arrays, read or written as one array of records: the source or the results of a call.
+template <class Record, class... Fields> struct Records : Fields... {
+  WF_INLINE Record operator[](i64 i) const {
+    Record record;
+    (Fields::read(i, record), ...);
+    return record;
+  }
+
+  WF_INLINE void set(i64 i, const Record& record) const { (Fields::write(i, record), ...); }
+
+  // Items first..first + N, where `first` is a multiple of N.
+  template <int N> WF_INLINE auto run(i64 first) const {
+    if constexpr ((is_same<Record, typename decltype(Fields::array)::Stored> && ...)) {
+      return (Fields::array.template run<N>(first), ...);
+    } else {
+      return RecordRun<Record, N, Fields...>{{Fields::array.template run<N>(first)}...};
+    }
+  }
+};
+
+}  // namespace wf

@@ -1,0 +1,210 @@
+// The only file that knows the vendor, the warp width and inline PTX.
+// Each NVIDIA fast path stands beside a portable one, written in HIP's dialect.
+#pragma once
+
+#if defined(__CUDA_ARCH__)
+#define WF_PTX __CUDA_ARCH__
+#else
+#define WF_PTX 0
+#endif
+
+#ifndef WF_WARP
+#define WF_WARP 32
+#endif
+
+#define WF_INLINE __device__ __forceinline__
+#define WF_UNROLL _Pragma("unroll")
+#define WF_NO_UNROLL _Pragma("unroll 1")
+
+// The emulator overrides these three: it calls kernels itself, holds several blocks at once, and checks
+// each global access.
+#ifndef WF_ENTRY
+#define WF_ENTRY(Kernel, name, threads, resident) \
+  extern "C" __global__ void __launch_bounds__(threads, resident) warpfold_##name(const Kernel::Params p) { Kernel::name(p); }
+#endif
+#ifndef WF_SHARED
+#define WF_SHARED(Type, name) __shared__ Type name
+#endif
+#ifndef WF_TOUCH
+#define WF_TOUCH(address, bytes)
+#endif
+
+namespace wf {
+
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+using f32 = float;
+using f64 = double;
+
+template <class A, class B> constexpr bool is_same = false;
+template <class A> constexpr bool is_same<A, A> = true;
+template <bool IF, class Then, class Else> struct Choice { using Type = Then; };
+template <class Then, class Else> struct Choice<false, Then, Else> { using Type = Else; };
+template <bool IF, class Then, class Else> using Choose = typename Choice<IF, Then, Else>::Type;
+
+template <class T> WF_INLINE T lesser(T a, T b) { return b < a ? b : a; }
+template <class T> WF_INLINE T greater(T a, T b) { return a < b ? b : a; }
+
+template <int BYTES> WF_INLINE void copy_bytes(void* to, const void* from) {
+#if WF_PTX
+  memcpy(to, from, BYTES);
+#else
+  __builtin_memcpy(to, from, BYTES);
+#endif
+}
+
+template <class To, class From> WF_INLINE To bit_cast(From from) {
+  static_assert(sizeof(To) <= sizeof(From));
+  To to;
+  copy_bytes<sizeof(To)>(&to, &from);
+  return to;
+}
+
+// Lanes
+
+constexpr int WARP = WF_WARP;
+using LaneMask = Choose<WARP == 64, u64, u32>;
+
+WF_INLINE int lane_id() { return threadIdx.x % WARP; }
+WF_INLINE int warp_id() { return threadIdx.x / WARP; }
+
+// Every lane of the warp must reach these.
+#if WF_PTX
+WF_INLINE u32 shuffle_word(u32 word, int lane) { return __shfl_sync(~0u, word, lane); }
+WF_INLINE u32 shuffle_word_up(u32 word, int by) { return __shfl_up_sync(~0u, word, by); }
+WF_INLINE u32 shuffle_word_xor(u32 word, int bits) { return __shfl_xor_sync(~0u, word, bits); }
+WF_INLINE LaneMask ballot(bool vote) { return __ballot_sync(~0u, vote); }
+#else
+WF_INLINE u32 shuffle_word(u32 word, int lane) { return __shfl(word, lane); }
+WF_INLINE u32 shuffle_word_up(u32 word, int by) { return __shfl_up(word, by); }
+WF_INLINE u32 shuffle_word_xor(u32 word, int bits) { return __shfl_xor(word, bits); }
+WF_INLINE LaneMask ballot(bool vote) { return __ballot(vote); }
+#endif
+
+// Bits
+
+WF_INLINE int lowest_bit(u32 bits) { return __ffs(bits) - 1; }
+WF_INLINE int lowest_bit(u64 bits) { return __ffsll(bits) - 1; }
+WF_INLINE int highest_bit(u32 bits) { return 31 - __clz(bits); }
+WF_INLINE int highest_bit(u64 bits) { return 63 - __clzll(bits); }
+WF_INLINE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
+
+// The 32 bits of high:low that start at `bit`, which is under 32.
+WF_INLINE u32 funnel(u32 low, u32 high, int bit) {
+#if WF_PTX
+  return __funnelshift_r(low, high, bit);
+#else
+  return u32((u64(high) << 32 | low) >> bit);
+#endif
+}
+
+// `total` plus the four bytes of `word`.
+template <bool SIGNED> WF_INLINE u32 add_bytes(u32 total, u32 word) {
+#if WF_PTX >= 610
+  if constexpr (SIGNED) asm("dp4a.s32.s32 %0, %1, 0x01010101, %0;" : "+r"(total) : "r"(word));
+  else asm("dp4a.u32.u32 %0, %1, 0x01010101, %0;" : "+r"(total) : "r"(word));
+#else
+  for (int bit = 0; bit < 32; bit += 8) total += Choose<SIGNED, i8, u8>(word >> bit);
+#endif
+  return total;
+}
+
+// Floats
+
+// NaN wins.
+template <bool MAX> WF_INLINE f32 extreme(f32 a, f32 b) {
+#if WF_PTX >= 800
+  if constexpr (MAX) asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  else asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a != a || (MAX ? a >= b : a <= b) ? a : b;
+#endif
+}
+
+WF_INLINE f32 half_bits_to_float(u16 bits) {
+#if WF_PTX
+  f32 value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+#else
+  u32 size = bits & 0x7fff, moved = size << 13;
+  f32 value = bit_cast<f32>(moved) * 0x1p112f;
+  return bit_cast<f32>((size >= 0x7c00 ? moved | 0x7f800000 : bit_cast<u32>(value)) | u32(bits >> 15) << 31);
+#endif
+}
+
+WF_INLINE u16 float_to_half_bits(f32 value) {
+#if WF_PTX
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+#else
+  u32 size = bit_cast<u32>(value) & 0x7fffffff, sign = bit_cast<u32>(value) >> 31 << 15;
+  if (size >= 0x47800000) return sign | (size > 0x7f800000 ? 0x7e00 : 0x7c00);
+  // Adding a half leaves a subnormal's bits, rounded, at the bottom of the sum.
+  if (size < 0x38800000) return sign | (bit_cast<u32>(bit_cast<f32>(size) + 0.5f) - 0x3f000000);
+  return sign | (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13;
+#endif
+}
+
+// Global memory
+
+struct alignas(16) Vector {
+  u32 words[4];
+};
+
+template <class T> WF_INLINE T load(const T* from) {
+  WF_TOUCH(from, sizeof(T));
+  return *from;
+}
+
+template <class T> WF_INLINE void store(T* to, T value) {
+  WF_TOUCH(to, sizeof(T));
+  *to = value;
+}
+
+// Loads input, which no kernel of the call writes. ONCE says that no other load wants the same sectors.
+template <bool ONCE> WF_INLINE Vector load_vector(const Vector* from) {
+#if WF_PTX
+  // Volatile, so that the load is issued here and not after the next barrier.
+  Vector v;
+#define WF_LOAD(how)                                     \
+  asm volatile("ld.global." how ".v4.u32 {%0, %1, %2, %3}, [%4];" \
+               : "=r"(v.words[0]), "=r"(v.words[1]), "=r"(v.words[2]), "=r"(v.words[3]) : "l"(from))
+  if constexpr (ONCE) WF_LOAD("cs");
+  else WF_LOAD("nc");
+#undef WF_LOAD
+  return v;
+#else
+  return load(from);
+#endif
+}
+
+// Stores a result, which no kernel of the call reads.
+template <class T> WF_INLINE void store_result(T* to, T value) {
+#if WF_PTX
+  if constexpr (sizeof(T) == 4 && alignof(T) == 4) __stcs((u32*)to, bit_cast<u32>(value));
+  else if constexpr (sizeof(T) == 8 && alignof(T) == 8) __stcs((u64*)to, bit_cast<u64>(value));
+  else
+#endif
+    store(to, value);
+}
+
+// Launches
+
+// From sm_90 on, a kernel may start while the one before it still runs. Every kernel calls this before it
+// touches memory that the one before may use; the next kernel may start once every block has.
+WF_INLINE void await_previous_kernel() {
+#if WF_PTX >= 900
+  asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+}  // namespace wf

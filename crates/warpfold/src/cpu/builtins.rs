@@ -1,0 +1,266 @@
+//! The built-in operators on the CPU. Their accumulators are laid out as those of `operators.cuh`.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+
+use num_complex::Complex;
+
+use super::lanes::{self, Lanewise};
+use super::table::{Fold, fold_in_order, position_of};
+use crate::model::dtype::Kind;
+use crate::model::number::{Flag, Number, Scalar};
+
+/// A type that operators compute in.
+pub trait Arithmetic: Number {
+    fn add(self, other: Self) -> Self;
+
+    fn multiply(self, other: Self) -> Self;
+
+    /// Whether it lies strictly beyond `other`, towards the top if `MAX`. NaN lies beyond all else.
+    fn beats<const MAX: bool>(self, other: Self) -> bool;
+}
+
+macro_rules! arithmetic {
+    ($($type:ty),* => |$a:ident, $b:ident| $add:expr, $multiply:expr, $beats:expr) => {$(
+        impl Arithmetic for $type {
+            #[inline(always)]
+            fn add(self, $b: Self) -> Self {
+                let $a = self;
+                $add
+            }
+
+            #[inline(always)]
+            fn multiply(self, $b: Self) -> Self {
+                let $a = self;
+                $multiply
+            }
+
+            #[inline(always)]
+            #[allow(clippy::neg_cmp_op_on_partial_ord)]
+            fn beats<const MAX: bool>(self, $b: Self) -> bool {
+                let $a = self;
+                $beats
+            }
+        }
+    )*};
+}
+
+arithmetic!(i8, i16, i32, i64, u8, u16, u32, u64 => |a, b| a.wrapping_add(b), a.wrapping_mul(b), if MAX { a > b } else { a < b });
+arithmetic!(f32, f64 => |a, b| a + b, a * b, !(if MAX { a <= b } else { a >= b }) & !b.is_nan());
+arithmetic!(Complex<f32>, Complex<f64> => |a, b| a + b, a * b, {
+    let (high, low) = if MAX { (a, b) } else { (b, a) };
+    ((high.re > low.re) | ((high.re == low.re) & (high.im > low.im)) | a.is_nan()) & !b.is_nan()
+});
+
+/// The value of `T` that beats no other.
+#[inline(always)]
+fn weakest<const MAX: bool, T: Number>() -> T {
+    let (bits, infinity) = (8 * T::DTYPE.size(), if MAX { f64::NEG_INFINITY } else { f64::INFINITY });
+    T::from_scalar(match T::DTYPE.kind() {
+        Kind::Signed => Scalar::Int((1 << (bits - 1)) - i128::from(!MAX)),
+        Kind::Bool | Kind::Unsigned => Scalar::Int(-i128::from(!MAX)),
+        Kind::Float | Kind::Complex => Scalar::Complex(infinity, infinity),
+    })
+}
+
+/// Adds or multiplies items `T` in lanes `L`.
+pub struct Accumulate<const MULTIPLY: bool, T, L>(PhantomData<(T, L)>);
+/// The greatest or least of items `T`, in lanes `L`.
+pub struct Extreme<const MAX: bool, T, L>(PhantomData<(T, L)>);
+/// Whether all, or any, of items `T` are not zero.
+pub struct Logical<const ALL: bool, T>(PhantomData<T>);
+
+/// A [`Lanewise`] fold whose rule also serves accumulators of another type.
+pub trait Rule: Lanewise<Item: Number, Lane: Number> + Send + Sync + 'static {
+    /// Whether lanes would lose something that the order of the items decides.
+    const ORDERED: bool = false;
+
+    fn apply<A: Arithmetic>(left: A, right: A) -> A;
+}
+
+macro_rules! rule {
+    ([$($generics:tt)*] $type:ty, $lane:ty, $neutral:expr, |$item:ident| $lift:expr, |$a:ident, $b:ident| $apply:expr $(, $ordered:expr)?) => {
+        impl<$($generics)*> Lanewise for $type {
+            type Item = T;
+            type Lane = $lane;
+
+            #[inline(always)]
+            fn neutral() -> $lane {
+                $neutral
+            }
+
+            #[inline(always)]
+            fn lift($item: T) -> $lane {
+                $lift
+            }
+
+            #[inline(always)]
+            fn merge(a: $lane, b: $lane) -> $lane {
+                Self::apply(a, b)
+            }
+        }
+
+        impl<$($generics)*> Rule for $type {
+            $(const ORDERED: bool = $ordered;)?
+
+            #[inline(always)]
+            fn apply<A: Arithmetic>($a: A, $b: A) -> A {
+                $apply
+            }
+        }
+    };
+}
+
+rule!([const MULTIPLY: bool, T: Number, L: Arithmetic] Accumulate<MULTIPLY, T, L>, L,
+    u8::from(MULTIPLY).cast(), |item| item.cast(), |a, b| if MULTIPLY { a.multiply(b) } else { a.add(b) });
+// Of complex NaNs, the first wins as it is.
+rule!([const MAX: bool, T: Number, L: Arithmetic] Extreme<MAX, T, L>, L,
+    weakest::<MAX, T>().cast(), |item| item.cast(), |a, b| if b.beats::<MAX>(a) { b } else { a },
+    matches!(T::DTYPE.kind(), Kind::Complex));
+rule!([const ALL: bool, T: Number] Logical<ALL, T>, u8,
+    u8::from(ALL), |item| item.cast::<Flag>().0, |a, b| if a.beats::<ALL>(b) { b } else { a });
+
+/// The operator that folds by rule `F` into an accumulator `A`, and casts that to the result `R`.
+pub struct ByRule<F, A, R>(pub PhantomData<(F, A, R)>);
+
+impl<F: Rule, A: Arithmetic, R: Number> Fold for ByRule<F, A, R> {
+    type Item = F::Item;
+    type Acc = A;
+    type Result = R;
+
+    #[inline(always)]
+    fn identity(&self) -> A {
+        F::neutral().cast()
+    }
+
+    #[inline(always)]
+    fn lift(&self, item: F::Item, _: u64) -> A {
+        F::lift(item).cast()
+    }
+
+    #[inline(always)]
+    fn combine(&self, left: A, right: A) -> A {
+        F::apply(left, right)
+    }
+
+    #[inline(always)]
+    fn finish(&self, acc: A) -> R {
+        acc.cast()
+    }
+
+    fn resume(&self, result: R) -> Option<A> {
+        Some(result.cast())
+    }
+
+    #[inline(always)]
+    fn fold(&self, items: &[F::Item], position: u64) -> A {
+        if F::ORDERED { fold_in_order(self, items, position) } else { lanes::fold::<F>(items).cast() }
+    }
+
+    #[inline(always)]
+    fn fold_segments(&self, items: &[F::Item], bounds: &[u32], _: Option<u64>, accs: &mut [MaybeUninit<A>]) {
+        if F::ORDERED {
+            for (pair, acc) in bounds.windows(2).zip(accs) {
+                acc.write(fold_in_order(self, &items[pair[0] as usize..pair[1] as usize], 0));
+            }
+        } else {
+            lanes::fold_segments::<F>(
+                items,
+                bounds,
+                #[inline(always)]
+                |index, lane| _ = accs[index].write(lane.cast()),
+            );
+        }
+    }
+}
+
+/// A value and where it was found.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Located<A> {
+    value: A,
+    position: u64,
+}
+
+/// The identity's position. It loses every tie, and finishes as -1.
+const NOWHERE: u64 = u64::MAX;
+
+/// Where the greatest or least of items `T` first is. It finds the value in lanes `L`, and then looks for it.
+pub struct ArgExtreme<const MAX: bool, T, L, A>(pub PhantomData<(T, L, A)>);
+
+impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> ArgExtreme<MAX, T, L, A> {
+    /// `best` is the extreme of a run that `items` starts with.
+    #[inline(always)]
+    fn locate(items: &[T], best: L, position: u64) -> Located<A> {
+        let index = lanes::find(
+            items,
+            #[inline(always)]
+            |item| !best.beats::<MAX>(item.cast()),
+        );
+        Located { value: best.cast(), position: position.wrapping_add(index as u64) }
+    }
+}
+
+impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtreme<MAX, T, L, A> {
+    type Item = T;
+    type Acc = Located<A>;
+    type Result = i64;
+
+    #[inline(always)]
+    fn identity(&self) -> Located<A> {
+        Located { value: weakest::<MAX, T>().cast(), position: NOWHERE }
+    }
+
+    #[inline(always)]
+    fn lift(&self, item: T, position: u64) -> Located<A> {
+        Located { value: item.cast(), position }
+    }
+
+    #[inline(always)]
+    fn combine(&self, left: Located<A>, right: Located<A>) -> Located<A> {
+        let ties_earlier = !left.value.beats::<MAX>(right.value) & (right.position < left.position);
+        if right.value.beats::<MAX>(left.value) | ties_earlier { right } else { left }
+    }
+
+    #[inline(always)]
+    fn finish(&self, acc: Located<A>) -> i64 {
+        acc.position as i64
+    }
+
+    fn resume(&self, _: i64) -> Option<Located<A>> {
+        None
+    }
+
+    #[inline(always)]
+    fn fold(&self, items: &[T], position: u64) -> Located<A> {
+        // Only the best block is read twice.
+        let block = 4096 / size_of::<T>();
+        let (mut best, mut best_at) = (Extreme::<MAX, T, L>::neutral(), 0);
+        for (index, items) in items.chunks(block).enumerate() {
+            let extreme = lanes::fold::<Extreme<MAX, T, L>>(items);
+            if extreme.beats::<MAX>(best) {
+                (best, best_at) = (extreme, index * block);
+            }
+        }
+        if items.is_empty() {
+            return self.identity();
+        }
+        Self::locate(&items[best_at..], best, position.wrapping_add(best_at as u64))
+    }
+
+    #[inline(always)]
+    fn fold_segments(&self, items: &[T], bounds: &[u32], origin: Option<u64>, accs: &mut [MaybeUninit<Located<A>>]) {
+        lanes::fold_segments::<Extreme<MAX, T, L>>(
+            items,
+            bounds,
+            #[inline(always)]
+            |index, best| {
+                // An empty segment's extreme is the weakest value, so its search ends at once.
+                let begin = bounds[index];
+                let mut acc = Self::locate(&items[begin as usize..], best, position_of(begin, origin));
+                acc.position = std::hint::select_unpredictable(begin == bounds[index + 1], NOWHERE, acc.position);
+                accs[index].write(acc);
+            },
+        );
+    }
+}

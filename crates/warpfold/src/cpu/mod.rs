@@ -1,0 +1,11 @@
+//! The CPU back end. Chunks and lane counts are fixed, so neither threads nor SIMD width change the bits.
+
+pub mod builtins;
+pub mod check_offsets;
+mod lanes;
+mod offsets;
+pub mod reduce;
+pub mod segment_reduce;
+mod staging;
+pub mod table;
+pub mod threads;

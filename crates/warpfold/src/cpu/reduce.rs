@@ -1,0 +1,58 @@
+//! Reduces a whole array.
+
+use std::ops::Range;
+
+use super::staging::{PIECES_PER_TASK, Partials, Staging, piece_len};
+use super::threads::for_each_task;
+use crate::model::error::Result;
+use crate::model::job::Job;
+use crate::model::record::Value;
+
+/// # Safety
+///
+/// `job` must be checked and simplified, and its arrays valid.
+pub unsafe fn reduce(job: &Job) -> Result<()> {
+    let (count, task_len) = (job.source.count(), PIECES_PER_TASK * piece_len(job.operator));
+    let mut staging = Staging::default();
+    if count <= task_len {
+        // SAFETY: the range is the whole source, and there is one result.
+        unsafe {
+            let mut acc = fold(job, 0..count, &mut staging);
+            staging.write(job, 0, acc.as_mut_ptr(), 1, |_| ());
+        }
+        return Ok(());
+    }
+    let tasks = count.div_ceil(task_len);
+    let partials = Partials::new(job.operator, tasks)?;
+    for_each_task(tasks, |staging, task| {
+        // SAFETY: the range lies in the source, and the slot is this task's alone.
+        unsafe {
+            let acc = fold(job, task * task_len..count.min((task + 1) * task_len), staging);
+            partials.slot(task).copy_from(acc.as_ptr(), job.operator.accumulator.size());
+        }
+    })?;
+    // SAFETY: every task filled its slot, and there is one result.
+    unsafe { staging.write(job, 0, partials.total(0..tasks), 1, |_| ()) };
+    Ok(())
+}
+
+/// # Safety
+///
+/// The source must be valid and hold `range`.
+unsafe fn fold(job: &Job, range: Range<usize>, staging: &mut Staging) -> Value {
+    let (table, piece) = (job.operator.table(), piece_len(job.operator));
+    let mut total = job.operator.identity();
+    let mut next = total.clone();
+    for first in range.clone().step_by(piece) {
+        let (end, position) = (range.end.min(first + piece), job.source.base.wrapping_add(first as u64));
+        // SAFETY: the piece lies in `range`, and each value is one accumulator.
+        unsafe {
+            table.fold(staging.read(job, first..end), end - first, position, next.as_mut_ptr());
+            if first > range.start {
+                table.combine(total.as_ptr(), next.as_mut_ptr(), 1);
+            }
+        }
+        std::mem::swap(&mut total, &mut next);
+    }
+    total
+}

@@ -1,0 +1,189 @@
+//! Moves items between arrays and runs of records. Casts and strides go through here, in cache-sized pieces,
+//! so that only an operator's table is generic.
+
+use std::ops::Range;
+
+use super::lanes::LONGEST_RUN;
+use crate::model::array::Array;
+use crate::model::dtype::DType;
+use crate::model::error::{Result, reserved};
+use crate::model::job::Job;
+use crate::model::layout::Axis;
+use crate::model::number::{Number, with_number};
+use crate::model::operator::Operator;
+use crate::model::record::{Record, Word};
+
+/// A task is this many pieces, and is the unit that threads share.
+pub const PIECES_PER_TASK: usize = 8;
+
+/// How many items are handed to an operator's table at a time.
+pub fn piece_len(operator: &Operator) -> usize {
+    ((64 << 10) / operator.item.size()).clamp(64, LONGEST_RUN)
+}
+
+/// A thread's reusable space for records.
+#[derive(Default)]
+pub struct Staging(Vec<Word>);
+
+impl Staging {
+    pub fn space(&mut self, record: &Record, count: usize) -> *mut u8 {
+        self.0.reserve((record.size() * count).div_ceil(8));
+        self.0.as_mut_ptr().cast()
+    }
+
+    /// The items of `job` in `range`, as a run of the operator's items. It lasts until the next use of `self`.
+    ///
+    /// # Safety
+    ///
+    /// The source must be valid and hold `range`.
+    pub unsafe fn read(&mut self, job: &Job, range: Range<usize>) -> *const u8 {
+        let record = &job.operator.item;
+        if let Some(address) = in_place(&job.source.arrays, record, range.start).filter(|_| !range.is_empty()) {
+            return address;
+        }
+        let space = self.space(record, range.len());
+        for (array, member) in job.source.arrays.iter().zip(record.members()) {
+            let copy = copier(array.dtype, member.dtype);
+            for_each_patch(array, range.clone(), space as usize + member.offset, record.size(), |patch, run, size| {
+                // SAFETY: the patch lies in the array, and the run in the space just reserved.
+                unsafe { copy(patch, run, size) }
+            });
+        }
+        space
+    }
+
+    /// Finishes `count` accumulators and writes them as the results of `job` from `first` on. `amend` sees the
+    /// finished records before they are stored.
+    ///
+    /// # Safety
+    ///
+    /// The results must be valid and hold that range, which no other thread may use meanwhile.
+    pub unsafe fn write(&mut self, job: &Job, first: usize, accs: *mut u8, count: usize, amend: impl FnOnce(*mut u8)) {
+        let (table, record) = (job.operator.table(), job.written());
+        let direct = in_place(&job.results, record, first).filter(|_| !job.unfinished);
+        let records = if job.unfinished { accs } else { direct.unwrap_or_else(|| self.space(record, count)) };
+        // SAFETY: `accs` and `records` each hold `count` records, and `start` is one accumulator.
+        unsafe {
+            if let Some(start) = &job.start {
+                table.combine(start.as_ptr(), accs, count);
+            }
+            if !job.unfinished {
+                table.finish(accs, count, records);
+            }
+        }
+        amend(records);
+        if direct.is_some() {
+            return;
+        }
+        for (array, member) in job.results.iter().zip(record.members()) {
+            let (copy, run) = (copier(member.dtype, member.dtype), records as usize + member.offset);
+            for_each_patch(array, first..first + count, run, record.size(), |patch, run, size| {
+                // SAFETY: the patch lies in the caller's range of the results, and the run in `records`.
+                unsafe { copy(run, patch, size) }
+            });
+        }
+    }
+}
+
+/// The address of record `first`, if the arrays are already a run of such records.
+fn in_place(arrays: &[Array], record: &Record, first: usize) -> Option<*mut u8> {
+    let [array] = arrays else { return None };
+    (array.dtype == record.members()[0].dtype && array.is_dense()).then(|| (array.address + first * record.size()) as _)
+}
+
+/// Rows of items in memory.
+#[derive(Clone, Copy)]
+struct Patch {
+    address: usize,
+    row_stride: isize,
+    item_stride: isize,
+}
+
+/// Cuts `range` of an array into rectangles. `visit` gets each, its place in a run of records, and its rows and
+/// columns.
+fn for_each_patch(
+    array: &Array,
+    range: Range<usize>,
+    run: usize,
+    record_size: usize,
+    visit: impl Fn(Patch, Patch, [usize; 2]),
+) {
+    let mut axes = array.layout.0.iter().rev().copied();
+    let [inner, outer] = [(); 2].map(|()| axes.next().unwrap_or(Axis { len: 1, stride: 0 }));
+    let mut at = range.start;
+    while at < range.end {
+        let columns = (inner.len - at % inner.len).min(range.end - at);
+        let whole_rows = ((range.end - at) / inner.len).min(outer.len - at / inner.len % outer.len);
+        let rows = if columns == inner.len { whole_rows } else { 1 };
+        let patch = Patch { address: array.address_of(at), row_stride: outer.stride, item_stride: inner.stride };
+        let run = Patch {
+            address: run + (at - range.start) * record_size,
+            row_stride: (columns * record_size) as isize,
+            item_stride: record_size as isize,
+        };
+        visit(patch, run, [rows, columns]);
+        at += rows * columns;
+    }
+}
+
+fn copier(from: DType, to: DType) -> unsafe fn(Patch, Patch, [usize; 2]) {
+    with_number!(from, From => with_number!(to, To => copy::<From, To>))
+}
+
+/// # Safety
+///
+/// Both patches must be valid for that many rows and columns, and must not overlap.
+unsafe fn copy<From: Number, To: Number>(from: Patch, to: Patch, [rows, columns]: [usize; 2]) {
+    let dense = from.item_stride == size_of::<From>() as isize && to.item_stride == size_of::<To>() as isize;
+    for row in 0..rows as isize {
+        let source = from.address.wrapping_add_signed(row * from.row_stride) as *const From;
+        let target = to.address.wrapping_add_signed(row * to.row_stride) as *mut To;
+        if dense && columns >= 16 {
+            // SAFETY: the row lies in both patches.
+            (0..columns).for_each(|j| unsafe { target.add(j).write(source.add(j).read().cast()) });
+        } else {
+            for j in 0..columns as isize {
+                // SAFETY: the row lies in both patches.
+                unsafe {
+                    target.byte_offset(j * to.item_stride).write(source.byte_offset(j * from.item_stride).read().cast())
+                }
+            }
+        }
+    }
+}
+
+/// One accumulator for each task. Tasks fill their own at the same time.
+pub struct Partials<'a> {
+    operator: &'a Operator,
+    address: usize,
+    _space: Vec<Word>,
+}
+
+impl<'a> Partials<'a> {
+    pub fn new(operator: &'a Operator, tasks: usize) -> Result<Self> {
+        let mut space = reserved::<Word>(tasks.saturating_mul(operator.accumulator.size()).div_ceil(8))?;
+        Ok(Self { operator, address: space.as_mut_ptr() as usize, _space: space })
+    }
+
+    pub fn slot(&self, task: usize) -> *mut u8 {
+        (self.address + task * self.operator.accumulator.size()) as _
+    }
+
+    /// Combines the accumulators of `tasks` pairwise, in order. The last of them becomes the total.
+    ///
+    /// # Safety
+    ///
+    /// `tasks` must not be empty, and each must have filled its slot.
+    pub unsafe fn total(&self, tasks: Range<usize>) -> *mut u8 {
+        if tasks.len() == 1 {
+            return self.slot(tasks.start);
+        }
+        let middle = tasks.start.midpoint(tasks.end);
+        // SAFETY: both halves are filled slots.
+        unsafe {
+            let (left, right) = (self.total(tasks.start..middle), self.total(middle..tasks.end));
+            self.operator.table().combine(left, right, 1);
+            right
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Packs a kernel's `Params`. Every member is made of 64-bit words, so there is no padding to mirror.
+
+use smallvec::SmallVec;
+
+use super::arrays::{Access, Form};
+use crate::model::array::Array;
+use crate::model::job::Job;
+use crate::model::record::{Value, Word};
+
+#[derive(Default)]
+pub struct Arguments(SmallVec<[Word; 32]>);
+
+impl Arguments {
+    /// Starts with the job's source and results.
+    pub fn of(job: &Job) -> Self {
+        let mut arguments = Self::default();
+        job.source.arrays.iter().for_each(|array| _ = arguments.array(array, Access::for_runs(array)));
+        job.results.iter().for_each(|array| _ = arguments.array(array, Access::for_items(array)));
+        arguments
+    }
+
+    pub fn words(&self) -> &[Word] {
+        &self.0
+    }
+
+    pub fn numbers<const N: usize>(&mut self, numbers: [usize; N]) -> &mut Self {
+        self.0.extend(numbers.map(|number| Word::new(number as u64)));
+        self
+    }
+
+    pub fn value(&mut self, value: &Value) -> &mut Self {
+        self.0.extend_from_slice(value.words());
+        self
+    }
+
+    /// A `wf::Divisor`.
+    pub fn divisor(&mut self, value: usize) -> &mut Self {
+        // Exact for dividends under 2^63 (Granlund and Montgomery, 1994).
+        let shift = value.next_power_of_two().ilog2();
+        let magic = (1u128 << (63 + shift)).div_ceil(value.max(1) as u128);
+        self.numbers([value, magic as usize, shift as usize])
+    }
+
+    pub fn array(&mut self, array: &Array, access: Access) -> &mut Self {
+        self.numbers([array.address]);
+        match access.form {
+            Form::Dense => {}
+            Form::Shifted => _ = self.numbers([array.count()]),
+            Form::Strided { .. } => {
+                array.layout.0.iter().rev().for_each(|axis| _ = self.divisor(axis.len).numbers([axis.stride as usize]));
+            }
+        }
+        self
+    }
+}

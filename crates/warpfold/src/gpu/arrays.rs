@@ -1,0 +1,64 @@
+//! Chooses the type of `arrays.cuh` through which a kernel reaches an array.
+
+use std::fmt;
+
+use crate::model::array::Array;
+use crate::model::dtype::DType;
+use crate::model::offsets::Offsets;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Dense,
+    Shifted,
+    Strided { rank: usize },
+}
+
+/// An array's type in a kernel.
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub form: Form,
+    dtype: DType,
+}
+
+impl Access {
+    /// For a simplified array that is read or written an item at a time.
+    pub fn for_items(array: &Array) -> Self {
+        let form = if array.is_dense() { Form::Dense } else { Form::Strided { rank: array.layout.0.len() } };
+        Self { form, dtype: array.dtype }
+    }
+
+    /// For a simplified array that is read in runs.
+    pub fn for_runs(array: &Array) -> Self {
+        match Self::for_items(array) {
+            Self { form: Form::Dense, dtype } if !array.address.is_multiple_of(16) => {
+                Self { form: Form::Shifted, dtype }
+            }
+            access => access,
+        }
+    }
+
+    pub fn for_offsets(offsets: &Offsets) -> Self {
+        Self { dtype: offsets.unsigned(), ..Self::for_items(offsets.array()) }
+    }
+
+    /// A number that no other access has.
+    pub fn code(self) -> u64 {
+        let form = match self.form {
+            Form::Dense => 0,
+            Form::Shifted => 1,
+            Form::Strided { rank } => 1 + rank as u64,
+        };
+        form << 8 | self.dtype as u64
+    }
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let stored = self.dtype.cpp();
+        match self.form {
+            Form::Dense => write!(f, "wf::Dense<{stored}>"),
+            Form::Shifted => write!(f, "wf::Shifted<{stored}>"),
+            Form::Strided { rank } => write!(f, "wf::Strided<{stored}, {rank}>"),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! One card: its driver, its compiler, and the kernels loaded on it.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError, RwLock};
+
+use super::cache;
+use super::driver::{Compiler, Driver, Function};
+use super::program::{HEADERS, Key, Program};
+use super::scratch::Homes;
+use super::tuning::Tuning;
+use crate::model::device::Device;
+use crate::model::error::Result;
+
+/// A card. It is made once and lives as long as the process, because a captured graph may use its kernels.
+pub struct Card {
+    pub device: Device,
+    pub name: String,
+    pub driver: Box<dyn Driver>,
+    pub compiler: Box<dyn Compiler>,
+    pub tuning: Tuning,
+    /// Where compiled kernels are kept between processes.
+    pub cache_folder: Option<PathBuf>,
+    pub(super) homes: Mutex<Homes>,
+    kernels: RwLock<HashMap<Key, &'static [Function]>>,
+}
+
+impl Card {
+    pub fn new(
+        device: Device,
+        name: String,
+        driver: Box<dyn Driver>,
+        compiler: Box<dyn Compiler>,
+        tuning: Tuning,
+    ) -> Self {
+        let (cache_folder, homes, kernels) = (cache::default_folder(), Mutex::default(), RwLock::default());
+        Self { device, name, driver, compiler, tuning, cache_folder, homes, kernels }
+    }
+
+    /// The entries of `program`, in its order, compiled and loaded on first use.
+    pub(super) fn kernels(&self, program: &Program) -> Result<&'static [Function]> {
+        let key = program.key();
+        if let Some(functions) = self.kernels.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
+            return Ok(functions);
+        }
+        // No lock is held meanwhile, so that calls whose kernels are ready never wait for a compilation.
+        let source = program.source();
+        let mut hasher = blake3::Hasher::new();
+        for text in [&self.compiler.identity()?[..], &source].into_iter().chain(HEADERS.iter().map(|header| header.1)) {
+            hasher.update(text.as_bytes()).update(&[0]);
+        }
+        let compile = || self.compiler.compile(&source, HEADERS);
+        let image = cache::get_or_compile(self.cache_folder.as_deref(), hasher.finalize(), compile)?;
+        // SAFETY: this card's compiler made the image.
+        let functions = unsafe { self.driver.load(&image, &program.symbols())? };
+        Ok(self.kernels.write().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert_with(|| functions.leak()))
+    }
+}

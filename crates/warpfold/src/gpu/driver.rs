@@ -1,0 +1,81 @@
+//! The few calls that every kind of card offers: CUDA's, HIP's, or the emulator's.
+
+use crate::model::error::Result;
+use crate::model::record::Word;
+
+/// A stream's handle. Zero is the card's default stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Stream(pub usize);
+
+/// A loaded kernel's handle.
+#[derive(Clone, Copy, Debug)]
+pub struct Function(pub usize);
+
+/// The handle of a captured graph that is ready to launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Graph(pub usize);
+
+/// The size of a launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    pub blocks: u32,
+    pub threads: u32,
+}
+
+/// One card's driver. Every call leaves the thread's current context and device as they were.
+///
+/// # Safety
+///
+/// Handles must be live and of this card, and addresses valid for the bytes named until the stream reaches them.
+#[allow(clippy::missing_safety_doc)]
+pub trait Driver: Send + Sync {
+    /// Loads a compiled image for the life of the process, and finds the named kernels in it.
+    unsafe fn load(&self, image: &[u8], names: &[String]) -> Result<Vec<Function>>;
+
+    /// Queues a kernel whose one parameter is a struct of `arguments`.
+    unsafe fn launch(&self, function: Function, grid: Grid, arguments: &[Word], stream: Stream) -> Result<()>;
+
+    /// Allocates in stream order, aligned to 256 bytes. Under capture, the graph owns the memory.
+    unsafe fn allocate(&self, bytes: usize, stream: Stream) -> Result<usize>;
+
+    unsafe fn free(&self, address: usize, stream: Stream) -> Result<()>;
+
+    unsafe fn fill(&self, address: usize, byte: u8, bytes: usize, stream: Stream) -> Result<()>;
+
+    /// Returns once `from` may be reused.
+    unsafe fn upload(&self, to: usize, from: *const u8, bytes: usize, stream: Stream) -> Result<()>;
+
+    /// Waits for the stream and for the copy.
+    unsafe fn download(&self, to: *mut u8, from: usize, bytes: usize, stream: Stream) -> Result<()>;
+
+    fn create_stream(&self) -> Result<Stream>;
+
+    /// Work already queued still runs.
+    unsafe fn destroy_stream(&self, stream: Stream) -> Result<()>;
+
+    unsafe fn synchronize(&self, stream: Stream) -> Result<()>;
+
+    /// A number that, unlike the handle, no other stream ever has.
+    unsafe fn stream_id(&self, stream: Stream) -> Result<u64>;
+
+    unsafe fn is_capturing(&self, stream: Stream) -> Result<bool>;
+
+    unsafe fn begin_capture(&self, stream: Stream) -> Result<()>;
+
+    unsafe fn end_capture(&self, stream: Stream) -> Result<Graph>;
+
+    unsafe fn launch_graph(&self, graph: Graph, stream: Stream) -> Result<()>;
+
+    unsafe fn destroy_graph(&self, graph: Graph) -> Result<()>;
+}
+
+/// A header's name, as `#include` spells it, and its text.
+pub type Header = (&'static str, &'static str);
+
+/// Compiles kernel text for one card.
+pub trait Compiler: Send + Sync {
+    /// All but the text that decides an image: the compiler's version, its options and the card.
+    fn identity(&self) -> Result<String>;
+
+    fn compile(&self, source: &str, headers: &[Header]) -> Result<Vec<u8>>;
+}

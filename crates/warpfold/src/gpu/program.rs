@@ -1,0 +1,136 @@
+//! The text that instantiates a kernel template for one operator, one set of arrays and one tuning.
+
+use std::fmt::Write;
+
+use smallvec::SmallVec;
+
+use super::arrays::Access;
+use super::driver::{Grid, Header};
+use crate::model::error::{Result, error};
+use crate::model::job::Job;
+use crate::model::record::Record;
+
+macro_rules! headers {
+    ($($name:literal),*) => {
+        &[$((concat!("warpfold/", $name, ".cuh"), include_str!(concat!("../../kernels/warpfold/", $name, ".cuh")))),*]
+    };
+}
+
+pub const HEADERS: &[Header] = headers![
+    "platform",
+    "numbers",
+    "runs",
+    "operators",
+    "arrays",
+    "warp",
+    "block",
+    "reduce",
+    "segment_reduce",
+    "check_offsets"
+];
+
+/// A struct template in a header of its own. Its static members are kernels that share one `Params`.
+pub struct Template {
+    pub header: &'static str,
+    pub name: &'static str,
+}
+
+/// One kernel of a template.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Entry {
+    pub name: &'static str,
+    pub threads: u32,
+    /// How many blocks a multiprocessor should be able to hold, which bounds the registers.
+    pub resident: u32,
+}
+
+impl Entry {
+    pub fn grid(&self, blocks: usize) -> Result<Grid> {
+        let blocks =
+            i32::try_from(blocks).map_err(|_| error!(Value, "the input needs 2^31 blocks or more: split it"))?;
+        Ok(Grid { blocks: blocks as u32, threads: self.threads })
+    }
+}
+
+/// The template's arguments are the job's operator, source and results, then `arrays`, then `constants`.
+pub struct Program<'a> {
+    pub template: &'static Template,
+    pub job: Option<&'a Job<'a>>,
+    pub arrays: &'a [Access],
+    pub constants: &'a [u32],
+    pub entries: &'a [Entry],
+    /// The size of `Params` as the host packs it, in words.
+    pub words: usize,
+}
+
+/// Tells programs apart, at less cost than their text.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Key(&'static str, SmallVec<[u64; 24]>);
+
+impl Program<'_> {
+    pub fn key(&self) -> Key {
+        let mut words = SmallVec::new();
+        if let Some(job) = self.job {
+            words.extend(job.operator.fingerprint());
+            words.push(job.unfinished.into());
+            words.extend(job.source.arrays.iter().map(|array| Access::for_runs(array).code()));
+            words.extend(job.results.iter().map(|array| Access::for_items(array).code()));
+        }
+        words.extend(self.arrays.iter().map(|access| access.code()));
+        words.extend(self.constants.iter().map(|&constant| constant.into()));
+        words.extend(self.entries.iter().map(|entry| u64::from(entry.threads) << 32 | u64::from(entry.resident)));
+        Key(self.template.name, words)
+    }
+
+    pub fn symbols(&self) -> Vec<String> {
+        self.entries.iter().map(|entry| format!("warpfold_{}", entry.name)).collect()
+    }
+
+    pub fn source(&self) -> String {
+        let mut text = format!("#include \"warpfold/{}.cuh\"\n", self.template.header);
+        let mut arguments = Vec::new();
+        if let Some(job) = self.job {
+            text += &job_types(job);
+            arguments.extend(["Op", "Source", "Results"].map(String::from));
+        }
+        arguments.extend(self.arrays.iter().map(Access::to_string));
+        arguments.extend(self.constants.iter().map(u32::to_string));
+        _ = writeln!(text, "using Kernel = wf::{}<{}>;", self.template.name, arguments.join(", "));
+        _ = writeln!(text, "static_assert(sizeof(Kernel::Params) == {});", 8 * self.words);
+        for Entry { name, threads, resident } in self.entries {
+            _ = writeln!(text, "WF_ENTRY(Kernel, {name}, {threads}, {resident})");
+        }
+        text
+    }
+}
+
+/// Declares `Op`, `Source` and `Results`, and has the compiler check the sizes that the host counts on.
+fn job_types(job: &Job) -> String {
+    let (operator, name) = (job.operator, &job.operator.text.type_name);
+    let mut text = operator.text.definitions.clone();
+    _ = writeln!(
+        text,
+        "\nusing Op = {};",
+        if job.unfinished { format!("wf::Unfinished<{name}>") } else { name.clone() }
+    );
+    let source = fields(&operator.item, job.source.arrays.iter().map(Access::for_runs));
+    let results = fields(job.written(), job.results.iter().map(Access::for_items));
+    _ = writeln!(text, "using Source = wf::Records<Op::Item{source}>;");
+    _ = writeln!(text, "using Results = wf::Records<Op::Result{results}>;");
+    let sizes = [
+        ("Item", operator.item.size()),
+        ("Acc", operator.accumulator.size()),
+        ("Local::Acc", operator.text.local_size),
+        ("Result", job.written().size()),
+    ];
+    for (name, size) in sizes {
+        _ = writeln!(text, "static_assert(sizeof(Op::{name}) == {size});");
+    }
+    _ = writeln!(text, "static_assert(Op::COMMUTES == {});", operator.commutes);
+    text
+}
+
+fn fields(record: &Record, arrays: impl Iterator<Item = Access>) -> String {
+    let pairs = arrays.zip(record.members());
+    pairs.map(|(array, member)| format!(", wf::Field<{array}, {}, {}>", member.dtype.cpp(), member.offset)).collect()
+}

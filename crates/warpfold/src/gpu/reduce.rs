@@ -1,0 +1,66 @@
+//! Launches `reduce.cuh`.
+
+use super::Queue;
+use super::arguments::Arguments;
+use super::program::{Entry, Program, Template};
+use super::scratch::{Need, Scratch};
+use super::tuning::{items_in, threads_for};
+use crate::model::error::Result;
+use crate::model::job::Job;
+
+static TEMPLATE: Template = Template { header: "reduce", name: "Reduce" };
+
+/// How a whole array is cut into blocks.
+pub struct Plan {
+    threads: usize,
+    run: usize,
+    runs: usize,
+    blocks: usize,
+    steps: usize,
+    pub need: Need,
+    partials_at: usize,
+}
+
+impl Plan {
+    pub fn new(queue: &Queue, job: &Job) -> Self {
+        let (tuning, operator) = (queue.card.tuning.reduce, job.operator);
+        let threads = threads_for(operator, tuning.threads);
+        let items = items_in(tuning.thread_bytes, job.source.item_bytes());
+        // In any order, a warp reads consecutive vectors. In order, a lane takes all its items in one run.
+        let widest = job.source.arrays.iter().map(|array| array.dtype.size()).max().unwrap_or(1);
+        let run = if operator.commutes { items_in(16, widest).min(items) } else { items };
+
+        let tiles = job.source.count().div_ceil(threads * items).max(1);
+        let steps = tiles.div_ceil(tuning.max_blocks);
+        let blocks = tiles.div_ceil(steps);
+        let mut need = if blocks > 1 { Need::with_counter() } else { Need::default() };
+        let partials_at = need.add(if blocks > 1 { blocks } else { 0 }, operator.accumulator.size());
+        Self { threads, run, runs: items / run, blocks, steps, need, partials_at }
+    }
+}
+
+/// # Safety
+///
+/// `job` must be checked and simplified, and its arrays valid until the stream has run it.
+pub unsafe fn reduce(queue: &Queue, job: &Job) -> Result<()> {
+    let plan = Plan::new(queue, job);
+    // SAFETY: the caller promises a valid queue.
+    let scratch = unsafe { Scratch::acquire(queue, plan.need)? };
+    let mut arguments = Arguments::of(job);
+    arguments
+        .numbers([job.source.count(), job.source.base as usize, plan.steps])
+        .numbers([scratch.address + plan.partials_at, scratch.address])
+        .value(&job.start_or_identity());
+
+    let entry = Entry { name: "reduce", threads: plan.threads as u32, resident: 1 };
+    let functions = queue.card.kernels(&Program {
+        template: &TEMPLATE,
+        job: Some(job),
+        arrays: &[],
+        constants: &[plan.threads, plan.run, plan.runs].map(|constant| constant as u32),
+        entries: &[entry],
+        words: arguments.words().len(),
+    })?;
+    // SAFETY: the arguments are this kernel's, and their arrays are valid.
+    unsafe { queue.card.driver.launch(functions[0], entry.grid(plan.blocks)?, arguments.words(), queue.stream) }
+}

@@ -1,0 +1,121 @@
+//! What a call asks for, whatever the primitive.
+
+use super::array::{Array, Arrays};
+use super::device::Device;
+use super::error::{Result, ensure};
+use super::layout::Shape;
+use super::operator::Operator;
+use super::record::{Record, Value};
+
+/// Says what item *i* is.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// One for each member of the operator's item. Each is cast to that member's type.
+    pub arrays: Arrays,
+    /// The position of item 0 in a larger job.
+    pub base: u64,
+}
+
+impl From<Array> for Source {
+    fn from(array: Array) -> Self {
+        Self { arrays: Arrays::from_buf([array]), base: 0 }
+    }
+}
+
+impl Source {
+    pub fn count(&self) -> usize {
+        self.arrays[0].count()
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.arrays[0].layout.shape()
+    }
+
+    /// The bytes that are read for each item.
+    pub fn item_bytes(&self) -> usize {
+        self.arrays.iter().map(|array| array.dtype.size()).sum()
+    }
+}
+
+/// An operator, the items it takes and the place for its results.
+#[derive(Clone, Debug)]
+pub struct Job<'a> {
+    pub operator: &'a Operator,
+    pub source: Source,
+    /// An accumulator that takes part once in every result, on the left.
+    pub start: Option<Value>,
+    /// Whether to write accumulators, not results, so that the chunks of a larger job can be joined.
+    pub unfinished: bool,
+    /// One for each member of what is written.
+    pub results: Arrays,
+}
+
+/// What only a segmented call asks for.
+#[derive(Clone, Debug, Default)]
+pub struct SegmentRules {
+    /// What to write for an empty segment, in place of the finished start.
+    pub empty: Option<Value>,
+    /// Whether positions index the source, not the segment.
+    pub absolute: bool,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(operator: &'a Operator, source: Source) -> Self {
+        Self { operator, source, start: None, unfinished: false, results: Arrays::new() }
+    }
+
+    /// The record that is written for each part.
+    pub fn written(&self) -> &'a Record {
+        if self.unfinished { &self.operator.accumulator } else { &self.operator.result }
+    }
+
+    pub(crate) fn start_or_identity(&self) -> Value {
+        self.start.clone().unwrap_or_else(|| self.operator.identity())
+    }
+
+    /// What is written for a part with no items.
+    pub(crate) fn written_for_no_items(&self) -> Value {
+        let acc = self.start_or_identity();
+        if self.unfinished {
+            return acc;
+        }
+        let mut result = Value::zeroed(&self.operator.result);
+        // SAFETY: these are one accumulator and one result.
+        unsafe { self.operator.table().finish(acc.as_ptr(), 1, result.as_mut_ptr()) };
+        result
+    }
+
+    pub(crate) fn check_source(&self, device: Device) -> Result<()> {
+        let (arrays, wanted) = (&self.source.arrays, self.operator.item.members().len());
+        ensure!(arrays.len() == wanted, Type, "{} takes {wanted} arrays, not {}", self.operator.name, arrays.len());
+        for array in &arrays[1..] {
+            let (first, other) = (self.source.shape(), array.layout.shape());
+            ensure!(first == other, Value, "the arrays of x must have one shape, but there are {first} and {other}");
+        }
+        arrays.iter().try_for_each(|array| array.check("x", device))
+    }
+
+    /// `also_read` is any input beside the source, with its name.
+    pub(crate) fn check_results(&self, device: Device, shape: &Shape, also_read: Option<(&str, &Array)>) -> Result<()> {
+        let (members, given) = (self.written().members(), self.results.len());
+        ensure!(given == members.len(), Value, "out must be {} arrays, not {given}", members.len());
+        for (index, (out, member)) in self.results.iter().zip(members).enumerate() {
+            out.check("out", device)?;
+            ensure!(out.dtype == member.dtype, Type, "out must be of type {}, not {}", member.dtype, out.dtype);
+            ensure!(out.layout.shape() == *shape, Value, "out must have shape {shape}, not {}", out.layout.shape());
+            let shares_memory = out.may_overlap_itself() || self.results[..index].iter().any(|o| o.may_overlap(out));
+            ensure!(!shares_memory, Value, "out overlaps itself: each result needs memory of its own");
+            for (name, input) in self.source.arrays.iter().map(|array| ("x", array)).chain(also_read) {
+                ensure!(!out.may_overlap(input), Value, "out overlaps {name}: give it memory of its own");
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts every array on the fewest axes.
+    pub(crate) fn simplify(&mut self) {
+        for array in self.source.arrays.iter_mut().chain(&mut self.results) {
+            array.layout = array.layout.simplified();
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Element types, operators, layouts, segments and errors. Nothing here knows a back end.
+
+pub mod array;
+pub mod device;
+pub mod dtype;
+pub mod error;
+pub mod job;
+pub mod layout;
+pub mod number;
+pub mod offsets;
+pub mod operator;
+pub mod record;

@@ -1,0 +1,122 @@
+//! An operator with its types erased: a value, which every primitive and back end can run.
+
+use std::fmt;
+
+use super::error::{Result, ensure};
+use super::number::Scalar;
+use super::record::{Record, Value};
+
+/// The most bytes that an accumulator may take.
+pub const MAX_ACCUMULATOR: usize = 256;
+
+/// An operator's CPU functions. Each works on a whole run, so nothing is called through a pointer per item.
+///
+/// # Safety
+///
+/// Every pointer must be aligned and valid for the stated number of the operator's records.
+#[allow(clippy::missing_safety_doc)]
+pub trait Table: Send + Sync {
+    unsafe fn identity(&self, acc: *mut u8);
+
+    /// Writes the accumulator of `count` items, the first of which is at `position`.
+    unsafe fn fold(&self, items: *const u8, count: usize, position: u64, acc: *mut u8);
+
+    /// Writes an accumulator for each pair of neighbours in `bounds`, none of which passes `count`. Positions
+    /// count from `origin` at item 0, or from the start of each segment if there is none.
+    unsafe fn fold_segments(&self, items: *const u8, count: usize, bounds: &[u32], origin: Option<u64>, accs: *mut u8);
+
+    /// Replaces each of `count` accumulators `acc` with `left` ∘ `acc`.
+    unsafe fn combine(&self, left: *const u8, accs: *mut u8, count: usize);
+
+    unsafe fn finish(&self, accs: *const u8, count: usize, results: *mut u8);
+
+    /// Writes the accumulator that finishes as `result`. Returns false if a result says too little for that.
+    unsafe fn resume(&self, result: *const u8, acc: *mut u8) -> bool;
+}
+
+/// An operator's C++ form, as `operators.cuh` describes it.
+#[derive(Clone, Debug)]
+pub struct Text {
+    /// What must be declared before the type can be named.
+    pub definitions: String,
+    pub type_name: String,
+    /// The size of `Local::Acc`, by which tiles are sized.
+    pub local_size: usize,
+}
+
+/// All that an operator is but its CPU functions.
+#[derive(Clone, Debug)]
+pub struct Description {
+    pub name: &'static str,
+    pub item: Record,
+    pub accumulator: Record,
+    pub result: Record,
+    /// Whether operands may be swapped.
+    pub commutes: bool,
+    /// Whether `lift` uses an item's position.
+    pub positional: bool,
+    /// Whether a whole array of no items is an error, as it is for NumPy's `min`.
+    pub needs_items: bool,
+    pub text: Text,
+}
+
+/// How items combine.
+pub struct Operator {
+    description: Description,
+    table: Box<dyn Table>,
+    fingerprint: [u64; 2],
+}
+
+impl std::ops::Deref for Operator {
+    type Target = Description;
+
+    fn deref(&self) -> &Description {
+        &self.description
+    }
+}
+
+impl fmt::Debug for Operator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.description.fmt(f)
+    }
+}
+
+impl Operator {
+    /// # Safety
+    ///
+    /// `table` must work on the records that `description` lays out, and the C++ text must be sound.
+    pub unsafe fn new(description: Description, table: Box<dyn Table>) -> Result<Self> {
+        let size = description.accumulator.size();
+        ensure!(size <= MAX_ACCUMULATOR, Value, "an accumulator may take {MAX_ACCUMULATOR} bytes, not {size}");
+        let hash = blake3::hash(format!("{description:?}").as_bytes());
+        let words = hash.as_bytes().as_chunks().0;
+        Ok(Self { description, table, fingerprint: [0, 1].map(|word| u64::from_le_bytes(words[word])) })
+    }
+
+    pub(crate) fn table(&self) -> &dyn Table {
+        &*self.table
+    }
+
+    /// Equal for operators whose kernels are equal.
+    pub(crate) fn fingerprint(&self) -> [u64; 2] {
+        self.fingerprint
+    }
+
+    pub fn identity(&self) -> Value {
+        let mut acc = Value::zeroed(&self.accumulator);
+        // SAFETY: `acc` is one accumulator.
+        unsafe { self.table.identity(acc.as_mut_ptr()) };
+        acc
+    }
+
+    /// The accumulator to start from, so that `initial` takes part in each result.
+    pub fn start_from(&self, initial: &[Scalar]) -> Result<Value> {
+        let mut acc = Value::zeroed(&self.accumulator);
+        let result = self.result.value_from("initial", initial);
+        let zeros = Value::zeroed(&self.result);
+        // SAFETY: these are one result and one accumulator.
+        let resumed = unsafe { self.table.resume(result.as_ref().unwrap_or(&zeros).as_ptr(), acc.as_mut_ptr()) };
+        ensure!(resumed, Value, "{} takes no initial value", self.name);
+        result.map(|_| acc)
+    }
+}

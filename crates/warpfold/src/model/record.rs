@@ -1,0 +1,90 @@
+//! Items, accumulators and results as C structs of numbers.
+
+use std::mem::MaybeUninit;
+
+use smallvec::SmallVec;
+
+use super::dtype::DType;
+use super::error::{Result, ensure, error};
+use super::number::{Scalar, with_number};
+
+/// One member of a [`Record`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub dtype: DType,
+    pub offset: usize,
+}
+
+/// The layout of a C struct of numbers. A plain number is a record of one member.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    members: Vec<Member>,
+    size: usize,
+}
+
+impl Record {
+    pub fn new(dtypes: &[DType]) -> Self {
+        let mut end = 0usize;
+        let place = |&dtype: &DType| {
+            let offset = end.next_multiple_of(dtype.align());
+            end = offset + dtype.size();
+            Member { dtype, offset }
+        };
+        let members = dtypes.iter().map(place).collect();
+        Self { members, size: end.next_multiple_of(dtypes.iter().map(|dtype| dtype.align()).max().unwrap_or(1)) }
+    }
+
+    pub fn members(&self) -> &[Member] {
+        &self.members
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// `scalars` as such a record. `name` is the caller's word for them.
+    pub fn value_from(&self, name: &str, scalars: &[Scalar]) -> Result<Value> {
+        ensure!(
+            scalars.len() == self.members.len(),
+            Value,
+            "{name} needs {} values, not {}",
+            self.members.len(),
+            scalars.len()
+        );
+        let mut value = Value::zeroed(self);
+        for (member, scalar) in self.members.iter().zip(scalars) {
+            let unfit = || error!(Value, "{name} is {scalar}, which the result's type, {}, cannot hold", member.dtype);
+            with_number!(member.dtype, T => {
+                let number = scalar.fit::<T>().ok_or_else(unfit)?;
+                // SAFETY: the record has an aligned `T` at this offset.
+                unsafe { value.as_mut_ptr().add(member.offset).cast::<T>().write(number) }
+            });
+        }
+        Ok(value)
+    }
+}
+
+/// Storage that suits any record. Padding within a record may be uninitialised.
+pub type Word = MaybeUninit<u64>;
+
+/// One record, on the host.
+#[derive(Clone, Debug)]
+pub struct Value(SmallVec<[Word; 4]>);
+
+impl Value {
+    pub fn zeroed(record: &Record) -> Self {
+        Self(smallvec::smallvec![Word::new(0); record.size.div_ceil(8)])
+    }
+
+    pub fn words(&self) -> &[Word] {
+        &self.0
+    }
+
+    pub fn as_ptr(&self) -> *const u8 {
+        self.0.as_ptr().cast()
+    }
+
+    pub fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.0.as_mut_ptr().cast()
+    }
+}

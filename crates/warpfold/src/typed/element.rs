@@ -1,0 +1,75 @@
+//! The Rust types that arrays may hold.
+
+use half::{bf16, f16};
+use num_complex::Complex;
+
+use crate::model::dtype::DType;
+use crate::model::number::{Flag, Number, Scalar};
+
+pub trait Sealed: Copy + Send + Sync + 'static {
+    const DTYPE: DType;
+
+    fn scalar(self) -> Scalar;
+}
+
+/// A type that arrays may hold: `bool`, an integer of 8 to 64 bits, [`f16`](struct@f16), [`bf16`], `f32`, `f64`,
+/// or a [`Complex`] of `f16`, `f32` or `f64`.
+///
+/// ```
+/// # use warpfold::*;
+/// fn total<T: Element>(items: &[T]) -> Result<T::Total> {
+///     Context::new(Device::Cpu)?.reduce(items, Sum)?.item()
+/// }
+/// assert_eq!(total(&[200u8, 200])?, 400u64);
+/// # Ok::<(), Error>(())
+/// ```
+pub trait Element: Sealed {
+    /// The type of its sums and products: `i64` for `bool` and signed integers, `u64` for unsigned ones, and
+    /// otherwise itself.
+    type Total: Element;
+}
+
+/// A type of offsets: a 32- or 64-bit integer.
+///
+/// ```
+/// # use warpfold::*;
+/// let context = Context::new(Device::Cpu)?;
+/// assert_eq!(Segments::from_offsets(&context, &[0usize, 3, 7])?.len(), 2);
+/// # Ok::<(), Error>(())
+/// ```
+pub trait Index: Element {}
+
+macro_rules! elements {
+    ($($type:ty: $number:ty => $total:ty, $convert:expr;)*) => {$(
+        impl Sealed for $type {
+            const DTYPE: DType = <$number as Number>::DTYPE;
+
+            fn scalar(self) -> Scalar {
+                Number::to_scalar($convert(self))
+            }
+        }
+
+        impl Element for $type {
+            type Total = $total;
+        }
+    )*};
+    ($($type:ty => $total:ty),*) => {
+        elements!($($type: $type => $total, std::convert::identity;)*);
+    };
+}
+
+elements!(i8 => i64, i16 => i64, i32 => i64, i64 => i64, u8 => u64, u16 => u64, u32 => u64, u64 => u64);
+elements!(f16 => Self, bf16 => Self, f32 => Self, f64 => Self);
+elements!(Complex<f16> => Self, Complex<f32> => Self, Complex<f64> => Self);
+elements! {
+    bool: Flag => i64, |value: bool| Flag(value.into());
+    isize: i64 => i64, |value| value as i64;
+    usize: u64 => u64, |value| value as u64;
+}
+
+impl Index for i32 {}
+impl Index for u32 {}
+impl Index for i64 {}
+impl Index for u64 {}
+impl Index for isize {}
+impl Index for usize {}

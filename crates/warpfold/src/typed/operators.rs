@@ -1,0 +1,228 @@
+//! The built-in operators as types, and their options.
+
+use std::marker::PhantomData;
+
+use super::element::Element;
+use crate::model::dtype::DType;
+use crate::model::operator;
+use crate::primitives::builtins::{Builtin, Widening};
+
+/// An operator with its options, as the erased layer takes them.
+pub struct Request<R> {
+    pub(super) operator: &'static operator::Operator,
+    pub(super) options: Options<R>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options<R> {
+    pub(super) initial: Option<R>,
+    pub(super) empty: Option<R>,
+    pub(super) absolute: bool,
+}
+
+impl<R> Options<R> {
+    const NONE: Self = Self { initial: None, empty: None, absolute: false };
+}
+
+/// What a call can reduce items of type `T` with: [`Sum`], [`Prod`], [`Min`], [`Max`], [`ArgMin`], [`ArgMax`],
+/// [`Any`] or [`All`], alone or [`With`] options.
+///
+/// ```
+/// # use warpfold::*;
+/// fn reduce<O: Operator<f32>>(items: &[f32], op: O) -> Result<O::Output> {
+///     Context::new(Device::Cpu)?.reduce(items, op)?.item()
+/// }
+/// assert_eq!((reduce(&[2.0, 5.0], Max)?, reduce(&[2.0, 5.0], ArgMax)?), (5.0, 1));
+/// # Ok::<(), Error>(())
+/// ```
+pub trait Operator<T: Element> {
+    /// The type of its results.
+    type Output: Element;
+
+    #[doc(hidden)]
+    fn request(&self) -> Request<Self::Output>;
+}
+
+/// A built-in operator, before any option.
+pub trait Named {
+    const BUILTIN: Builtin;
+    /// The result for items `T`.
+    type Widened<T: Element>: Element;
+    /// The result for items that were cast to `T`.
+    type Exact<T: Element>: Element;
+}
+
+/// Says whether items are cast before they are reduced.
+pub trait Casting {
+    const DTYPE: Option<DType>;
+    type Result<O: Named, T: Element>: Element;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Uncast;
+
+impl Casting for Uncast {
+    const DTYPE: Option<DType> = None;
+    type Result<O: Named, T: Element> = O::Widened<T>;
+}
+
+impl<D: Element> Casting for D {
+    const DTYPE: Option<DType> = Some(D::DTYPE);
+    type Result<O: Named, T: Element> = O::Exact<D>;
+}
+
+/// Operator `O` with options. `R` is the type of its results, and `D` the type that items are cast to, if any.
+///
+/// ```
+/// # use warpfold::*;
+/// let context = Context::new(Device::Cpu)?;
+/// let (items, segments) = ([200u8, 100, 7], Segments::from_offsets(&context, &[0, 2, 2, 3])?);
+/// let sums = |op| context.segment_reduce(&items, &segments, op)?.to_vec();
+/// assert_eq!(sums(Sum.initial(1))?, [301, 1, 8]);
+/// assert_eq!(sums(Sum.initial(1).empty(99))?, [301, 99, 8]);
+/// assert_eq!(context.segment_reduce(&items, &segments, Sum.dtype::<u8>())?.to_vec()?, [44, 0, 7]);
+/// assert_eq!(context.segment_reduce(&items, &segments, ArgMax.absolute())?.to_vec()?, [0, -1, 2]);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct With<O, R, D = Uncast>(Options<R>, PhantomData<(O, D)>);
+
+impl<O, R, D> With<O, R, D> {
+    /// Gives an empty segment this result.
+    pub fn empty(self, value: R) -> Self {
+        Self(Options { empty: Some(value), ..self.0 }, PhantomData)
+    }
+}
+
+impl<O, R> With<O, R> {
+    /// Casts each item to `D` first, and widens nothing.
+    pub fn dtype<D: Element>(self) -> With<O, R, D> {
+        With(self.0, PhantomData)
+    }
+}
+
+impl<T: Element, O: Named, R: Element, D: Casting<Result<O, T> = R>> Operator<T> for With<O, R, D> {
+    type Output = R;
+
+    fn request(&self) -> Request<R> {
+        let widening = if D::DTYPE.is_some() { Widening::None } else { Widening::NumPy };
+        Request { operator: O::BUILTIN.operator(D::DTYPE.unwrap_or(T::DTYPE), widening), options: self.0 }
+    }
+}
+
+macro_rules! operator {
+    ($(#[$doc:meta])* $Name:ident, $widened:ty, $exact:ty, $option:ident, $example:literal) => {
+        $(#[$doc])*
+        ///
+        /// ```
+        /// # use warpfold::*;
+        /// let context = Context::new(Device::Cpu)?;
+        #[doc = concat!("assert_eq!(context.reduce(&[4, 9, 0, 9], ", stringify!($Name), ")?.item()?, ", $example, ");")]
+        /// # Ok::<(), Error>(())
+        /// ```
+        #[derive(Clone, Copy, Debug, Default)]
+        pub struct $Name;
+
+        impl Named for $Name {
+            const BUILTIN: Builtin = Builtin::$Name;
+            type Widened<T: Element> = $widened;
+            type Exact<T: Element> = $exact;
+        }
+
+        impl<T: Element> Operator<T> for $Name {
+            type Output = $widened;
+
+            fn request(&self) -> Request<$widened> {
+                Operator::<T>::request(&Self::plain::<$widened>())
+            }
+        }
+
+        impl $Name {
+            fn plain<R>() -> With<Self, R> {
+                With(Options::NONE, PhantomData)
+            }
+
+            /// Gives an empty segment this result.
+            pub fn empty<R>(self, value: R) -> With<Self, R> {
+                Self::plain().empty(value)
+            }
+
+            /// Casts each item to `T` first, and widens nothing.
+            pub fn dtype<T: Element>(self) -> With<Self, $exact, T> {
+                Self::plain().dtype()
+            }
+        }
+
+        $option!($Name);
+    };
+}
+
+macro_rules! takes_initial {
+    ($Name:ident) => {
+        impl $Name {
+            /// Has `value` take part once in every result, on the left.
+            pub fn initial<R>(self, value: R) -> With<Self, R> {
+                Self::plain().initial(value)
+            }
+        }
+
+        impl<R, D> With<$Name, R, D> {
+            /// Has `value` take part once in every result, on the left.
+            pub fn initial(self, value: R) -> Self {
+                Self(Options { initial: Some(value), ..self.0 }, PhantomData)
+            }
+        }
+    };
+}
+
+macro_rules! takes_absolute {
+    ($Name:ident) => {
+        impl $Name {
+            /// Counts from the first item passed, not from the start of each segment.
+            pub fn absolute(self) -> With<Self, i64> {
+                Self::plain().absolute()
+            }
+        }
+
+        impl<R, D> With<$Name, R, D> {
+            /// Counts from the first item passed, not from the start of each segment.
+            pub fn absolute(self) -> Self {
+                Self(Options { absolute: true, ..self.0 }, PhantomData)
+            }
+        }
+    };
+}
+
+operator! {
+    /// The sum. Integers widen to 64 bits, and wrap.
+    Sum, T::Total, T, takes_initial, "22"
+}
+operator! {
+    /// The product. Integers widen to 64 bits, and wrap.
+    Prod, T::Total, T, takes_initial, "0"
+}
+operator! {
+    /// The least item. NaN wins.
+    Min, T, T, takes_initial, "0"
+}
+operator! {
+    /// The greatest item. NaN wins.
+    Max, T, T, takes_initial, "9"
+}
+operator! {
+    /// The index of the first least item, or of the first NaN. An empty segment gives -1.
+    ArgMin, i64, i64, takes_absolute, "2"
+}
+operator! {
+    /// The index of the first greatest item, or of the first NaN. An empty segment gives -1.
+    ArgMax, i64, i64, takes_absolute, "1"
+}
+operator! {
+    /// Whether any item is not zero.
+    Any, bool, bool, takes_initial, "true"
+}
+operator! {
+    /// Whether no item is zero.
+    All, bool, bool, takes_initial, "false"
+}

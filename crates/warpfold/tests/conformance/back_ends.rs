@@ -1,0 +1,197 @@
+//! The back ends under test, and arrays on them.
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use warpfold::erased::{
+    self, Array, Axis, Card, DType, GpuQueue, Job, Offsets, Queue, Scalar, SegmentRules, Stream, Tuning,
+};
+use warpfold::{Buffer, Context, Device, Result};
+
+use crate::oracle;
+
+/// What lies around and between the items of every test array.
+const GUARD: u8 = 0x7b;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum BackEnd {
+    Cpu,
+    Emulator(u32),
+    Cuda,
+}
+
+impl fmt::Display for BackEnd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cpu => write!(f, "cpu"),
+            Self::Emulator(width) => write!(f, "emulator{width}"),
+            Self::Cuda => write!(f, "cuda"),
+        }
+    }
+}
+
+impl BackEnd {
+    pub const ALL: [Self; 4] = [Self::Cpu, Self::Emulator(32), Self::Emulator(64), Self::Cuda];
+
+    pub fn is_present(self) -> bool {
+        self != Self::Cuda || Device::best() != Device::Cpu
+    }
+
+    pub fn any(self) -> bool {
+        true
+    }
+
+    pub fn cpu(self) -> bool {
+        self == Self::Cpu
+    }
+
+    pub fn gpu(self) -> bool {
+        self != Self::Cpu
+    }
+
+    pub fn emulated(self) -> bool {
+        matches!(self, Self::Emulator(_))
+    }
+
+    /// Fast enough for billions of items.
+    pub fn real(self) -> bool {
+        !self.emulated()
+    }
+}
+
+/// Width 32 runs an H100's tunings. Width 64 runs the default ones, with limits that small inputs pass.
+fn emulator(width: u32) -> &'static Card {
+    static CARDS: [OnceLock<Card>; 2] = [const { OnceLock::new() }; 2];
+    CARDS[width as usize / 64].get_or_init(|| {
+        let mut tuning = if width == 32 { Tuning::HOPPER } else { Tuning::DEFAULT };
+        if width == 64 {
+            (tuning.reduce.max_blocks, tuning.segments.least_share, tuning.segments.max_helpers) = (5, 512, 64);
+        }
+        warpfold_emulator::card(width, tuning)
+    })
+}
+
+/// How the items of a test array lie in its allocation.
+#[derive(Clone, Copy, Debug)]
+pub enum Placement {
+    /// Filling it exactly.
+    Aligned,
+    /// After this many units of their alignment.
+    Shifted(usize),
+    /// This many items apart.
+    Strided(isize),
+}
+
+/// An array on a back end.
+pub struct Held {
+    pub array: Array,
+    buffer: Buffer<u8>,
+}
+
+impl Held {
+    /// Its items. It checks that nothing else in the allocation was written.
+    pub fn read(&self) -> Result<Vec<Scalar>> {
+        let (mut bytes, dtype) = (self.buffer.to_vec()?, self.array.dtype);
+        let take = |index| {
+            let item = &mut bytes[self.array.address_of(index) - self.buffer.as_ptr() as usize..][..dtype.size()];
+            let value = oracle::decode(dtype, item);
+            item.fill(GUARD);
+            value
+        };
+        let items = (0..self.array.count()).map(take).collect();
+        assert!(bytes.iter().all(|&byte| byte == GUARD), "memory beside {:?} was written", self.array);
+        Ok(items)
+    }
+}
+
+/// A context on one back end, and its erased queue.
+pub struct Rig {
+    pub back_end: BackEnd,
+    pub context: Context,
+    pub queue: Queue,
+}
+
+impl Rig {
+    pub fn new(back_end: BackEnd) -> Result<Self> {
+        match back_end {
+            BackEnd::Cpu => Ok(Self { back_end, context: Context::new(Device::Cpu)?, queue: Queue::Cpu }),
+            BackEnd::Emulator(width) => Self::on_card(back_end, emulator(width)),
+            BackEnd::Cuda => Self::on_card(back_end, erased::card_of(Device::Cuda(0))?.expect("a GPU has a card")),
+        }
+    }
+
+    pub fn on_card(back_end: BackEnd, card: &'static Card) -> Result<Self> {
+        let context = Context::on_card(card)?;
+        let queue = Queue::Gpu(GpuQueue { card, stream: Stream(context.stream() as usize), scratch: None });
+        Ok(Self { back_end, context, queue })
+    }
+
+    pub fn gpu(&self) -> GpuQueue {
+        let Queue::Gpu(queue) = self.queue else { panic!("the cpu has no card") };
+        queue
+    }
+
+    pub fn hold(&self, dtype: DType, items: &[Scalar], placement: Placement) -> Result<Held> {
+        self.lay_out(dtype, items.len(), placement, |index, bytes| oracle::encode(dtype, items[index], bytes))
+    }
+
+    /// Room for `count` results.
+    pub fn blank(&self, dtype: DType, count: usize, placement: Placement) -> Result<Held> {
+        self.lay_out(dtype, count, placement, |_, _| ())
+    }
+
+    fn lay_out(
+        &self,
+        dtype: DType,
+        len: usize,
+        placement: Placement,
+        write: impl Fn(usize, &mut [u8]),
+    ) -> Result<Held> {
+        let (skip, step) = match placement {
+            Placement::Aligned => (0, 1),
+            Placement::Shifted(units) => (units * dtype.align(), 1),
+            Placement::Strided(step) => (0, step),
+        };
+        let stride = step * dtype.size() as isize;
+        let span = len.saturating_sub(1) * stride.unsigned_abs();
+        let first = skip + if step < 0 { span } else { 0 };
+        let mut bytes = vec![GUARD; skip + span + dtype.size() * len.min(1)];
+        for index in 0..len {
+            write(index, &mut bytes[first.wrapping_add_signed(index as isize * stride)..][..dtype.size()]);
+        }
+        let buffer = self.context.upload(&bytes)?;
+        let (address, layout) = (buffer.as_ptr() as usize + first, [Axis { len, stride }].into_iter().collect());
+        Ok(Held { array: Array { device: self.context.device(), address, dtype, layout }, buffer })
+    }
+
+    /// Runs `job` over the whole source, or over `segments`. Gives the values of each member of the result.
+    pub fn run(
+        &self,
+        mut job: Job,
+        segments: Option<(&Offsets, &SegmentRules)>,
+        placement: Placement,
+    ) -> Result<Vec<Vec<Scalar>>> {
+        let count = segments.map_or(1, |(offsets, _)| offsets.segments());
+        let blank = |member: &erased::Member| self.blank(member.dtype, count, placement);
+        let results = job.written().members().iter().map(blank).collect::<Result<Vec<_>>>()?;
+        job.results = results.iter().map(|held| held.array.clone()).collect();
+        // SAFETY: the caller holds the inputs, and the results are read before they are dropped.
+        unsafe {
+            match segments {
+                Some((offsets, rules)) => erased::segment_reduce(&self.queue, job, offsets, rules)?,
+                None => {
+                    job.results.iter_mut().for_each(|array| array.layout.0.clear());
+                    erased::reduce(&self.queue, job)?;
+                }
+            }
+        }
+        results.iter().map(Held::read).collect()
+    }
+
+    /// Offsets on this back end, and what keeps them there.
+    pub fn offsets(&self, dtype: DType, values: &[usize], placement: Placement) -> Result<(Offsets, Held)> {
+        let values: Vec<_> = values.iter().map(|&value| Scalar::Int(value as i128)).collect();
+        let held = self.hold(dtype, &values, placement)?;
+        Ok((Offsets::new(held.array.clone())?, held))
+    }
+}

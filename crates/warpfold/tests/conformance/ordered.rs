@@ -1,0 +1,207 @@
+//! An operator that no back end knows: a struct from several arrays, which does not commute.
+//!
+//! It composes affine maps. Each item carries its index, and `combine` faults unless its operands are neighbours.
+//! So a call on padding, on stale scratch or out of order fails even if its result is thrown away.
+
+use std::ops::Range;
+
+use fastrand::Rng;
+use warpfold::Result;
+use warpfold::erased::{DType, Description, Fold, Job, Operator, Record, Scalar, SegmentRules, Source, Text, table_of};
+
+use crate::back_ends::{Held, Placement, Rig};
+use crate::{oracle, random};
+
+crate::facts! {
+    any: [
+        a_struct_operator_sees_its_operands_in_order,
+        the_largest_accumulator_works,
+        a_larger_accumulator_is_refused,
+        chunks_join_through_unfinished_accumulators,
+    ],
+}
+
+const TEXT: &str = "
+template <int BALLAST> struct Affine : wf::Operator<Affine<BALLAST>> {
+  struct Item { wf::u8 scale; wf::u64 shift; wf::u32 index; };
+  struct Acc { wf::u64 scale, shift; wf::u32 begin, end; wf::u64 ballast[BALLAST]; };
+  struct Result { wf::u64 shift; wf::u16 scale; };
+  static constexpr bool COMMUTES = false;
+
+  static WF_INLINE Acc identity() { return {1}; }
+  static WF_INLINE Acc lift(Item item, wf::u32) { return {item.scale, item.shift, item.index, item.index + 1}; }
+  static WF_INLINE Acc combine(Acc left, Acc right) {
+    if (left.end && right.end && left.end != right.begin) wf::store((int*)8, 0);
+    return {left.scale * right.scale, right.scale * left.shift + right.shift,
+            left.end ? left.begin : right.begin, right.end ? right.end : left.end};
+  }
+  static WF_INLINE Result finish(Acc acc) { return {acc.shift, wf::u16(acc.scale)}; }
+};";
+
+struct Affine<const BALLAST: usize>;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Item(u8, u64, u32);
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Acc<const BALLAST: usize> {
+    scale: u64,
+    shift: u64,
+    begin: u32,
+    end: u32,
+    ballast: [u64; BALLAST],
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Finished(u64, u16);
+
+impl<const BALLAST: usize> Fold for Affine<BALLAST> {
+    type Item = Item;
+    type Acc = Acc<BALLAST>;
+    type Result = Finished;
+
+    fn identity(&self) -> Self::Acc {
+        Acc { scale: 1, shift: 0, begin: 0, end: 0, ballast: [0; BALLAST] }
+    }
+
+    fn lift(&self, Item(scale, shift, index): Item, _: u64) -> Self::Acc {
+        Acc { scale: scale.into(), shift, begin: index, end: index + 1, ..self.identity() }
+    }
+
+    fn combine(&self, left: Self::Acc, right: Self::Acc) -> Self::Acc {
+        assert!(left.end == 0 || right.end == 0 || left.end == right.begin, "the operands are not neighbours");
+        Acc {
+            scale: left.scale.wrapping_mul(right.scale),
+            shift: right.scale.wrapping_mul(left.shift).wrapping_add(right.shift),
+            begin: if left.end > 0 { left.begin } else { right.begin },
+            end: if right.end > 0 { right.end } else { left.end },
+            ..left
+        }
+    }
+
+    fn finish(&self, acc: Self::Acc) -> Finished {
+        Finished(acc.shift, acc.scale as u16)
+    }
+
+    fn resume(&self, Finished(shift, scale): Finished) -> Option<Self::Acc> {
+        Some(Acc { scale: scale.into(), shift, ..self.identity() })
+    }
+}
+
+fn affine<const BALLAST: usize>() -> Result<Operator> {
+    let members = [&[DType::U64, DType::U64, DType::U32, DType::U32][..], &[DType::U64; BALLAST]].concat();
+    let description = Description {
+        name: "affine",
+        item: Record::new(&[DType::U8, DType::U64, DType::U32]),
+        accumulator: Record::new(&members),
+        result: Record::new(&[DType::U64, DType::U16]),
+        commutes: false,
+        positional: false,
+        needs_items: false,
+        text: Text {
+            definitions: TEXT.into(),
+            type_name: format!("Affine<{BALLAST}>"),
+            local_size: size_of::<Acc<BALLAST>>(),
+        },
+    };
+    // SAFETY: the records are those of the structs above, in both languages.
+    unsafe { Operator::new(description, table_of(Affine::<BALLAST>)) }
+}
+
+/// Random maps on a back end. Odd scales lose no earlier item.
+struct Maps {
+    maps: Vec<(u64, u64)>,
+    held: [Held; 3],
+}
+
+impl Maps {
+    fn new(rig: &Rig, rng: &mut Rng, count: usize) -> Result<Self> {
+        let maps: Vec<_> = (0..count).map(|_| (rng.u64(..256) | 1, rng.u64(..))).collect();
+        let column = |value: &dyn Fn(usize) -> u64| Vec::from_iter((0..count).map(|at| Scalar::Int(value(at).into())));
+        let held = [
+            rig.hold(DType::U8, &column(&|at| maps[at].0), Placement::Aligned)?,
+            rig.hold(DType::U64, &column(&|at| maps[at].1), Placement::Shifted(1))?,
+            rig.hold(DType::I64, &column(&|at| at as u64), Placement::Strided(-1))?,
+        ];
+        Ok(Self { maps, held })
+    }
+
+    /// The maps of `range`, after the map 5x + 7.
+    fn job<'a>(&self, operator: &'a Operator, range: Range<usize>) -> Result<Job<'a>> {
+        let part = |held: &Held| {
+            let mut array = held.array.clone();
+            (array.address, array.layout.0[0].len) = (array.address_of(range.start), range.len());
+            array
+        };
+        let mut job = Job::new(operator, Source { arrays: self.held.iter().map(part).collect(), base: 0 });
+        job.start = Some(operator.start_from(&[Scalar::Int(7), Scalar::Int(5)])?);
+        Ok(job)
+    }
+
+    fn assert_composed(&self, found: &[Vec<Scalar>], bounds: &[usize], seed: u64) {
+        let compose = |pair: &[usize]| {
+            let (scale, shift) = self.maps[pair[0]..pair[1]].iter().fold((5u64, 7u64), |(scale, shift), map| {
+                (scale.wrapping_mul(map.0), shift.wrapping_mul(map.0).wrapping_add(map.1))
+            });
+            (Scalar::Int(shift.into()), Scalar::Int((scale as u16).into()))
+        };
+        let (shifts, scales): (Vec<_>, Vec<_>) = bounds.windows(2).map(compose).unzip();
+        oracle::assert_same(&found[0], &shifts, seed);
+        oracle::assert_same(&found[1], &scales, seed);
+    }
+
+    /// Gives the results of the whole and of its segments.
+    fn run(&self, rig: &Rig, operator: &Operator, bounds: &[usize]) -> Result<[Vec<Vec<Scalar>>; 2]> {
+        let (job, (offsets, _held)) =
+            (self.job(operator, 0..self.maps.len())?, rig.offsets(DType::I64, bounds, Placement::Aligned)?);
+        let whole = rig.run(job.clone(), None, Placement::Aligned)?;
+        Ok([whole, rig.run(job, Some((&offsets, &SegmentRules::default())), Placement::Aligned)?])
+    }
+}
+
+fn matches_a_serial_fold(rig: &Rig, operator: &Operator, rounds: u64, longest: usize) -> Result<()> {
+    for seed in 0..rounds {
+        let rng = &mut Rng::with_seed(seed);
+        let count = if seed == 0 { longest } else { random::count(rng, longest.ilog2() - 4).max(2) };
+        // The first round has segments for each way in which carries are joined.
+        let bounds = if seed == 0 { vec![3, 3_000, count / 32, count - 1] } else { random::offsets(rng, count) };
+        let maps = Maps::new(rig, rng, count)?;
+        let [whole, segments] = maps.run(rig, operator, &bounds)?;
+        maps.assert_composed(&whole, &[0, count], seed);
+        maps.assert_composed(&segments, &bounds, seed);
+    }
+    Ok(())
+}
+
+fn a_struct_operator_sees_its_operands_in_order(rig: &Rig) -> Result<()> {
+    matches_a_serial_fold(rig, &affine::<1>()?, 30, 1_200_001)
+}
+
+fn the_largest_accumulator_works(rig: &Rig) -> Result<()> {
+    matches_a_serial_fold(rig, &affine::<29>()?, 6, 100_000)
+}
+
+fn a_larger_accumulator_is_refused(_: &Rig) -> Result<()> {
+    assert_eq!(affine::<30>().unwrap_err().to_string(), "an accumulator may take 256 bytes, not 264");
+    Ok(())
+}
+
+fn chunks_join_through_unfinished_accumulators(rig: &Rig) -> Result<()> {
+    let (operator, maps) = (affine::<1>()?, Maps::new(rig, &mut Rng::with_seed(1), 30_000)?);
+    let mut start = maps.job(&operator, 0..0)?.start;
+    for chunk in [0..8_000, 8_000..8_000, 8_000..21_008] {
+        let job = Job { start, unfinished: true, ..maps.job(&operator, chunk)? };
+        start = Some(operator.accumulator.value_from("start", &rig.run(job, None, Placement::Aligned)?.concat())?);
+    }
+    let last = Job { start, ..maps.job(&operator, 21_008..30_000)? };
+    maps.assert_composed(&rig.run(last, None, Placement::Aligned)?, &[0, 30_000], 1);
+    Ok(())
+}
+
+pub fn compile_only(rig: &Rig) -> Result<()> {
+    let maps = Maps::new(rig, &mut Rng::with_seed(1), 10)?;
+    [affine::<1>()?, affine::<29>()?].iter().try_for_each(|operator| maps.run(rig, operator, &[0, 10]).map(drop))
+}

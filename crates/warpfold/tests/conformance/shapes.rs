@@ -1,0 +1,89 @@
+//! Shapes that strain the balancing of work, and layouts of several axes.
+
+use fastrand::Rng;
+use warpfold::erased::{Axis, Builtin, DType, Job, Scalar, Widening};
+use warpfold::*;
+
+use crate::back_ends::{Placement, Rig};
+use crate::cases::ragged;
+use crate::oracle;
+
+crate::facts! {
+    any: [
+        a_million_empty_segments_may_lie_anywhere,
+        segments_may_span_any_number_of_tiles,
+        a_whole_array_may_have_any_strides,
+        unchecked_offsets_may_hold_anything,
+    ],
+}
+
+fn assert_sums(rig: &Rig, count: usize, offsets: &[i32]) -> Result<()> {
+    let mut rng = Rng::with_seed(count as u64);
+    let items: Vec<i32> = (0..count).map(|_| rng.i32(..)).collect();
+    let sum = |pair: &[i32]| items[pair[0] as usize..pair[1] as usize].iter().map(|&item| i64::from(item)).sum();
+    let (found, expected) = (ragged(rig, &items, offsets, Sum)?, Vec::<i64>::from_iter(offsets.windows(2).map(sum)));
+    assert_eq!(found.iter().zip(&expected).position(|(found, expected)| found != expected), None);
+    Ok(())
+}
+
+fn a_million_empty_segments_may_lie_anywhere(rig: &Rig) -> Result<()> {
+    let runs =
+        [(0, 100_000), (10, 1), (4_096, 100_000), (4_100, 1_000_000), (4_101, 5), (4_200, 30_000), (20_000, 99_999)];
+    assert_sums(rig, 20_000, &Vec::from_iter(runs.into_iter().flat_map(|(at, count)| std::iter::repeat_n(at, count))))?;
+    // Every item is a segment, between runs of empty ones.
+    assert_sums(rig, 9_000, &Vec::from_iter((0..9_000 * 37).map(|index| index / 37)))
+}
+
+fn segments_may_span_any_number_of_tiles(rig: &Rig) -> Result<()> {
+    let mut offsets = vec![7];
+    let longest: &[i32] = if rig.back_end.real() { &[1_023, 1_024, 1_025, 5_000, 2_049] } else { &[2_049] };
+    for tiles in [1, 2, 15, 16, 17, 18, 33, 257].iter().chain(longest) {
+        offsets.push(offsets[offsets.len() - 1] + tiles * 4_096 + 1);
+    }
+    assert_sums(rig, offsets[offsets.len() - 1] as usize + 5, &offsets)
+}
+
+fn a_whole_array_may_have_any_strides(rig: &Rig) -> Result<()> {
+    let mut rng = Rng::with_seed(3);
+    let values: Vec<_> = (0..60_000).map(|_| Scalar::Int(rng.i128(-3_000..3_000))).collect();
+    let held = rig.hold(DType::I16, &values, Placement::Aligned)?;
+    for round in 0..40 {
+        let mut array = held.array.clone();
+        array.address += 60_000;
+        let axis = |_| Axis { len: rng.usize(1..30), stride: 2 * rng.choice([0, 1, -1, 2, 29, -30, 300]).unwrap() };
+        array.layout = (0..round % 4).map(axis).collect();
+        let items =
+            Vec::from_iter((0..array.count()).map(|at| values[(array.address_of(at) - held.array.address) / 2]));
+        for op in [Builtin::Sum, Builtin::ArgMax] {
+            let job = Job::new(op.operator(DType::I16, Widening::NumPy), array.clone().into());
+            let found = rig.run(job, None, Placement::Aligned)?;
+            oracle::assert_same(&found[0], &[oracle::reduce(op, &items, DType::I64)], (op, &array));
+        }
+    }
+    Ok(())
+}
+
+/// The emulator and compute-sanitizer see any stray access. Everywhere, the output's neighbours must be untouched.
+fn unchecked_offsets_may_hold_anything(rig: &Rig) -> Result<()> {
+    let (context, mut rng) = (&rig.context, Rng::with_seed(5));
+    for round in 0..24 {
+        let (count, segments) = (rng.usize(..if rig.back_end.real() { 900_000 } else { 30_000 }), rng.usize(1..40_000));
+        let mut offset = |index: usize| match round % 4 {
+            0 => rng.i64(..),
+            1 => rng.i64(-9..count as i64 + 9),
+            2 => (count * (segments - index) / segments) as i64,
+            _ => (count * index / segments) as i64 * rng.choice([1, 1, 1, 1, 0, -1, 1 << 33]).unwrap(),
+        };
+        let wide: Vec<i64> = (0..=segments).map(&mut offset).collect();
+        let narrow: Vec<i32> = wide.iter().map(|&offset| offset as i32).collect();
+        let (items, mut out) = (context.upload(&vec![1.0f32; count])?, context.upload(&vec![-5.0f32; segments + 2])?);
+        for offsets in
+            [Segments::from_offsets_unchecked(context, &wide)?, Segments::from_offsets_unchecked(context, &narrow)?]
+        {
+            context.segment_reduce_into(&items, &offsets, Sum, &mut out.slice_mut(1..=segments)?)?;
+        }
+        let out = out.to_vec()?;
+        assert_eq!((out[0], out[segments + 1]), (-5.0, -5.0));
+    }
+    Ok(())
+}
