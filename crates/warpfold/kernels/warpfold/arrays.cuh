@@ -17,6 +17,7 @@ template <class T> struct Dense {
   T* data;
 
   WF_INLINE T* address(i64 i) const { return data + i; }
+  WF_INLINE Dense from(i64 i) const { return {data + i}; }
 
   template <int N> WF_INLINE Packed<T, N> run(i64 first) const {
     constexpr int BYTES = N * sizeof(T);
@@ -83,6 +84,11 @@ template <class T, int RANK> struct Strided {
       i = outer;
     }
     return (T*)(at + i * axes[RANK - 1].stride);
+  }
+
+  WF_INLINE Strided from(i64 i) const {
+    static_assert(RANK == 1);
+    return {(char*)address(i), {axes[0]}};
   }
 
   template <int N> WF_INLINE Packed<T, N> run(i64 first) const {

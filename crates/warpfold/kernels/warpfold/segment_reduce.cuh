@@ -71,10 +71,6 @@ struct SegmentReduce {
     WF_INLINE bool has_items() const { return begin() < end(); }
   };
 
-  static WF_INLINE u32 within_tile(Offset offset, Offset tile_start) {
-    return u32(lesser<Offset>(greater(offset, tile_start) - tile_start, TILE));
-  }
-
   struct Shared {
     // The accumulator of each segment, at its last item. A thread's row is padded, to spread rows over banks.
     Part ended[TILE + (ITEMS > 1 ? THREADS : 0)];
@@ -84,6 +80,11 @@ struct SegmentReduce {
 
     static WF_INLINE u32 slot(u32 item) { return ITEMS > 1 ? item + item / ITEMS : item; }
     WF_INLINE void mark_end(u32 end) { atomicOr(tails + (end - 1) / ITEMS, 1u << (end - 1) % ITEMS); }
+    WF_INLINE void mark_ends(const Span (&spans)[KEPT]) {
+      WF_UNROLL for (Span span : spans) {
+        if (span.has_items()) mark_end(span.end());
+      }
+    }
   };
 
   // Folds a thread's items, leaves each segment that ends among them in `row`, and returns the rest.
@@ -99,79 +100,94 @@ struct SegmentReduce {
   }
 
   // The same for the threads at the array's end, which have fewer items or none.
-  static WF_INLINE Part fold_short_run(const Params& p, i64 first, u32 tails, Part* row) {
+  static WF_INLINE Part fold_short_run(const Params& p, i64 tile_start, u32 in_tile, u32 tails, Part* row) {
     Part part = Local::identity();
-    WF_NO_UNROLL for (int j = 0; j < ITEMS && first + j < p.count; j++) {
-      part = Local::combine(part, Local::lift(p.source[first + j], threadIdx.x * ITEMS + j));
-      if (tails >> j & 1) row[j] = part, part = Local::identity();
+    WF_NO_UNROLL for (u32 item = threadIdx.x * ITEMS; item < in_tile; item++, row++, tails >>= 1) {
+      part = Local::combine(part, Local::lift(p.source[tile_start + item], item));
+      if (tails & 1) *row = part, part = Local::identity();
     }
     return part;
   }
+
+  // The segments that one block takes. They go to its threads in turn.
+  struct Taken {
+    Offsets offsets;  // from the first of them
+    u32 count;
+    Offset tile_start;
+
+    WF_INLINE u32 within_tile(Offset offset) const { return u32(lesser<Offset>(greater(offset, tile_start) - tile_start, TILE)); }
+
+    // The spans of this thread's next KEPT segments, from `k` on. Their loads overlap.
+    WF_INLINE void load_spans(u32 k, Span (&spans)[KEPT]) const {
+      Offsets mine = offsets.from(k);
+      Offset begins[KEPT], ends[KEPT];
+      WF_UNROLL for (int r = 0; r < KEPT; r++) {
+        bool is_taken = k + r * THREADS < count;
+        begins[r] = is_taken ? load(mine.address(r * THREADS)) : 0;
+        ends[r] = is_taken ? load(mine.address(r * THREADS + 1)) : 0;
+      }
+      WF_UNROLL for (int r = 0; r < KEPT; r++) spans[r] = {within_tile(begins[r]) + (within_tile(ends[r]) << 16)};
+    }
+  };
 
   // The first `tiles` blocks take a tile each. A tile that owns very many segments (so, mostly empty ones)
   // leaves all but the first of them to later blocks, one for each `share` segments. The others exit at once.
   static WF_INLINE void reduce(const Params& p) {
     WF_SHARED(Shared, shared);
-    bool is_helper = blockIdx.x >= p.tiles;
-    i64 tile = blockIdx.x, first = 0;
+    bool is_helper = blockIdx.x >= u32(p.tiles);
+    u32 tile = blockIdx.x;
+    auto helped_first = [&] { return (blockIdx.x - p.tiles + 2) * p.share; };
     if (is_helper) {
-      first = (blockIdx.x - p.tiles + 2) * p.share;
-      tile = p.tile_of(greater<u64>(p.offset(first + 1), 1) - 1);
-      if (tile != p.tile_of(greater<u64>(p.offset(first - p.share), 1) - 1)) return await_previous_kernel();
+      auto owner = [&](i64 segment) { return u32(p.tile_of(greater<u64>(p.offset(segment + 1), 1) - 1)); };
+      tile = owner(helped_first());
+      if (tile != owner(helped_first() - p.share - 1)) return await_previous_kernel();
     }
 
     // The items do not depend on the plan, so they load while it is still being made.
-    i64 tile_start = p.tile_start(tile), first_item = tile_start + threadIdx.x * ITEMS;
-    bool is_whole = first_item + ITEMS <= p.count;
+    i64 tile_start = p.tile_start(tile);
+    u32 in_tile = u32(lesser<i64>(p.count - tile_start, TILE));
+    bool is_whole = (threadIdx.x + 1) * ITEMS <= in_tile;
     decltype(p.source.template run<ITEMS>(0)) run;
-    if (is_whole) run = p.source.template run<ITEMS>(first_item);
+    if (is_whole) run = p.source.template run<ITEMS>(tile_start + threadIdx.x * ITEMS);
     shared.tails[threadIdx.x] = 0;
     await_previous_kernel();
 
-    i64 owned_begin = load(p.first_owned + tile), owned_end = load(p.first_owned + tile + 1);
-    i64 helped_from = (owned_begin & -p.share) + 2 * p.share;
-    if (is_helper && (first < helped_from || first >= owned_end)) return;
-    if (!is_helper) first = owned_begin;
-    i64 end = lesser(owned_end, is_helper ? first + p.share : helped_from);
-    u32 taken = u32(end - first);
-    bool writes_carry = end == owned_end;
+    i64 first = load(p.first_owned + tile), end = load(p.first_owned + tile + 1);
+    bool writes_carry = true;
+    if (end - first > p.share || is_helper) {
+      i64 stop = (first & -p.share) + 2 * p.share;
+      if (is_helper) {
+        first = helped_first();
+        if (first < stop || first >= end) return;
+        stop = first + p.share;
+      }
+      writes_carry = end <= stop;
+      end = lesser(end, stop);
+    }
 
-    Offset low = Offset(lesser<u64>(tile_start, Offset(~0ull)));
-    auto span_of = [&](u32 k) {
-      if (k >= taken) return Span{0};
-      return Span{within_tile(p.offset(first + k), low) | within_tile(p.offset(first + k + 1), low) << 16};
-    };
-    Span kept[KEPT];
-    WF_UNROLL for (int r = 0; r < KEPT; r++) kept[r] = span_of(r * THREADS + threadIdx.x);
-    // Hands `visit` each segment of this thread. Those not kept are loaded KEPT at a time, to overlap.
-    auto each_segment = [&](auto visit) {
-      WF_UNROLL for (int r = 0; r < KEPT; r++) {
-        if (r * THREADS + threadIdx.x >= taken) return;
-        visit(r * THREADS + threadIdx.x, kept[r]);
-      }
-      WF_NO_UNROLL for (u32 k = KEPT * THREADS + threadIdx.x; k < taken; k += KEPT * THREADS) {
-        Span spans[KEPT];
-        WF_UNROLL for (int r = 0; r < KEPT; r++) spans[r] = span_of(k + r * THREADS);
-        WF_UNROLL for (int r = 0; r < KEPT; r++) {
-          if (k + r * THREADS < taken) visit(k + r * THREADS, spans[r]);
-        }
-      }
-    };
-    Offset first_offset = threadIdx.x == 0 && (taken || first == 0) ? p.offset(first) : low;
+    Taken taken = {p.offsets.from(first), u32(end - first), Offset(lesser<u64>(tile_start, Offset(~0ull)))};
+    Span kept[KEPT] = {};
+    if (threadIdx.x < taken.count) taken.load_spans(threadIdx.x, kept);
+    Offset first_offset = threadIdx.x == 0 && (taken.count || first == 0) ? load(taken.offsets.address(0)) : taken.tile_start;
     __syncthreads();
 
     // Items before the first segment belong to another block, or to no segment.
-    if (first_offset > low) shared.mark_end(within_tile(first_offset, low));
-    bool has_head = first_offset < low;
-    each_segment([&](u32, Span span) {
-      if (span.has_items()) shared.mark_end(span.end());
-    });
+    if (first_offset > taken.tile_start) shared.mark_end(taken.within_tile(first_offset));
+    bool has_head = first_offset < taken.tile_start;
+    if (threadIdx.x < taken.count) {
+      shared.mark_ends(kept);
+      WF_NO_UNROLL for (u32 k = KEPT * THREADS + threadIdx.x; k < taken.count; k += KEPT * THREADS) {
+        Span spans[KEPT];
+        taken.load_spans(k, spans);
+        shared.mark_ends(spans);
+      }
+    }
     __syncthreads();
 
     u32 tails = shared.tails[threadIdx.x];
     LaneMask lanes_with_tails = ballot(tails != 0);
     Part* row = shared.ended + Shared::slot(threadIdx.x * ITEMS);
-    Part rest = !is_whole          ? fold_short_run(p, first_item, tails, row)
+    Part rest = !is_whole          ? fold_short_run(p, tile_start, in_tile, tails, row)
                 : lanes_with_tails ? fold_run(run, tails, row)
                                    : Local::fold(run, threadIdx.x * ITEMS);
     Part before = block_carry_in(rest, lanes_with_tails, shared.block);
@@ -179,19 +195,22 @@ struct SegmentReduce {
     if (threadIdx.x == THREADS - 1 && writes_carry) {
       store(p.carries + tile, promote<Op>(tails ? rest : Local::combine(before, rest), tile_start));
     }
-    if (taken == 0) return;
+    if (taken.count == 0) return;
     __syncthreads();
 
-    each_segment([&](u32 k, Span span) {
-      auto result = p.empty.get();
-      if (span.has_items()) {
-        Acc acc = Op::widen(shared.ended[Shared::slot(span.end() - 1)]);
-        if (k == 0 && has_head) store(p.heads + tile, Op::shift(acc, tile_start));
-        else result = p.finish(acc, tile_start, tile_start + span.begin());
+    auto ended = [&](Span span) { return Op::widen(shared.ended[Shared::slot(span.end() - 1)]); };
+    if (has_head && kept[0].has_items()) {
+      store(p.heads + tile, Op::shift(ended(kept[0]), tile_start));
+      kept[0] = {};  // `stitch` replaces the result of an empty segment that this leaves
+    }
+    WF_NO_UNROLL for (u32 k = threadIdx.x; k < taken.count;) {
+      WF_UNROLL for (int r = 0; r < KEPT; r++) {
+        auto result = kept[r].has_items() ? p.finish(ended(kept[r]), tile_start, tile_start + kept[r].begin()) : p.empty.get();
+        if (k + r * THREADS < taken.count) p.results.set(first + k + r * THREADS, result);
       }
-      // A head's result is a placeholder, which keeps the warp's store whole: `stitch` replaces it.
-      p.results.set(first + k, result);
-    });
+      k += KEPT * THREADS;
+      if (k < taken.count) taken.load_spans(k, kept);
+    }
   }
 
   struct StitchShared {

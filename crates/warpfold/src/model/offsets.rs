@@ -11,7 +11,7 @@ use super::error::{Error, Result, ensure, error};
 pub struct Offsets {
     array: Array,
     /// From the first offset to the last, once they are known to be in order.
-    pub(crate) checked: Option<Range<usize>>,
+    pub checked: Option<Range<usize>>,
 }
 
 /// What a back end finds in one pass over offsets.

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use libtest_mimic::Trial;
 use warpfold::erased::{Card, Compiler, DType, Header, NvrtcCompiler, Tuning};
-use warpfold::{Device, Result};
+use warpfold::{Device, Result, Segments};
 use warpfold_emulator::{Emulator, HostCompiler};
 
 use crate::back_ends::{BackEnd, Rig};
@@ -48,13 +48,10 @@ fn compile_for(index: usize) -> Result<()> {
     let rig = rig(index)?;
     for dtype in DType::ALL {
         for variant in random::variants(dtype, index % 2).skip((index / 2 + dtype as usize / 2) % 2).step_by(2) {
-            // Nothing ran, so nothing can be compared, and a check of offsets finds them bad.
-            match random::run(&rig, variant, dtype as u64, 6) {
-                Err(error) if error.kind() == warpfold::ErrorKind::Device => return Err(error),
-                _ => {}
-            }
+            random::run(&rig, variant, 2 * dtype as u64, 6)?;
         }
     }
+    Segments::from_offsets(&rig.context, &rig.context.upload(&[0, 1])?)?;
     ordered::compile_only(&rig)
 }
 

@@ -113,7 +113,7 @@ pub fn match_the_oracle(rig: &Rig, dtype: DType) -> Result<()> {
     Ok(())
 }
 
-/// Gives what the back end found, and what it should have.
+/// Gives what the back end found, and what it should have. Odd seeds check their offsets.
 pub fn run(rig: &Rig, variant: Variant, seed: u64, most_bits: u32) -> Result<(Vec<Scalar>, Vec<Scalar>)> {
     let (Variant { op, dtype, twist, .. }, rng) = (variant, &mut Rng::with_seed(seed));
     let operator = op.operator(dtype, variant.widening);
@@ -143,7 +143,7 @@ pub fn run(rig: &Rig, variant: Variant, seed: u64, most_bits: u32) -> Result<(Ve
     let types = if twist % 3 == 0 { [DType::I64, DType::U64] } else { [DType::I32, DType::U32] };
     let every_other = |when: bool| if when { Placement::Strided(-2) } else { Placement::Shifted(1) };
     let (mut offsets, _held) = rig.offsets(rng.choice(types).unwrap(), &bounds, every_other(twist % 5 == 0))?;
-    if rng.bool() {
+    if seed % 2 == 1 {
         // SAFETY: the offsets are held.
         unsafe { offsets.check(&rig.queue, None)? };
     }

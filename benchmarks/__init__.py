@@ -1,0 +1,1 @@
+"""Races warpfold against the ceilings and its peers. Run ``python -m benchmarks --help``."""

@@ -1,0 +1,125 @@
+"""The CPU's rows."""
+
+import functools
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import warpfold as wf
+
+from . import answers, shapes
+from .race import Call, Row, Suite, installed
+
+COUNT = 2**25
+
+numba = installed("numba")
+torch = installed("torch")
+
+
+@functools.cache
+def uniform_f32() -> Any:
+    return np.random.default_rng(0).random(COUNT, "f4")
+
+
+def _clock(call: Call, repeats: int) -> float:
+    # Peers' threads spin for a while after their call, which would be charged to the next contestant.
+    time.sleep(0.02)
+    call()
+    start = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    return time.perf_counter() - start
+
+
+def _parallel(function: Any) -> Any:
+    return numba.njit(parallel=True, fastmath=True)(function)
+
+
+def _bare_read(words: Any) -> Any:
+    total = np.uint64(0)
+    for i in numba.prange(len(words)):
+        total += words[i]
+    return total
+
+
+def _ragged_loop(x: Any, offsets: Any, out: Any) -> Any:
+    for segment in numba.prange(len(out)):
+        total = np.float32(0)
+        # Unsigned indices need no test for wrap-around, so the loop vectorises.
+        for i in range(np.uint64(offsets[segment]), np.uint64(offsets[segment + 1])):
+            total += x[i]
+        out[segment] = total
+    return out
+
+
+def _flat(op: str, dtype: str, share: float | None, speedup: float) -> Row:
+    # Centred, so that a sum of halves does not overflow.
+    x = uniform_f32() if dtype == "f4" else (uniform_f32() - 0.5).astype(dtype)
+    expected = getattr(np, op)(x.astype("f8"))
+    out = np.empty((), "i8" if op == "argmax" else dtype)
+    peers: dict[str, Call] = {"NumPy": lambda: getattr(np, op)(x)}
+    if torch:
+        peers["PyTorch"] = getattr(torch.from_numpy(x), op)
+    rtol = 0 if op != "sum" else 1e-5 if dtype == "f4" else 0.05
+    is_right = answers.close_to(np, expected, rtol, 0)
+    return Row(lambda: wf.reduce(x, op, out=out), is_right, peers, x.nbytes, share, {"NumPy": speedup})
+
+
+def _ragged(x: Any, offsets: Any, speedups: dict[str, float]) -> Row:
+    out, theirs, empty = np.empty(len(offsets) - 1, "f4"), np.empty(len(offsets) - 1, "f4"), offsets[1:] == offsets[:-1]
+    starts = np.minimum(offsets[:-1], len(x) - 1).astype(np.intp)
+    is_close = answers.close_to(np, answers.segment_sums(np, x, offsets), 1e-4, 1e-3)
+
+    def is_right(found: Any) -> bool:
+        # reduceat gives an empty segment its next item. Mending that is not charged to it.
+        return is_close(np.where(empty, 0, found) if found is theirs else found)
+
+    peers: dict[str, Call] = {"reduceat": lambda: np.add.reduceat(x, starts, out=theirs)}
+    if numba:
+        peers["Numba"] = functools.partial(_parallel(_ragged_loop), x, offsets, np.empty_like(out))
+    if torch:
+        tensor, bounds = torch.from_numpy(x), torch.from_numpy(offsets)
+        peers["PyTorch"] = lambda: torch.segment_reduce(tensor, "sum", offsets=bounds, unsafe=True)
+    traffic = x.nbytes + offsets.nbytes + out.nbytes
+    return Row(lambda: wf.segment_reduce(x, offsets, out=out), is_right, peers, traffic, speedups=speedups)
+
+
+def _uniform_ragged(mean: int, speedup: float) -> Row:
+    offsets = shapes.offsets_of(np, shapes.uniform(2 * mean), COUNT)
+    return _ragged(uniform_f32(), offsets, {"reduceat": speedup, "Numba": 1})
+
+
+def _real_ragged(path: Path) -> Row:
+    return _ragged(*shapes.tiled(np, path, COUNT), speedups={})
+
+
+def _small() -> Row:
+    x, out = uniform_f32()[:100], np.empty((), "f4")
+    is_right = answers.close_to(np, x.sum(dtype="f8"), 1e-6)
+    return Row(lambda: wf.sum(x, out=out), is_right, {"NumPy": lambda: np.sum(x)}, speedups={"NumPy": 1 / 1.5})
+
+
+def suite(threads: int) -> Suite:
+    wf.set_num_threads(threads)
+    ceiling = None
+    if numba:
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        ceiling = functools.partial(_parallel(_bare_read), uniform_f32().view("u8")), 4 * COUNT
+        ceiling[0]()
+    if torch:
+        torch.set_num_threads(threads)
+    row = functools.partial
+    rows: dict[str, Callable[[], Row]] = {
+        **{f"{op} f32": row(_flat, op, "f4", 0.85, 1.4) for op in ("sum", "max", "argmax")},
+        "sum f16": row(_flat, "sum", "f2", None, 15),
+        **{f"ragged sum, mean {n}": row(_uniform_ragged, n, times) for n, times in ((4, 4), (32, 3), (1000, 2))},
+        **{f"ragged sum, {name}": row(_real_ragged, path) for name, path in shapes.real_data().items()},
+        "sum of 100 items": _small,
+    }
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    machine = f"{model[1] if model else 'CPU'}, {threads} threads, NumPy {np.__version__}"
+    return Suite(machine, rows, _clock, ceiling)

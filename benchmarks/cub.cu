@@ -1,0 +1,41 @@
+// CUB behind a C interface, so that a benchmark times it on the same buffers as every other peer.
+// Each function follows CUB's two-phase protocol: a null workspace asks for the size.
+#include <cub/cub.cuh>
+#include <cuda/std/complex>
+#include <cuda_fp16.h>
+#include <cstdint>
+
+using i64 = long long;
+using c64 = cuda::std::complex<float>;
+#define PEER(name, ...) extern "C" int name(void* w, size_t* wb, cudaStream_t s, __VA_ARGS__)
+
+struct NanMax {
+  __device__ float operator()(float a, float b) const { return (a != a || a > b) ? a : b; }
+};
+struct Widen {
+  __device__ float operator()(__half h) const { return __half2float(h); }
+};
+
+PEER(sum_f32, const float* x, float* y, i64 n) { return cub::DeviceReduce::Sum(w, *wb, x, y, n, s); }
+PEER(sum_f64, const double* x, double* y, i64 n) { return cub::DeviceReduce::Sum(w, *wb, x, y, n, s); }
+PEER(sum_u8, const uint8_t* x, unsigned long long* y, i64 n) { return cub::DeviceReduce::Sum(w, *wb, x, y, n, s); }
+PEER(sum_c64, const c64* x, c64* y, i64 n) { return cub::DeviceReduce::Sum(w, *wb, x, y, n, s); }
+PEER(sum_f16, const __half* x, float* y, i64 n) {
+  return cub::DeviceReduce::TransformReduce(w, *wb, x, y, n, cuda::std::plus<>{}, Widen{}, 0.f, s);
+}
+PEER(max_f32, const float* x, float* y, i64 n) { return cub::DeviceReduce::Reduce(w, *wb, x, y, n, NanMax{}, -INFINITY, s); }
+PEER(argmax_f32, const float* x, float* y, i64* at, i64 n) { return cub::DeviceReduce::ArgMax(w, *wb, x, y, at, n, s); }
+PEER(argmax_u8, const uint8_t* x, uint8_t* y, i64* at, i64 n) { return cub::DeviceReduce::ArgMax(w, *wb, x, y, at, n, s); }
+
+PEER(seg_sum_f32, const float* x, float* y, const int* o, i64 m) {
+  return cub::DeviceSegmentedReduce::Sum(w, *wb, x, y, m, o, o + 1, s);
+}
+PEER(seg_argmax_f32, const float* x, cub::KeyValuePair<int, float>* y, const int* o, i64 m) {
+  return cub::DeviceSegmentedReduce::ArgMax(w, *wb, x, y, m, o, o + 1, s);
+}
+PEER(rows_sum_f32, const float* x, float* y, i64 m, i64 k) {
+  return cub::DeviceSegmentedReduce::Sum(w, *wb, x, y, m, int(k), s);
+}
+PEER(by_key_f32, const int* k, int* ko, const float* x, float* y, int* runs, i64 n) {
+  return cub::DeviceReduce::ReduceByKey(w, *wb, k, ko, x, y, runs, cuda::std::plus<>{}, int(n), s);
+}

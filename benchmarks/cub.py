@@ -1,0 +1,61 @@
+"""CUB as a peer. ``python -m benchmarks.cub`` builds it ahead, which needs nvcc but no card."""
+
+import ctypes
+import hashlib
+import importlib.util
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from .race import Call
+
+SOURCE = Path(__file__).with_suffix(".cu")
+
+
+def _nvcc() -> list[str] | None:
+    """The compiler of NVIDIA's wheels (`pip install --group cub`), or else a toolkit's."""
+    nvidia = importlib.util.find_spec("nvidia")
+    for root in (nvidia and nvidia.submodule_search_locations) or ():
+        if (nvcc := Path(root, "cu13/bin/nvcc")).exists():
+            return [str(nvcc), f"-L{root}/cu13/lib"]
+    return ["nvcc"] if shutil.which("nvcc") else None
+
+
+def build(capability: str) -> Path | None:
+    digest = hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:12]
+    library = SOURCE.parent / "results" / f"cub-sm_{capability}-{digest}.so"
+    if not library.exists():
+        if not (nvcc := _nvcc()):
+            return None
+        print("Building CUB, once ...", file=sys.stderr, flush=True)
+        library.parent.mkdir(exist_ok=True)
+        options = ["-O3", "-std=c++17", f"-arch=sm_{capability}", "-shared", "-Xcompiler=-fPIC"]
+        subprocess.run([*nvcc, *options, SOURCE, "-o", library], check=True)
+    return library
+
+
+def peer(library: Path, name: str, answer: Any, *arguments: Any) -> Call:
+    """A call of the function `name` on the default stream, with its workspace made ahead. It returns `answer`."""
+    import cupy
+
+    function, size = getattr(ctypes.CDLL(str(library)), name), ctypes.c_size_t()
+    values = [ctypes.c_int64(it if isinstance(it, int) else it.data.ptr) for it in arguments]
+
+    def run(workspace: int | None) -> None:
+        if status := function(ctypes.c_void_p(workspace), ctypes.byref(size), None, *values):
+            raise RuntimeError(f"CUB's {name} failed with status {status}")
+
+    run(None)
+    held = (cupy.empty(size.value, "u1"), arguments)
+
+    def call() -> Any:
+        run(held[0].data.ptr)
+        return answer
+
+    return call
+
+
+if __name__ == "__main__":
+    print(build(sys.argv[1] if len(sys.argv) > 1 else "90") or "nvcc was not found: pip install --group cub")

@@ -1,0 +1,193 @@
+"""The GPU's rows. CuPy holds the data, and every contestant works on the same buffers and the default stream."""
+
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cupy as cp
+
+import warpfold as wf
+from warpfold import _native
+from warpfold._call import prepare
+from warpfold._libraries import library_of
+
+from . import answers, cub, shapes
+from .race import Call, Row, Suite, installed
+
+COUNT = 2**28
+# A row may take 1.03 times the fastest peer's time.
+LEVEL = {"any": 1 / 1.03}
+
+torch = installed("torch")
+torch = torch if torch and torch.cuda.is_available() else None
+cub_library = cub.build(cp.cuda.Device().compute_capability)
+
+_BARE_READ = """
+extern "C" __global__ void bare_read(const int4* x, int* y) {
+  int4 v[4];
+  int bits = 0;
+  for (int j = 0; j < 4; j++) v[j] = __ldcs(x + blockIdx.x * 1024ll + j * 256 + threadIdx.x);
+  for (int j = 0; j < 4; j++) bits ^= v[j].x ^ v[j].y ^ v[j].z ^ v[j].w;
+  if (bits == 0x12345678) *y = bits;
+}"""
+
+
+@functools.cache
+def uniform_f32() -> Any:
+    return cp.random.default_rng(0).random(COUNT, "f4")
+
+
+def _clock(call: Call, repeats: int) -> float:
+    start, end = cp.cuda.Event(), cp.cuda.Event()
+    start.record()
+    for _ in range(repeats):
+        call()
+    end.record()
+    end.synchronize()
+    return float(cp.cuda.get_elapsed_time(start, end)) / 1e3
+
+
+def scratch(x: Any, op: str, offsets: Any = None) -> tuple[int, int]:
+    library = library_of(x)
+    view = None if offsets is None else library.read(offsets, "offsets")[1]
+    return _native.scratch_size(prepare(library, x, op, None, None, None), view), x.nbytes // 100 + 2**22
+
+
+def items_of(dtype: str) -> Any:
+    x = uniform_f32()
+    if dtype == "c8":
+        return x.view(dtype)
+    # Halves are centred, so that their sum does not overflow.
+    return (x - 0.5 if dtype == "f2" else x * 256 if dtype == "u1" else x).astype(dtype, copy=False)
+
+
+def _flat(op: str, dtype: str, share: float, cub_name: str) -> Row:
+    x = items_of(dtype)
+    expected = getattr(x.astype("c16" if dtype == "c8" else "f8"), op)()
+    out = cp.empty_like(wf.reduce(x, op))
+    peers: dict[str, Call] = {"CuPy": getattr(x, op)}
+    if torch:
+        peers["PyTorch"] = getattr(torch.as_tensor(x), op)
+    if cub_library:
+        theirs = cp.empty((), "f4" if dtype == "f2" else out.dtype)
+        results = (cp.empty((), dtype), theirs) if op == "argmax" else (theirs,)
+        peers["CUB"] = cub.peer(cub_library, cub_name, theirs, x, *results, len(x))
+    rtol = 0 if op != "sum" or dtype == "u1" else 2e-3 if dtype == "f2" else 1e-5
+    is_right = answers.close_to(cp, expected, rtol, 0)
+    return Row(lambda: wf.reduce(x, op, out=out), is_right, peers, x.nbytes, share, LEVEL, scratch=scratch(x, op))
+
+
+def _ragged(x: Any, offsets: Any, op: str, share: float | None) -> Row:
+    segments = len(offsets) - 1
+    out, filled = cp.empty(segments, "f4" if op == "sum" else "i8"), offsets[1:] > offsets[:-1]
+    expected = (answers.segment_sums if op == "sum" else answers.segment_argmax)(cp, x, offsets)
+    rtol = 1e-4 if op == "sum" else 0
+    peers: dict[str, Call] = {}
+    narrow, theirs, by_key = (
+        offsets.astype("i4"),
+        cp.empty((segments, 1 if op == "sum" else 2), "f4"),
+        cp.empty_like(out),
+    )
+    if cub_library:
+        answer = theirs if op == "sum" else theirs.view("i4")[:, 0]
+        peers["CUB"] = cub.peer(cub_library, f"seg_{op}_f32", answer, x, theirs, narrow, segments)
+    if cub_library and op == "sum":
+        # Its keys are given free, and it leaves empty segments out.
+        arguments = (answers.segment_ids(cp, offsets), cp.empty(segments, "i4"), x, by_key, cp.empty(1, "i4"), len(x))
+        peers["CUB by key"] = cub.peer(cub_library, "by_key_f32", by_key, *arguments)
+    if torch and op == "sum":
+        tensor, bounds = torch.as_tensor(x), torch.as_tensor(offsets)
+        peers["PyTorch"] = lambda: torch.segment_reduce(tensor, "sum", offsets=bounds, unsafe=True)
+
+    def is_right(found: Any) -> bool:
+        if found is out:
+            return answers.close_to(cp, expected, rtol, 1e-3)(found)
+        # Peers have their own conventions for empty segments.
+        found = found[: int(filled.sum())] if found is by_key else cp.asarray(found)[filled]
+        return answers.close_to(cp, expected[filled], rtol, 1e-3)(found)
+
+    def ours() -> Any:
+        return wf.segment_reduce(x, wf.Segments(offsets, check=False), op, out=out)
+
+    traffic = x.nbytes + offsets.nbytes + out.nbytes
+    return Row(ours, is_right, peers, traffic, share, LEVEL, scratch=scratch(x, op, offsets))
+
+
+def _drawn_ragged(law: shapes.Law, op: str, share: float) -> Row:
+    return _ragged(uniform_f32(), shapes.offsets_of(cp, law, COUNT), op, share)
+
+
+def _real_ragged(path: Path) -> Row:
+    x, offsets = shapes.tiled(cp, path, COUNT)
+    return _ragged(x, offsets, "sum", None)
+
+
+def _small(count: int, library: str) -> Row:
+    x = uniform_f32()[:count]
+    is_right = answers.close_to(cp, x.sum(dtype="f8"), 1e-5)
+    if library == "CuPy":
+        return Row(lambda: wf.sum(x), is_right, {"CuPy": lambda: cp.sum(x)}, speedups={"CuPy": 1})
+    tensor = torch.as_tensor(x)
+    return Row(lambda: wf.sum(tensor), is_right, {"PyTorch": lambda: torch.sum(tensor)}, speedups={"PyTorch": 1 / 1.25})
+
+
+def _first_call(job: str, is_cached: bool) -> Row:
+    kept = tempfile.TemporaryDirectory()
+
+    def new_process() -> tuple[bool, float]:
+        with tempfile.TemporaryDirectory() as fresh:
+            environment = os.environ | {"WARPFOLD_CACHE_DIR": kept.name if is_cached else fresh}
+            command = [sys.executable, "-m", "benchmarks.first_call", job]
+            was_right, seconds = subprocess.check_output(command, env=environment, text=True).split()
+        return was_right == "True", float(seconds)
+
+    if is_cached:
+        new_process()
+    return Row(new_process, all, limit=0.03 if is_cached else 0.5)
+
+
+LAWS: dict[str, tuple[shapes.Law, float]] = {
+    "0..8": (shapes.uniform(8), 0.85),
+    "0..64": (shapes.uniform(64), 0.88),
+    "0..512": (shapes.uniform(512), 0.92),
+    "0..8192": (shapes.uniform(8192), 0.95),
+    "0..2^21": (shapes.uniform(2**21), 0.95),
+    "power law": (shapes.power_law, 0.85),
+    "one of 2^27, the rest of 8": (shapes.one_giant, 0.82),
+    "90% empty": (shapes.mostly_empty, 0.82),
+}
+
+
+def suite() -> Suite:
+    row = functools.partial
+    rows: dict[str, Callable[[], Row]] = {
+        "sum f32": row(_flat, "sum", "f4", 0.97, "sum_f32"),
+        "sum f64": row(_flat, "sum", "f8", 0.97, "sum_f64"),
+        "sum complex64": row(_flat, "sum", "c8", 0.97, "sum_c64"),
+        "max f32": row(_flat, "max", "f4", 0.96, "max_f32"),
+        "argmax f32": row(_flat, "argmax", "f4", 0.96, "argmax_f32"),
+        "sum f16": row(_flat, "sum", "f2", 0.92, "sum_f16"),
+        "sum u8": row(_flat, "sum", "u1", 0.85, "sum_u8"),
+        "argmax u8": row(_flat, "argmax", "u1", 0.85, "argmax_u8"),
+    }
+    rows |= {f"ragged sum, {name}": row(_drawn_ragged, law, "sum", share) for name, (law, share) in LAWS.items()}
+    for name in ("0..8", "0..512", "power law"):
+        rows[f"ragged argmax, {name}"] = row(_drawn_ragged, LAWS[name][0], "argmax", 0.75)
+    rows |= {f"ragged sum, {name}": row(_real_ragged, path) for name, path in shapes.real_data().items()}
+    for library in ("CuPy", "PyTorch") if torch else ("CuPy",):
+        rows |= {f"sum of 2^{bits} items, {library}": row(_small, 2**bits, library) for bits in (10, 15, 20)}
+    for job in ("sum", "ragged sum"):
+        rows[f"first {job}, empty cache"] = row(_first_call, job, False)
+        rows[f"first {job}, full cache"] = row(_first_call, job, True)
+
+    kernel, flag = cp.RawKernel(_BARE_READ, "bare_read"), cp.zeros(1, "i4")
+    bare_read = functools.partial(kernel, (COUNT // 4096,), (256,), (uniform_f32(), flag))
+    bare_read()
+    card = cp.cuda.runtime.getDeviceProperties(cp.cuda.Device().id)["name"].decode()
+    versions = [f"CuPy {cp.__version__}", *([f"PyTorch {torch.__version__}"] if torch else [])]
+    return Suite(", ".join([card, *versions]), rows, _clock, (bare_read, 4 * COUNT))

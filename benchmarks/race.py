@@ -1,0 +1,125 @@
+"""Times one row's contestants, checks their answers, and holds warpfold to the row's targets."""
+
+import importlib
+import importlib.util
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+SAMPLES = 5
+
+Call = Callable[[], Any]
+
+
+@dataclass
+class Row:
+    """A job. Each contestant does it once per call, and returns its answer."""
+
+    ours: Call
+    is_right: Callable[[Any], bool]
+    peers: dict[str, Call] = field(default_factory=dict)
+    # The bytes that must move: inputs, offsets and outputs, once each.
+    traffic: int = 0
+    # The least part of the ceiling to reach.
+    share: float | None = None
+    # The least speed to reach, as a multiple of the named peer's. "any" stands for the fastest.
+    speedups: dict[str, float] = field(default_factory=dict)
+    # For a row whose call times itself: it then returns the answer and the seconds, and may take this many.
+    limit: float | None = None
+    # The scratch that warpfold takes, and the most that it may.
+    scratch: tuple[int, int] | None = None
+
+
+@dataclass
+class Suite:
+    machine: str
+    rows: dict[str, Callable[[], Row]]
+    # The seconds that so many calls take, back to back.
+    clock: Callable[[Call, int], float]
+    # A bare read and its bytes, if one can be made.
+    ceiling: tuple[Call, int] | None
+
+
+@dataclass
+class Result:
+    name: str
+    seconds: float
+    # A peer whose answer was wrong has no time.
+    peers: dict[str, float | None] = field(default_factory=dict)
+    bytes_per_second: float | None = None
+    ceiling: float | None = None
+    scratch: int | None = None
+    targets: dict[str, bool] = field(default_factory=dict)
+
+
+def installed(name: str) -> Any:
+    """The module, or None."""
+    return importlib.import_module(name) if importlib.util.find_spec(name) else None
+
+
+def _median_seconds(calls: list[Call], suite: Suite) -> list[float]:
+    """The calls take turns, so that a slow spell of the machine falls on all alike."""
+    repeats = [max(1, min(2000, round(0.02 / suite.clock(call, 1)))) for call in calls]
+    turns = [[suite.clock(call, n) / n for call, n in zip(calls, repeats, strict=True)] for _ in range(SAMPLES)]
+    return [statistics.median(samples) for samples in zip(*turns, strict=True)]
+
+
+def race(name: str, row: Row, suite: Suite) -> Result:
+    def checked(answer: Any) -> None:
+        if not row.is_right(answer):
+            raise AssertionError(f"warpfold's answer is wrong in the row {name!r}")
+
+    if row.limit is not None:
+        answers, times = zip(*(row.ours() for _ in range(3)), strict=True)
+        checked(answers)
+        seconds = statistics.median(times)
+        return Result(name, seconds, targets={f"{row.limit * 1e3:g} ms": seconds <= row.limit})
+
+    checked(row.ours())
+    right = {peer: call for peer, call in row.peers.items() if row.is_right(call())}
+    ceiling = suite.ceiling if row.traffic else None
+    ours, *others = _median_seconds([row.ours, *right.values(), *(ceiling or ())[:1]], suite)
+    checked(row.ours())
+
+    times_of = dict(zip(right, others, strict=False))
+    result = Result(name, ours, {peer: times_of.get(peer) for peer in row.peers}, row.traffic / ours or None)
+    if ceiling:
+        result.ceiling = ceiling[1] / others[-1]
+        if row.share:
+            result.targets[f"{row.share:.0%}"] = row.traffic / ours >= row.share * result.ceiling
+    if times_of:
+        times_of["any"] = min(times_of.values())
+    for peer, speedup in row.speedups.items():
+        if peer in times_of:
+            result.targets[f"{speedup:.3g}x {peer}"] = times_of[peer] / ours >= speedup
+    if row.scratch:
+        result.scratch, result.targets["scratch"] = row.scratch[0], row.scratch[0] <= row.scratch[1]
+    return result
+
+
+def _microseconds(seconds: float | None) -> str:
+    return "wrong" if seconds is None else f"{seconds * 1e6:,.{1 if seconds < 1e-3 else 0}f}"
+
+
+def table(results: list[Result]) -> str:
+    """A Markdown table."""
+    lines = [["row", "µs", "GB/s", "share", "peers, µs", "targets"]]
+    for result in results:
+        speed = result.bytes_per_second
+        targets = [
+            name if met else f"{name} MISSED" for name, met in result.targets.items() if name != "scratch" or not met
+        ]
+        lines.append(
+            [
+                result.name,
+                _microseconds(result.seconds),
+                f"{speed / 1e9:,.1f}" if speed else "",
+                f"{speed / result.ceiling:.1%}" if speed and result.ceiling else "",
+                "; ".join(f"{peer} {_microseconds(seconds)}" for peer, seconds in result.peers.items()),
+                "; ".join(targets),
+            ]
+        )
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

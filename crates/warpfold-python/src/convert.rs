@@ -1,0 +1,54 @@
+//! Python's values as warpfold's, and warpfold's errors as Python's.
+
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyComplex, PyInt, PyTuple};
+use warpfold::erased::{Array, Axis, DType, Scalar};
+use warpfold::{Device, Error, ErrorKind};
+
+pyo3::create_exception!(warpfold, DeviceError, PyRuntimeError, "A missing driver or compiler, or a failed launch.");
+
+pub fn raise(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error.kind() {
+        ErrorKind::Type => PyTypeError::new_err(message),
+        ErrorKind::Memory => PyMemoryError::new_err(message),
+        ErrorKind::Device => DeviceError::new_err(message),
+        _ => PyValueError::new_err(message),
+    }
+}
+
+/// An element type by its index in `DTYPES`.
+pub fn dtype(code: usize) -> PyResult<DType> {
+    DType::ALL.get(code).copied().ok_or_else(|| PyTypeError::new_err("unknown element type"))
+}
+
+/// A `View` of `_libraries/_base.py`.
+pub fn array(view: &Bound<PyAny>) -> PyResult<Array> {
+    let (address, code, shape, strides, unit, ordinal): (usize, usize, Bound<PyTuple>, Bound<PyTuple>, isize, i32) =
+        view.extract()?;
+    let axis = |(len, stride): (Borrowed<PyAny>, Borrowed<PyAny>)| {
+        Ok(Axis { len: len.extract()?, stride: stride.extract::<isize>()?.wrapping_mul(unit) })
+    };
+    let layout = shape.iter_borrowed().zip(strides.iter_borrowed()).map(axis).collect::<PyResult<_>>()?;
+    let device = u32::try_from(ordinal).map_or(Device::Cpu, Device::Cuda);
+    let array = Array { device, address, dtype: dtype(code)?, layout };
+    if address == 0 && array.count() > 0 {
+        return Err(PyTypeError::new_err("the array has no memory of its own: pass a plain, dense array"));
+    }
+    Ok(array)
+}
+
+/// An `int`, a `float` or a `complex`.
+pub fn scalar(number: &Bound<PyAny>) -> PyResult<Scalar> {
+    if let Ok(complex) = number.cast::<PyComplex>() {
+        return Ok(Scalar::Complex(complex.real(), complex.imag()));
+    }
+    if number.is_instance_of::<PyInt>()
+        && let Ok(integer) = number.extract()
+    {
+        return Ok(Scalar::Int(integer));
+    }
+    let too_large = |_| PyValueError::new_err("the number is too large for any result's type");
+    number.extract().map(Scalar::Float).map_err(too_large)
+}

@@ -1,0 +1,53 @@
+//! `warpfold._native`: hands the Python package's views to the type-erased layer. `_native.pyi` describes it.
+
+mod convert;
+mod reduce;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use std::path::PathBuf;
+
+    use numpy::{PyUntypedArray, PyUntypedArrayMethods, npyffi};
+    use pyo3::prelude::*;
+    use warpfold::erased::{self, DType};
+
+    #[pymodule_export]
+    use crate::convert::DeviceError;
+    use crate::convert::raise;
+    #[pymodule_export]
+    use crate::reduce::{check_offsets, reduce, scratch_size, segment_reduce};
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+        module.add("DTYPES", DType::ALL.map(DType::name))
+    }
+
+    #[pyfunction]
+    fn address_of(array: &Bound<PyUntypedArray>) -> usize {
+        // SAFETY: the object is a live NumPy array.
+        unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data as usize }
+    }
+
+    #[pyfunction]
+    fn add_nvrtc_folder(folder: PathBuf) {
+        erased::add_search_folder(folder);
+    }
+
+    #[pyfunction]
+    fn devices(py: Python) -> Vec<String> {
+        py.detach(warpfold::devices).iter().map(ToString::to_string).collect()
+    }
+
+    #[pyfunction]
+    fn describe_devices(py: Python) -> String {
+        py.detach(warpfold::describe_devices)
+    }
+
+    #[pyfunction]
+    fn set_num_threads(threads: usize) -> PyResult<()> {
+        warpfold::set_num_threads(threads).map_err(raise)
+    }
+}

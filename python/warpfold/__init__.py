@@ -1,0 +1,26 @@
+"""Parallel primitives at memory speed, on NumPy, CuPy and PyTorch arrays."""
+
+from . import _native
+from ._devices import devices, set_num_threads
+from ._native import DeviceError
+from ._reduce import all, any, argmax, argmin, max, min, prod, reduce, sum
+from ._segments import Segments, segment_reduce
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "DeviceError",
+    "Segments",
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "devices",
+    "max",
+    "min",
+    "prod",
+    "reduce",
+    "segment_reduce",
+    "set_num_threads",
+    "sum",
+]

@@ -1,0 +1,28 @@
+"""Devices, threads, and where NVRTC may be found."""
+
+import importlib.util
+import operator
+import os
+import sys
+
+from . import _native
+
+
+def devices() -> list[str]:
+    """The usable devices, best first, such as ``["cuda:0", "cpu"]``. ``python -m warpfold`` says why one is missing."""
+    return _native.devices()
+
+
+def set_num_threads(n: int) -> None:
+    """Sets how many threads each CPU call may use. Results do not depend on it."""
+    _native.set_num_threads(min(max(operator.index(n), 0), sys.maxsize))
+
+
+def _add_nvrtc_wheels() -> None:
+    nvidia = importlib.util.find_spec("nvidia")
+    for root in (nvidia and nvidia.submodule_search_locations) or ():
+        for package in ("cu13", "cuda_nvrtc"):
+            _native.add_nvrtc_folder(os.path.join(root, package, "lib"))
+
+
+_add_nvrtc_wheels()

@@ -1,0 +1,27 @@
+"""One small adapter for each array library. None is imported before one of its arrays is seen."""
+
+import sys
+from typing import Any
+
+from ._base import Library
+from ._numpy import NumPy
+
+_NUMPY = NumPy()
+_by_type: dict[type, Library] = {}
+
+
+def library_of(array: Any) -> Library:
+    """The adapter for `array`. NumPy's takes whatever no other does."""
+    return _by_type.get(type(array)) or _by_type.setdefault(type(array), _find(array))
+
+
+def _find(array: Any) -> Library:
+    if (torch := sys.modules.get("torch")) and isinstance(array, torch.Tensor):
+        from ._torch import PyTorch
+
+        return PyTorch()
+    if (cupy := sys.modules.get("cupy")) and isinstance(array, cupy.ndarray):
+        from ._cupy import CuPy
+
+        return CuPy()
+    return _NUMPY

@@ -1,0 +1,83 @@
+"""What an array library's adapter does, and the element types that all share."""
+
+import functools
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _native
+
+# The address, the element type's code, the shape, the strides, the bytes in a unit of stride, and the card.
+View: TypeAlias = tuple[int, int, tuple[int, ...], tuple[int, ...], int, int]
+
+HOST = -1
+
+
+class Library(ABC):
+    # Whether sums and products of unsigned integers are int64, not uint64.
+    sums_are_signed = False
+
+    @abstractmethod
+    def read(self, array: Any, name: str) -> tuple[Any, View]:
+        """`array`, or a copy if it cannot be read as it lies, and its view. `name` is the caller's word for it."""
+
+    @abstractmethod
+    def write(self, out: Any) -> View:
+        """The view of an array that is to be written."""
+
+    @abstractmethod
+    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> tuple[Any, int]:
+        """A new array in C order on the device of `like`, and its address."""
+
+    @abstractmethod
+    def place(self, host: NDArray[Any], like: Any) -> Any:
+        """`host` on the device of `like`."""
+
+    @abstractmethod
+    def current_stream(self, card: int) -> int:
+        """The handle of the library's current stream on that card."""
+
+    def using(self, stream: Any, like: Any) -> AbstractContextManager[Any]:
+        """Makes `stream` current on the device of `like`."""
+        raise ValueError("stream is for arrays on a GPU, but this one is on the cpu")
+
+    def finish(self, result: Any) -> Any:
+        """A new array as the library's own reductions would return it."""
+        return result
+
+    def mark_written(self, out: Any) -> None:  # noqa: B027
+        """Tells the library that `out` has changed."""
+
+
+# The code of each native type seen so far, by NumPy's or PyTorch's object for it.
+CODES: dict[Any, int] = {}
+
+
+def code_of(dtype: Any, name: str) -> int:
+    """The code of a PyTorch type, or of anything that NumPy takes for a type."""
+    if type(dtype).__module__ == "torch":
+        type_name = str(dtype).removeprefix("torch.")
+    else:
+        dtype = np.dtype(dtype).newbyteorder("=")
+        type_name = dtype.name
+    if type_name not in _native.DTYPES:
+        raise TypeError(f"{name} must be of a bool, integer, float or complex type of NumPy's sizes, not {type_name}")
+    return CODES.setdefault(dtype, _native.DTYPES.index(type_name))
+
+
+@functools.cache
+def numpy_dtype(code: int) -> np.dtype[Any]:
+    return np.dtype(_native.DTYPES[code])
+
+
+def stream_handle(stream: Any) -> int:
+    """The handle of any library's stream."""
+    if hasattr(stream, "__cuda_stream__"):
+        return int(stream.__cuda_stream__()[1])
+    handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+    if not isinstance(handle, int) or isinstance(handle, bool) or not 0 <= handle < 2**64:
+        raise TypeError(f"stream must be a CuPy or PyTorch stream, or a stream's handle, not {stream!r}")
+    return handle

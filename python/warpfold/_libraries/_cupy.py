@@ -1,0 +1,75 @@
+"""CuPy's arrays."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import cupy
+from numpy.typing import NDArray
+
+from ._base import CODES, Library, View, code_of, numpy_dtype, stream_handle
+
+
+class CuPy(Library):
+    def read(self, array: Any, name: str) -> tuple[Any, View]:
+        view = _view(array, name)
+        if view[0] % array.dtype.alignment or not array.dtype.isnative:
+            array = _clean_copy(array, view[1])
+            view = _view(array, name)
+        return array, view
+
+    def write(self, out: Any) -> View:
+        if not out.dtype.isnative:
+            raise TypeError(f"out must be in this machine's byte order, not {out.dtype.str}")
+        return _view(out, "out")
+
+    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> tuple[Any, int]:
+        if like.data.device_id != cupy.cuda.runtime.getDevice():
+            with like.device:
+                return self.allocate(like, shape, code)
+        array = cupy.ndarray(shape, numpy_dtype(code))
+        return array, array.data.ptr
+
+    def place(self, host: NDArray[Any], like: Any) -> Any:
+        with like.device:
+            return cupy.asarray(host)
+
+    def current_stream(self, card: int) -> int:
+        handle: int = cupy.cuda.get_current_stream(card).ptr
+        return handle
+
+    @contextmanager
+    def using(self, stream: Any, like: Any) -> Iterator[None]:
+        with like.device, _as_stream(stream):
+            yield
+
+
+class _Handle:
+    def __init__(self, handle: int) -> None:
+        self.handle = handle
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.handle
+
+
+def _as_stream(stream: Any) -> Any:
+    if isinstance(stream, cupy.cuda.Stream | cupy.cuda.ExternalStream):
+        return stream
+    if hasattr(cupy.cuda.Stream, "from_external"):  # from CuPy 14, which deprecates the other way
+        return cupy.cuda.Stream.from_external(_Handle(stream_handle(stream)))
+    return cupy.cuda.ExternalStream(stream_handle(stream))
+
+
+def _view(array: Any, name: str) -> View:
+    data = array.data
+    return data.ptr, CODES.get(array.dtype) or code_of(array.dtype, name), array.shape, array.strides, 1, data.device_id
+
+
+def _clean_copy(array: Any, code: int) -> Any:
+    """Copies byte by byte, because a card faults on a misaligned item."""
+    parts = 2 if array.dtype.kind == "c" else 1
+    size = array.itemsize // parts
+    with array.device:
+        raw = cupy.ndarray((*array.shape, parts, size), "u1", array.data, (*array.strides, size, 1))
+        raw = raw if array.dtype.isnative else raw[..., ::-1]
+        return raw.copy().reshape(-1).view(numpy_dtype(code)).reshape(array.shape)

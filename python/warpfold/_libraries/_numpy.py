@@ -1,0 +1,63 @@
+"""NumPy's arrays, and whatever NumPy can make one of."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._native import address_of
+from ._base import CODES, HOST, Library, View, code_of, numpy_dtype
+
+
+class NumPy(Library):
+    def read(self, array: Any, name: str) -> tuple[Any, View]:
+        if type(array) is not np.ndarray:
+            array = _as_array(array, name)
+        code = CODES.get(array.dtype)
+        if code is None or not array.flags.aligned:
+            code = code_of(array.dtype, name)
+            array = np.require(array, numpy_dtype(code), "A")
+        return array, (address_of(array), code, array.shape, array.strides, 1, HOST)
+
+    def write(self, out: Any) -> View:
+        _refuse_masked(out, "out")
+        if not isinstance(out, np.ndarray):
+            raise TypeError(f"out must be a NumPy, CuPy or PyTorch array, not {type(out).__name__}")
+        if not out.flags.writeable:
+            raise ValueError("out is read-only")
+        if not out.dtype.isnative:
+            raise TypeError(f"out must be in this machine's byte order, not {out.dtype.str}")
+        return address_of(out), CODES.get(out.dtype) or code_of(out.dtype, "out"), out.shape, out.strides, 1, HOST
+
+    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> tuple[Any, int]:
+        array = np.empty(shape, numpy_dtype(code))
+        return array, address_of(array)
+
+    def place(self, host: NDArray[Any], like: Any) -> Any:
+        return host
+
+    def current_stream(self, card: int) -> int:
+        return 0
+
+    def finish(self, result: Any) -> Any:
+        return result if result.ndim else result[()]
+
+
+def _refuse_masked(array: Any, name: str) -> None:
+    if (ma := sys.modules.get("numpy.ma")) and isinstance(array, ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array, whose mask would be ignored: pass {name}.filled(...)")
+
+
+def _as_array(value: Any, name: str) -> NDArray[Any]:
+    _refuse_masked(value, name)
+    if isinstance(value, tuple) and any(np.ndim(member) for member in value):
+        raise TypeError(f"{name} is a tuple of arrays, which is an array of structs: no built-in operator takes one")
+    if not isinstance(value, np.ndarray) and any(
+        hasattr(value, it) for it in ("__dlpack__", "__cuda_array_interface__")
+    ):
+        kind = type(value).__name__
+        raise TypeError(f"{name} is a {kind}: pass it through from_dlpack of NumPy, CuPy or PyTorch")
+    array = np.asarray(value)
+    # NumPy takes an empty list for floats, which would hide what is wrong with it as offsets.
+    return array.astype(np.int64) if name == "offsets" and array.size == 0 else array

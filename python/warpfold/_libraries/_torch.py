@@ -1,0 +1,85 @@
+"""PyTorch's tensors, on the CPU or a GPU."""
+
+import functools
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+
+from .. import _native
+from ._base import CODES, HOST, Library, View, code_of, stream_handle
+
+
+class PyTorch(Library):
+    sums_are_signed = True
+
+    def read(self, array: Any, name: str) -> tuple[Any, View]:
+        view = _view(array, name)
+        # A lazily conjugated or negated tensor's memory does not hold its values.
+        if array.is_conj() or array.is_neg() or view[0] % _alignment(array.dtype):
+            array = array.clone()
+            view = _view(array, name)
+        return array, view
+
+    def write(self, out: Any) -> View:
+        view = _view(out, "out")
+        if out.is_conj() or out.is_neg():
+            raise ValueError("out is a lazily conjugated or negated view: pass a plain tensor")
+        return view
+
+    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> tuple[Any, int]:
+        try:
+            array = like.new_empty(shape, dtype=_torch_dtype(code))
+        except RuntimeError as error:
+            if isinstance(error, torch.cuda.OutOfMemoryError) or "can't allocate memory" in str(error):
+                raise MemoryError(str(error)) from error
+            raise
+        return array, array.data_ptr()
+
+    def place(self, host: NDArray[Any], like: Any) -> Any:
+        return torch.as_tensor(host, device=like.device)
+
+    def current_stream(self, card: int) -> int:
+        # The public way makes a Stream object, which takes longer than a small reduction.
+        handle: int = 0 if card == HOST else torch._C._cuda_getCurrentRawStream(card)
+        return handle
+
+    def using(self, stream: Any, like: Any) -> AbstractContextManager[Any]:
+        if not like.is_cuda:
+            return super().using(stream, like)
+        if not isinstance(stream, torch.cuda.Stream):
+            handle = stream_handle(stream)
+            stream = (
+                torch.cuda.ExternalStream(handle, like.device) if handle else torch.cuda.default_stream(like.device)
+            )
+        if stream.device != like.device:
+            raise ValueError(f"stream is on {stream.device} but the array is on {like.device}")
+        manager: AbstractContextManager[Any] = torch.cuda.stream(stream)
+        return manager
+
+    def mark_written(self, out: Any) -> None:
+        if not out.is_inference():
+            torch.autograd.graph.increment_version(out)
+
+
+@functools.cache
+def _torch_dtype(code: int) -> Any:
+    return getattr(torch, _native.DTYPES[code])
+
+
+@functools.cache
+def _alignment(dtype: Any) -> int:
+    return int(dtype.itemsize) // (2 if dtype.is_complex else 1)
+
+
+def _view(tensor: Any, name: str) -> View:
+    if tensor.layout is not torch.strided or tensor.is_nested:
+        raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
+    if not (tensor.is_cuda or tensor.is_cpu):
+        raise ValueError(f"{name} is on {tensor.device}, but warpfold runs on cpu and cuda")
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise ValueError(f"{name} requires a gradient, which this call cannot give: pass {name}.detach()")
+    dtype = tensor.dtype
+    code = CODES.get(dtype) or code_of(dtype, name)
+    return tensor.data_ptr(), code, tensor.shape, tensor.stride(), dtype.itemsize, tensor.get_device()

@@ -1,0 +1,50 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ._call import Call
+from ._libraries._base import View
+
+__all__ = [
+    "DTYPES",
+    "VERSION",
+    "DeviceError",
+    "add_nvrtc_folder",
+    "address_of",
+    "check_offsets",
+    "describe_devices",
+    "devices",
+    "reduce",
+    "scratch_size",
+    "segment_reduce",
+    "set_num_threads",
+]
+
+VERSION: str
+# NumPy's name for each element type. A type's code is its index here.
+DTYPES: list[str]
+
+class DeviceError(RuntimeError): ...
+
+def address_of(array: NDArray[Any]) -> int: ...
+def add_nvrtc_folder(folder: str) -> None: ...
+def devices() -> list[str]: ...
+def describe_devices() -> str: ...
+def set_num_threads(threads: int) -> None: ...
+
+# Each primitive returns the array that it allocated, or None if the call has an `out`.
+def reduce(call: Call) -> Any: ...
+def segment_reduce(
+    call: Call,
+    offsets: View,
+    reached: tuple[int, int] | None,
+    check: bool,
+    empty: complex | None,
+    absolute: bool,
+) -> Any: ...
+
+# Always checks the type and shape. With `check`, also the values, and gives the first and the last.
+def check_offsets(offsets: View, check: bool, stream: int) -> tuple[int, int] | None: ...
+
+# The bytes of scratch that a call takes on a GPU.
+def scratch_size(call: Call, offsets: View | None) -> int: ...

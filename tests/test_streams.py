@@ -1,0 +1,92 @@
+"""Streams, graphs and the kernel cache, on a real card."""
+
+import contextlib
+
+import numpy as np
+import pytest
+from conftest import Lib
+from test_process import python
+
+import warpfold as wf
+
+
+def new_stream(gpu):
+    gpu.get(gpu.put([0]))
+    return gpu.module.cuda.Stream() if gpu.is_torch else gpu.module.cuda.Stream(non_blocking=True)
+
+
+def current(gpu, stream):
+    return gpu.module.cuda.stream(stream) if gpu.is_torch else stream
+
+
+@contextlib.contextmanager
+def capture(gpu, replays):
+    """Captures the block, and appends a function that replays it."""
+    if gpu.is_torch:
+        graph = gpu.module.cuda.CUDAGraph()
+        with gpu.module.cuda.graph(graph):
+            yield
+        replays.append(graph.replay)
+    else:
+        with new_stream(gpu) as stream:
+            stream.begin_capture()
+            try:
+                yield
+            finally:
+                graph = stream.end_capture()
+        replays.append(graph.launch)
+
+
+@pytest.mark.parametrize("how", ["current", "object", "handle"])
+def test_a_call_is_ordered_on_a_busy_side_stream(gpu, how):
+    x, segments = gpu.put(np.zeros(2**24, "f4")), wf.Segments(gpu.put([0, 2**23, 2**24]))
+    gpu.get(wf.sum(x)), gpu.get(wf.segment_reduce(x, segments))
+    stream = new_stream(gpu)
+    with current(gpu, stream):
+        for _ in range(256):
+            x += 1 / 256
+    named = {"current": None, "object": stream, "handle": stream.cuda_stream if gpu.is_torch else stream.ptr}[how]
+    with current(gpu, stream) if named is None else contextlib.nullcontext():
+        total, halves = wf.sum(x, stream=named), wf.segment_reduce(x, segments, stream=named)
+    stream.synchronize()
+    assert (gpu.get(total), *gpu.get(halves)) == (2**24, 2**23, 2**23)
+
+
+def test_a_replayed_graph_reads_the_new_input(gpu):
+    x, offsets, replays = gpu.put(np.zeros(100_000, "i2")), gpu.put([0, 7, 100_000]), []
+    segments = wf.Segments(offsets)
+    with capture(gpu, replays):
+        results = wf.sum(x), wf.segment_reduce(x, segments), wf.segment_reduce(x, offsets, "max", check=False)
+    for value in (1, 2):
+        x += 1
+        assert gpu.get(wf.segment_reduce(gpu.put(np.ones(2**22, "i2")), [0, 2**22])) == 2**22
+        replays[0]()
+        assert [gpu.get(it).tolist() for it in results] == [100_000 * value, [7 * value, 99_993 * value], [value] * 2]
+
+
+@pytest.mark.filterwarnings("ignore:The CUDA Graph is empty")
+def test_a_check_under_capture_names_the_way_round(gpu):
+    x, offsets = gpu.put(np.ones(9, "f4")), gpu.put([0, 9])
+    with capture(gpu, []), pytest.raises(ValueError, match="check=False"):
+        wf.segment_reduce(x, offsets)
+
+
+FIRST_CALL_UNDER_CAPTURE = """
+import cupy, numpy, warpfold as wf
+x, out = cupy.asarray(numpy.ones(99999, "f4")), cupy.empty((), "f4")
+with cupy.cuda.Stream() as stream:
+    stream.begin_capture(cupy.cuda.runtime.streamCaptureModeGlobal)
+    wf.sum(x, out=out)
+    stream.end_capture().launch()
+    print(out.get())
+"""
+
+
+def test_a_second_process_compiles_nothing(tmp_path):
+    Lib("cupy")
+    files = []
+    for _ in range(2):
+        assert python("-c", FIRST_CALL_UNDER_CAPTURE, WARPFOLD_CACHE_DIR=str(tmp_path)) == "99999.0\n"
+        files.append([(path, path.stat().st_ino, path.stat().st_mtime_ns) for path in tmp_path.iterdir()])
+    assert len(files[0]) == 1
+    assert files[0] == files[1]
