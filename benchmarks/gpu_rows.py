@@ -141,7 +141,11 @@ def _first_call(job: str, is_cached: bool) -> Row:
 
     def new_process() -> tuple[bool, float]:
         with tempfile.TemporaryDirectory() as fresh:
-            environment = os.environ | {"WARPFOLD_CACHE_DIR": kept.name if is_cached else fresh}
+            # NVRTC keeps a cache of its own, which would hide the compilation.
+            environment = os.environ | {
+                "WARPFOLD_CACHE_DIR": kept.name if is_cached else fresh,
+                "CUDA_CACHE_DISABLE": "1",
+            }
             command = [sys.executable, "-m", "benchmarks.first_call", job]
             was_right, seconds = subprocess.check_output(command, env=environment, text=True).split()
         return was_right == "True", float(seconds)

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from .. import _native
-from ._base import CODES, HOST, Library, View, code_of, stream_handle
+from ._base import HOST, Library, View, code_of, stream_handle
 
 
 class PyTorch(Library):
@@ -16,21 +16,21 @@ class PyTorch(Library):
 
     def read(self, array: Any, name: str) -> tuple[Any, View]:
         view = _view(array, name)
-        # A lazily conjugated or negated tensor's memory does not hold its values.
-        if array.is_conj() or array.is_neg() or view[0] % _alignment(array.dtype):
-            array = array.clone()
-            view = _view(array, name)
+        if view is None:
+            return self.read(array.clone(), name)
         return array, view
 
     def write(self, out: Any) -> View:
         view = _view(out, "out")
-        if out.is_conj() or out.is_neg():
-            raise ValueError("out is a lazily conjugated or negated view: pass a plain tensor")
+        if view is None:
+            raise ValueError("out is unaligned, or a lazily conjugated or negated view: pass a plain tensor")
         return view
 
     def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> tuple[Any, int]:
         try:
-            array = like.new_empty(shape, dtype=_torch_dtype(code))
+            dtype = _torch_dtype(code)
+            # The strided form parses its arguments faster.
+            array = like.new_empty(shape, dtype=dtype) if shape else like.new_empty_strided((), (), dtype=dtype)
         except RuntimeError as error:
             if isinstance(error, torch.cuda.OutOfMemoryError) or "can't allocate memory" in str(error):
                 raise MemoryError(str(error)) from error
@@ -69,17 +69,20 @@ def _torch_dtype(code: int) -> Any:
 
 
 @functools.cache
-def _alignment(dtype: Any) -> int:
-    return int(dtype.itemsize) // (2 if dtype.is_complex else 1)
+def _traits(dtype: Any, name: str) -> tuple[int, int, bool]:
+    return code_of(dtype, name), dtype.itemsize, dtype.is_complex
 
 
-def _view(tensor: Any, name: str) -> View:
+def _view(tensor: Any, name: str) -> View | None:
+    """None if the tensor's memory does not hold its values as they are. Small calls pay for each line here."""
     if tensor.layout is not torch.strided or tensor.is_nested:
         raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
     if not (tensor.is_cuda or tensor.is_cpu):
         raise ValueError(f"{name} is on {tensor.device}, but warpfold runs on cpu and cuda")
     if tensor.requires_grad and torch.is_grad_enabled():
         raise ValueError(f"{name} requires a gradient, which this call cannot give: pass {name}.detach()")
-    dtype = tensor.dtype
-    code = CODES.get(dtype) or code_of(dtype, name)
-    return tensor.data_ptr(), code, tensor.shape, tensor.stride(), dtype.itemsize, tensor.get_device()
+    code, size, is_complex = _traits(tensor.dtype, name)
+    address = tensor.data_ptr()
+    if address % (size >> is_complex) or tensor.is_neg() or (is_complex and tensor.is_conj()):
+        return None
+    return address, code, tensor.shape, tensor.stride(), size, tensor.get_device()

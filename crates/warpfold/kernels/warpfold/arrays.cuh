@@ -24,7 +24,7 @@ template <class T> struct Dense {
     if constexpr (BYTES % 16 == 0) {
       Packed<T, N> run;
       WF_UNROLL for (int v = 0; v < BYTES / 16; v++) {
-        Vector vector = load_vector<BYTES == 16>((const Vector*)(data + first) + v);
+        Vector vector = load_vector<Reuse::INPUT>((const Vector*)(data + first) + v);
         WF_UNROLL for (int w = 0; w < 4; w++) run.words[4 * v + w] = vector.words[w];
       }
       return run;
@@ -49,7 +49,7 @@ template <class T> struct Shifted {
         u32 words[WORDS + 4];
         u64 start = u64(data + first);
         WF_UNROLL for (int v = 0; v <= WORDS / 4; v++) {
-          Vector vector = load_vector<false>((const Vector*)(start & ~15ull) + v);
+          Vector vector = load_vector<Reuse::INPUT>((const Vector*)(start & ~15ull) + v);
           WF_UNROLL for (int w = 0; w < 4; w++) words[4 * v + w] = vector.words[w];
         }
         WF_UNROLL for (int w = 0; w < WORDS + 2; w++) words[w] = start & 8 ? words[w + 2] : words[w];
@@ -141,6 +141,8 @@ template <class Record, class... Fields> struct Records : Fields... {
   }
 
   WF_INLINE void set(i64 i, const Record& record) const { (Fields::write(i, record), ...); }
+
+  WF_INLINE void prefetch(i64 i) const { (prefetch_line(Fields::array.address(i)), ...); }
 
   // Items first..first + N, where `first` is a multiple of N.
   template <int N> WF_INLINE auto run(i64 first) const {

@@ -170,20 +170,30 @@ template <class T> WF_INLINE void store(T* to, T value) {
   *to = value;
 }
 
-// Loads input, which no kernel of the call writes. ONCE says that no other load wants the same sectors.
-template <bool ONCE> WF_INLINE Vector load_vector(const Vector* from) {
+// INPUT is read by one block at about one time, and is the first to leave the caches. WRITTEN is from an earlier
+// kernel of the call.
+enum class Reuse { INPUT, WRITTEN };
+
+template <Reuse REUSE> WF_INLINE Vector load_vector(const Vector* from) {
 #if WF_PTX
-  // Volatile, so that the load is issued here and not after the next barrier.
+  // Volatile, so that loads are issued here and in this order, not after the next barrier.
   Vector v;
-#define WF_LOAD(how)                                     \
+#define WF_LOAD(how)                                              \
   asm volatile("ld.global." how ".v4.u32 {%0, %1, %2, %3}, [%4];" \
                : "=r"(v.words[0]), "=r"(v.words[1]), "=r"(v.words[2]), "=r"(v.words[3]) : "l"(from))
-  if constexpr (ONCE) WF_LOAD("cs");
-  else WF_LOAD("nc");
+  if constexpr (REUSE == Reuse::INPUT) WF_LOAD("cs");
+  else WF_LOAD("ca");
 #undef WF_LOAD
   return v;
 #else
   return load(from);
+#endif
+}
+
+// Asks for the memory at `address` to be brought into the L2 cache.
+WF_INLINE void prefetch_line([[maybe_unused]] const void* address) {
+#if WF_PTX >= 900
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 #endif
 }
 

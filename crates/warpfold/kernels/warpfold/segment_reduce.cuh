@@ -1,6 +1,6 @@
 // Reduces the segments between offsets. Work is cut by item: a tile owns the segments that end in it.
 //
-//   plan    finds the first segment that each tile owns
+//   plan    finds the segments that each block of `reduce` takes
 //   reduce  finishes the segments that lie within one tile, and leaves two accumulators a tile for the rest
 //   stitch  joins those, in order
 //
@@ -12,6 +12,17 @@
 
 namespace wf {
 
+// What one block of `reduce` does, in one load. The first blocks take a tile each. A tile that owns very many
+// segments (so, mostly empty ones) leaves all but the first of them to helpers, the later blocks.
+struct alignas(16) Assignment {
+  u64 first : 48;        // segment
+  u64 begin : 14;        // of that segment, within the tile
+  u64 has_head : 1;      // whether that segment began in an earlier tile
+  u64 writes_carry : 1;  // whether the block takes the tile's last segments
+  u32 count;             // of segments
+  u32 tile;
+};
+
 // A thread holds ITEMS consecutive items, and keeps the bounds of its first KEPT segments in registers.
 template <class Op, class Source, class Results, class Offsets, int THREADS, int ITEMS, int KEPT, int STITCH_THREADS>
 struct SegmentReduce {
@@ -20,7 +31,8 @@ struct SegmentReduce {
   using Part = typename Local::Acc;
   using Offset = typename Offsets::Stored;
   static constexpr int TILE = THREADS * ITEMS;
-  static_assert(TILE <= MAX_TILE && ITEMS <= 32);
+  static constexpr u32 EARLY_BLOCKS = 1024;
+  static_assert(TILE < 1 << 14 && ITEMS <= 32);
 
   struct Params {
     Source source;
@@ -30,10 +42,11 @@ struct SegmentReduce {
     i64 segments;
     i64 skipped;  // items before tile 0: whole tiles that no segment reaches
     i64 tiles;
+    i64 helpers;
     i64 share;     // a power of two: a block takes at most twice this many segments
     i64 absolute;  // whether positions count from `origin` items before item 0, not from a segment's start
     i64 origin;
-    i64* first_owned;  // of each tile, and `segments` last
+    Assignment* assignments;
     Acc* heads;        // of each tile: its part of a segment that began earlier and ends in it
     Acc* carries;      // of each tile: its part of a segment that ends later
     Argument<Acc> start;
@@ -49,18 +62,43 @@ struct SegmentReduce {
     }
   };
 
+  // Bisects for the first segment that ends after the start of a tile. The answer never falls as the tile rises,
+  // so even bad offsets give each segment at most one owner.
+  struct Search {
+    i64 low, high;
+    u64 target;
+
+    WF_INLINE Search(const Params& p, i64 tile)
+        : low(tile == p.tiles ? p.segments : 0), high(tile == 0 ? 0 : p.segments), target(p.tile_start(tile)) {}
+    WF_INLINE bool is_open() const { return low < high; }
+    WF_INLINE i64 middle() const { return (low + high) >> 1; }
+    WF_INLINE Offset probe(const Params& p) const { return is_open() ? p.offset(middle() + 1) : 0; }
+    WF_INLINE void narrow(Offset end) {
+      if (end > target) high = middle();
+      else if (is_open()) low = middle() + 1;
+    }
+  };
+
   static WF_INLINE void plan(const Params& p) {
     await_previous_kernel();
-    i64 tile = i64(blockIdx.x) * blockDim.x + threadIdx.x;
-    if (tile > p.tiles) return;
-    // A bisection's answer never falls as its target rises, so even bad offsets give a plan in order.
-    i64 low = tile == p.tiles ? p.segments : 0, high = tile == 0 ? 0 : p.segments;
-    while (low < high) {
-      i64 middle = (low + high) >> 1;
-      if (p.offset(middle + 1) > u64(p.tile_start(tile))) high = middle;
-      else low = middle + 1;
+    i64 block = i64(blockIdx.x) * blockDim.x + threadIdx.x;
+    if (block >= p.tiles + p.helpers) return;
+    bool is_helper = block >= p.tiles;
+    i64 first = (block - p.tiles + 2) * p.share;
+    i64 tile = is_helper ? p.tile_of(greater<u64>(p.offset(first + 1), 1) - 1) : block;
+
+    Search owned(p, tile), next(p, tile + 1);
+    while (owned.is_open() || next.is_open()) {
+      Offset ends[] = {owned.probe(p), next.probe(p)};
+      owned.narrow(ends[0]), next.narrow(ends[1]);
     }
-    store(p.first_owned + tile, low);
+    i64 helped_from = (owned.low & -p.share) + 2 * p.share, stop = is_helper ? first + p.share : helped_from;
+    if (!is_helper) first = owned.low;
+    else if (first < helped_from || first >= next.low) return store(p.assignments + block, Assignment{});
+
+    u64 offset = p.offset(first), start = p.tile_start(tile);
+    store(p.assignments + block, Assignment{u64(first), lesser<u64>(greater(offset, start) - start, TILE), offset < start,
+                                            next.low <= stop, u32(lesser(next.low, stop) - first), u32(tile)});
   }
 
   // The part of a segment that lies in a tile, in one register.
@@ -130,51 +168,36 @@ struct SegmentReduce {
     }
   };
 
-  // The first `tiles` blocks take a tile each. A tile that owns very many segments (so, mostly empty ones)
-  // leaves all but the first of them to later blocks, one for each `share` segments. The others exit at once.
   static WF_INLINE void reduce(const Params& p) {
     WF_SHARED(Shared, shared);
-    bool is_helper = blockIdx.x >= u32(p.tiles);
-    u32 tile = blockIdx.x;
-    auto helped_first = [&] { return (blockIdx.x - p.tiles + 2) * p.share; };
-    if (is_helper) {
-      auto owner = [&](i64 segment) { return u32(p.tile_of(greater<u64>(p.offset(segment + 1), 1) - 1)); };
-      tile = owner(helped_first());
-      if (tile != owner(helped_first() - p.share - 1)) return await_previous_kernel();
+    // The first blocks start while the plan is still being made, and use that time.
+    if (blockIdx.x < lesser<u32>(p.tiles, EARLY_BLOCKS)) {
+      i64 item = p.tile_start(blockIdx.x) + threadIdx.x * ITEMS;
+      if (item < p.count) p.source.prefetch(item);
     }
+    await_previous_kernel();
 
-    // The items do not depend on the plan, so they load while it is still being made.
+    u32 tile = blockIdx.x;
+    if (blockIdx.x >= u32(p.tiles)) {
+      if (load(&p.assignments[blockIdx.x].count) == 0) return;
+      tile = load(&p.assignments[blockIdx.x].tile);
+    }
+    // Loads return in order, so this comes before the items': the offsets' loads wait for it.
+    auto work = bit_cast<Assignment>(load_vector<Reuse::WRITTEN>((const Vector*)(p.assignments + blockIdx.x)));
     i64 tile_start = p.tile_start(tile);
     u32 in_tile = u32(lesser<i64>(p.count - tile_start, TILE));
     bool is_whole = (threadIdx.x + 1) * ITEMS <= in_tile;
     decltype(p.source.template run<ITEMS>(0)) run;
     if (is_whole) run = p.source.template run<ITEMS>(tile_start + threadIdx.x * ITEMS);
     shared.tails[threadIdx.x] = 0;
-    await_previous_kernel();
-
-    i64 first = load(p.first_owned + tile), end = load(p.first_owned + tile + 1);
-    bool writes_carry = true;
-    if (end - first > p.share || is_helper) {
-      i64 stop = (first & -p.share) + 2 * p.share;
-      if (is_helper) {
-        first = helped_first();
-        if (first < stop || first >= end) return;
-        stop = first + p.share;
-      }
-      writes_carry = end <= stop;
-      end = lesser(end, stop);
-    }
-
-    Taken taken = {p.offsets.from(first), u32(end - first), Offset(lesser<u64>(tile_start, Offset(~0ull)))};
-    Span kept[KEPT] = {};
-    if (threadIdx.x < taken.count) taken.load_spans(threadIdx.x, kept);
-    Offset first_offset = threadIdx.x == 0 && (taken.count || first == 0) ? load(taken.offsets.address(0)) : taken.tile_start;
     __syncthreads();
 
+    Taken taken = {p.offsets.from(work.first), work.count, Offset(lesser<u64>(tile_start, Offset(~0ull)))};
+    Span kept[KEPT] = {};
     // Items before the first segment belong to another block, or to no segment.
-    if (first_offset > taken.tile_start) shared.mark_end(taken.within_tile(first_offset));
-    bool has_head = first_offset < taken.tile_start;
+    if (threadIdx.x == 0 && work.begin) shared.mark_end(work.begin);
     if (threadIdx.x < taken.count) {
+      taken.load_spans(threadIdx.x, kept);
       shared.mark_ends(kept);
       WF_NO_UNROLL for (u32 k = KEPT * THREADS + threadIdx.x; k < taken.count; k += KEPT * THREADS) {
         Span spans[KEPT];
@@ -192,21 +215,21 @@ struct SegmentReduce {
                                    : Local::fold(run, threadIdx.x * ITEMS);
     Part before = block_carry_in(rest, lanes_with_tails, shared.block);
     if (tails) row[lowest_bit(tails)] = Local::combine(before, row[lowest_bit(tails)]);
-    if (threadIdx.x == THREADS - 1 && writes_carry) {
+    if (threadIdx.x == THREADS - 1 && work.writes_carry) {
       store(p.carries + tile, promote<Op>(tails ? rest : Local::combine(before, rest), tile_start));
     }
     if (taken.count == 0) return;
     __syncthreads();
 
     auto ended = [&](Span span) { return Op::widen(shared.ended[Shared::slot(span.end() - 1)]); };
-    if (has_head && kept[0].has_items()) {
+    if (threadIdx.x == 0 && work.has_head && kept[0].has_items()) {
       store(p.heads + tile, Op::shift(ended(kept[0]), tile_start));
       kept[0] = {};  // `stitch` replaces the result of an empty segment that this leaves
     }
     WF_NO_UNROLL for (u32 k = threadIdx.x; k < taken.count;) {
       WF_UNROLL for (int r = 0; r < KEPT; r++) {
         auto result = kept[r].has_items() ? p.finish(ended(kept[r]), tile_start, tile_start + kept[r].begin()) : p.empty.get();
-        if (k + r * THREADS < taken.count) p.results.set(first + k + r * THREADS, result);
+        if (k + r * THREADS < taken.count) p.results.set(work.first + k + r * THREADS, result);
       }
       k += KEPT * THREADS;
       if (k < taken.count) taken.load_spans(k, kept);
@@ -227,10 +250,11 @@ struct SegmentReduce {
     WF_SHARED(StitchShared, shared);
 
     // `reduce` let this kernel start only after the plan was complete.
-    i64 tile = i64(blockIdx.x) * STITCH_THREADS + threadIdx.x, segment = 0, segment_start = 0;
+    i64 tile = i64(blockIdx.x) * STITCH_THREADS + threadIdx.x, segment_start = 0;
     u32 length = 0;
-    if (tile < p.tiles && (segment = load(p.first_owned + tile)) < load(p.first_owned + tile + 1)) {
-      segment_start = p.offset(segment);
+    Assignment work = tile < p.tiles ? load(p.assignments + tile) : Assignment{};
+    if (work.count && work.has_head) {
+      segment_start = p.offset(work.first);
       length = u32(tile - lesser(tile, p.tile_of(segment_start)));
     }
     shared.lengths[threadIdx.x] = length;
@@ -260,7 +284,7 @@ struct SegmentReduce {
         if (thread == int(threadIdx.x)) acc = shared.total;
       }
     }
-    if (length) p.results.set(segment, p.finish(Op::combine(acc, head), 0, segment_start));
+    if (length) p.results.set(work.first, p.finish(Op::combine(acc, head), 0, segment_start));
   }
 };
 

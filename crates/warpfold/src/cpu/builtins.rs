@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use num_complex::Complex;
 
 use super::lanes::{self, Lanewise};
+use super::simd::vectorised;
 use super::table::{Fold, fold_in_order, position_of};
 use crate::model::dtype::Kind;
 use crate::model::number::{Flag, Number, Scalar};
@@ -71,7 +72,7 @@ pub struct Extreme<const MAX: bool, T, L>(PhantomData<(T, L)>);
 pub struct Logical<const ALL: bool, T>(PhantomData<T>);
 
 /// A [`Lanewise`] fold whose rule also serves accumulators of another type.
-pub trait Rule: Lanewise<Item: Number, Lane: Number> + Send + Sync + 'static {
+pub trait Rule: Lanewise + Send + Sync + 'static {
     /// Whether lanes would lose something that the order of the items decides.
     const ORDERED: bool = false;
 
@@ -245,21 +246,30 @@ impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtre
         if items.is_empty() {
             return self.identity();
         }
-        Self::locate(&items[best_at..], best, position.wrapping_add(best_at as u64))
+        vectorised(
+            #[inline(always)]
+            |_| Self::locate(&items[best_at..], best, position.wrapping_add(best_at as u64)),
+        )
     }
 
     #[inline(always)]
     fn fold_segments(&self, items: &[T], bounds: &[u32], origin: Option<u64>, accs: &mut [MaybeUninit<Located<A>>]) {
-        lanes::fold_segments::<Extreme<MAX, T, L>>(
-            items,
-            bounds,
+        vectorised(
             #[inline(always)]
-            |index, best| {
-                // An empty segment's extreme is the weakest value, so its search ends at once.
-                let begin = bounds[index];
-                let mut acc = Self::locate(&items[begin as usize..], best, position_of(begin, origin));
-                acc.position = std::hint::select_unpredictable(begin == bounds[index + 1], NOWHERE, acc.position);
-                accs[index].write(acc);
+            |_| {
+                lanes::fold_segments::<Extreme<MAX, T, L>>(
+                    items,
+                    bounds,
+                    #[inline(always)]
+                    |index, best| {
+                        // An empty segment's extreme is the weakest value, so its search ends at once.
+                        let begin = bounds[index];
+                        let mut acc = Self::locate(&items[begin as usize..], best, position_of(begin, origin));
+                        acc.position =
+                            std::hint::select_unpredictable(begin == bounds[index + 1], NOWHERE, acc.position);
+                        accs[index].write(acc);
+                    },
+                );
             },
         );
     }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::offsets::HostOffsets;
-use super::table::vectorised;
+use super::simd::vectorised;
 use super::threads::for_each_task;
 use crate::model::error::Result;
 use crate::model::offsets::{Offsets, Verdict};
@@ -32,7 +32,7 @@ pub(crate) unsafe fn check_offsets(offsets: &Offsets, limit: u64) -> Result<Verd
             let faults = || batch.iter().zip(&batch[1..]).map(|(&previous, &offset)| fault(previous, offset));
             let any = vectorised(
                 #[inline(always)]
-                || faults().fold(0, |any, fault| any | fault),
+                |_| faults().fold(0, |any, fault| any | fault),
             );
             if any >> 63 == 1 {
                 first_bad.fetch_min(first + faults().take_while(|fault| fault >> 63 == 0).count(), Ordering::Relaxed);

@@ -1,17 +1,22 @@
-//! The SIMD layer: folds over fixed arrays of lanes, which the compiler maps onto whatever vectors there are.
+//! Folds over fixed arrays of lanes. The number of lanes depends on the type alone, never on the processor.
 
 use std::array;
-use std::hint::select_unpredictable;
+use std::hint::{black_box, select_unpredictable};
 use std::mem::MaybeUninit;
+
+use super::simd::{Simd, prefetch_after, vectorised};
+use crate::model::dtype::DType;
+use crate::model::number::Number;
 
 /// A commutative fold that needs no positions. A lane may be narrower than the operator's accumulator, so long
 /// as it holds the fold of [`LONGEST_RUN`] items.
 pub trait Lanewise {
-    type Item: Copy;
-    type Lane: Copy;
+    type Item: Number;
+    type Lane: Number;
 
     fn neutral() -> Self::Lane;
 
+    /// A cast, if the lane is a float.
     fn lift(item: Self::Item) -> Self::Lane;
 
     fn merge(a: Self::Lane, b: Self::Lane) -> Self::Lane;
@@ -24,135 +29,161 @@ pub const LONGEST_RUN: usize = 1 << 15;
 const CHAINS: usize = 4;
 /// Steps of one chain before it is merged into the total, so that rounding errors do not build up.
 const CHAIN_STEPS: usize = 32;
+/// The lanes of a short segment.
+const WINDOW: usize = 8;
+const LONGEST_SHORT_SEGMENT: usize = 128;
 /// Segments whose lanes wait in memory to be collapsed.
 const BATCH: usize = 32;
 
-/// Calls a function with as many lanes as fill 32 bytes, but at least 4.
-macro_rules! with_lanes {
-    ($L:ty, $function:ident($($argument:expr),*)) => {
-        if const { size_of::<<$L>::Lane>() == 1 } {
-            $function::<$L, 32>($($argument),*)
-        } else if const { size_of::<<$L>::Lane>() == 2 } {
-            $function::<$L, 16>($($argument),*)
-        } else if const { size_of::<<$L>::Lane>() == 4 } {
-            $function::<$L, 8>($($argument),*)
-        } else {
-            $function::<$L, 4>($($argument),*)
-        }
-    };
+/// The fold of `items`. It is compiled once for all that use it.
+#[inline(never)]
+pub fn fold<L: Lanewise>(items: &[L::Item]) -> L::Lane {
+    // As many lanes as fill 32 bytes, but at least 4.
+    vectorised(
+        #[inline(always)]
+        |simd| {
+            if const { size_of::<L::Lane>() == 1 } {
+                fold_with::<L, 32>(simd, items)
+            } else if const { size_of::<L::Lane>() == 2 } {
+                fold_with::<L, 16>(simd, items)
+            } else if const { size_of::<L::Lane>() == 4 } {
+                fold_with::<L, 8>(simd, items)
+            } else {
+                fold_with::<L, 4>(simd, items)
+            }
+        },
+    )
 }
 
-/// The fold of `items`.
 #[inline(always)]
-pub fn fold<L: Lanewise>(items: &[L::Item]) -> L::Lane {
-    with_lanes!(L, fold_with(items))
+fn fold_with<L: Lanewise, const N: usize>(simd: Simd, items: &[L::Item]) -> L::Lane {
+    let mut total = [L::neutral(); N];
+    let steps = items.as_chunks::<N>().0.as_chunks::<CHAINS>().0;
+    for block in steps.chunks(CHAIN_STEPS) {
+        let [mut a, mut b, mut c, mut d] = [[L::neutral(); N]; CHAINS];
+        for step in block {
+            prefetch_after(&step[0]);
+            prefetch_after(&step[2]);
+            a = merge::<L, N>(a, lift::<L, N>(simd, &step[0]));
+            b = merge::<L, N>(b, lift::<L, N>(simd, &step[1]));
+            c = merge::<L, N>(c, lift::<L, N>(simd, &step[2]));
+            d = merge::<L, N>(d, lift::<L, N>(simd, &step[3]));
+        }
+        total = merge::<L, N>(total, merge::<L, N>(merge::<L, N>(a, b), merge::<L, N>(c, d)));
+    }
+    let rest = &items[steps.len() * CHAINS * N..];
+    // The opaque store makes the compiler vectorise from the lanes, not from the scalar end of the tree.
+    collapse::<L, N>(black_box(merge::<L, N>(total, spread::<L, N>(simd, rest, rest.len()))))
 }
 
 /// Hands `emit` the index and the fold of each segment between neighbours in `bounds`.
 #[inline(always)]
-pub fn fold_segments<L: Lanewise>(items: &[L::Item], bounds: &[u32], emit: impl FnMut(usize, L::Lane)) {
-    with_lanes!(L, fold_segments_with(items, bounds, emit))
-}
-
-#[inline(always)]
-fn fold_with<L: Lanewise, const N: usize>(items: &[L::Item]) -> L::Lane {
-    // The opaque store makes the compiler vectorise from the lanes, not from the scalar end of the tree.
-    collapse::<L, N>(std::hint::black_box(spread::<L, N>(items, items.len())))
-}
-
-#[inline(always)]
-fn fold_segments_with<L: Lanewise, const N: usize>(
-    items: &[L::Item],
-    bounds: &[u32],
-    mut emit: impl FnMut(usize, L::Lane),
-) {
-    let mut waiting = [MaybeUninit::<[L::Lane; N]>::uninit(); BATCH];
+pub fn fold_segments<L: Lanewise>(items: &[L::Item], bounds: &[u32], mut emit: impl FnMut(usize, L::Lane)) {
+    let mut folds = [L::neutral(); BATCH];
     for first in (0..bounds.len() - 1).step_by(BATCH) {
         let bounds = &bounds[first..bounds.len().min(first + BATCH + 1)];
-        for (pair, lanes) in bounds.windows(2).zip(&mut waiting) {
-            lanes.write(spread::<L, N>(&items[pair[0] as usize..], (pair[1] - pair[0]) as usize));
-        }
-        for (index, lanes) in waiting[..bounds.len() - 1].iter().enumerate() {
-            // SAFETY: the loop above wrote one for each segment of the batch.
-            emit(first + index, collapse::<L, N>(unsafe { lanes.assume_init() }));
+        fold_batch::<L>(items, bounds, &mut folds);
+        for (index, &fold) in folds[..bounds.len() - 1].iter().enumerate() {
+            emit(first + index, fold);
         }
     }
 }
 
-#[inline(always)]
-fn merge_items<L: Lanewise, const N: usize>(lanes: &mut [L::Lane; N], items: &[L::Item; N]) {
-    for j in 0..N {
-        lanes[j] = L::merge(lanes[j], L::lift(items[j]));
-    }
-}
-
-/// Folds the first `count` items into N lanes. The last vector is masked, not cut short, so a short segment
-/// takes no branch that depends on its length.
-#[inline(always)]
-fn spread<L: Lanewise, const N: usize>(items: &[L::Item], count: usize) -> [L::Lane; N] {
-    let mut total = [L::neutral(); N];
-    let whole = count.saturating_sub(1) / N * N;
-    let mut vectors = items[..whole].as_chunks::<N>().0;
-    while vectors.len() >= 2 * CHAINS {
-        let block;
-        (block, vectors) = vectors.split_at((vectors.len() / CHAINS).min(CHAIN_STEPS) * CHAINS);
-        let mut chains = [[L::neutral(); N]; CHAINS];
-        for step in block.as_chunks::<CHAINS>().0 {
-            for chain in 0..CHAINS {
-                merge_items::<L, N>(&mut chains[chain], &step[chain]);
+/// It is compiled once for all that use it.
+#[inline(never)]
+fn fold_batch<L: Lanewise>(items: &[L::Item], bounds: &[u32], folds: &mut [L::Lane; BATCH]) {
+    vectorised(
+        #[inline(always)]
+        |simd| {
+            let mut waiting = [MaybeUninit::<[L::Lane; WINDOW]>::uninit(); BATCH];
+            for (pair, lanes) in bounds.windows(2).zip(&mut waiting) {
+                let (items, count) = (&items[pair[0] as usize..], (pair[1] - pair[0]) as usize);
+                if count <= LONGEST_SHORT_SEGMENT {
+                    lanes.write(spread::<L, WINDOW>(simd, items, count));
+                } else {
+                    lanes.write([L::neutral(); WINDOW])[0] = fold::<L>(&items[..count]);
+                }
             }
-        }
-        let [a, b, c, d] = chains;
-        for j in 0..N {
-            total[j] = L::merge(total[j], L::merge(L::merge(a[j], b[j]), L::merge(c[j], d[j])));
-        }
-    }
-    for vector in vectors {
-        merge_items::<L, N>(&mut total, vector);
-    }
+            for (lanes, fold) in waiting.iter().zip(folds).take(bounds.len() - 1) {
+                // SAFETY: the loop above wrote one for each segment of the batch.
+                *fold = collapse::<L, WINDOW>(unsafe { lanes.assume_init() });
+            }
+        },
+    );
+}
 
-    let mut padded = MaybeUninit::uninit();
-    let last = match items[whole..].first_chunk::<N>() {
-        Some(last) => last,
-        None if whole == items.len() => return total,
-        None => pad(&items[whole..], &mut padded),
-    };
-    let rest = (count - whole) as i32;
-    for j in 0..N {
-        total[j] = L::merge(total[j], select_unpredictable((j as i32) < rest, L::lift(last[j]), L::neutral()));
+#[inline(always)]
+fn lift<L: Lanewise, const N: usize>(simd: Simd, items: &[L::Item; N]) -> [L::Lane; N] {
+    let mut lanes = [L::neutral(); N];
+    match simd.widen_halves(items).filter(|_| L::Lane::DTYPE == DType::F32) {
+        Some(floats) => (0..N).for_each(|j| lanes[j] = floats[j % 8].cast()),
+        None => (0..N).for_each(|j| lanes[j] = L::lift(items[j])),
     }
-    total
+    lanes
+}
+
+#[inline(always)]
+fn merge<L: Lanewise, const N: usize>(mut a: [L::Lane; N], b: [L::Lane; N]) -> [L::Lane; N] {
+    for j in 0..N {
+        a[j] = L::merge(a[j], b[j]);
+    }
+    a
+}
+
+/// Folds the first `count` items into N lanes. The last vector is masked, not cut short, so up to N items take no
+/// branch that depends on their number.
+#[inline(always)]
+fn spread<L: Lanewise, const N: usize>(simd: Simd, mut items: &[L::Item], count: usize) -> [L::Lane; N] {
+    let (mut total, mut rest, mut padded) = ([L::neutral(); N], count as i32, MaybeUninit::uninit());
+    loop {
+        prefetch_after(items.as_ptr());
+        let vector = items.first_chunk::<N>().unwrap_or_else(|| pad(items, &mut padded));
+        let mut lanes = lift::<L, N>(simd, vector);
+        for (j, lane) in lanes.iter_mut().enumerate() {
+            *lane = select_unpredictable((j as i32) < rest, *lane, L::neutral());
+        }
+        total = merge::<L, N>(total, lanes);
+        rest -= N as i32;
+        if rest <= 0 {
+            return total;
+        }
+        items = &items[N..];
+    }
 }
 
 /// The few items at the end of a run, as a whole vector.
-#[cold]
-fn pad<'a, T: Copy, const N: usize>(items: &[T], space: &'a mut MaybeUninit<[T; N]>) -> &'a [T; N] {
-    space.write(array::from_fn(|j| items[j.min(items.len() - 1)]))
+#[inline(never)]
+fn pad<'a, T: Number, const N: usize>(items: &[T], space: &'a mut MaybeUninit<[T; N]>) -> &'a [T; N] {
+    space.write(array::from_fn(|j| items.get(j).copied().unwrap_or(0u8.cast())))
 }
 
 #[inline(always)]
 fn collapse<L: Lanewise, const N: usize>(mut lanes: [L::Lane; N]) -> L::Lane {
-    for level in 1..=N.ilog2() {
-        for j in 0..N >> level {
-            lanes[j] = L::merge(lanes[j], lanes[j + (N >> level)]);
-        }
+    // Spelled out, because the compiler does not unroll a loop over the halves.
+    macro_rules! halve {
+        ($($half:literal),*) => {$(
+            if N > $half {
+                for j in 0..$half {
+                    lanes[j] = L::merge(lanes[j], lanes[j + $half]);
+                }
+            }
+        )*};
     }
+    halve!(16, 8, 4, 2, 1);
     lanes[0]
 }
 
 /// The index of the first item that matches, or the number of items if none does.
 #[inline(always)]
 pub fn find<T: Copy>(items: &[T], matches: impl Fn(T) -> bool) -> usize {
-    const N: usize = 8;
-    let (vectors, rest) = items.as_chunks::<N>();
+    let (vectors, rest) = items.as_chunks::<WINDOW>();
     for (index, vector) in vectors.iter().enumerate() {
-        let mut found = 0u32;
-        for (j, &item) in vector.iter().enumerate() {
-            found |= u32::from(matches(item)) << j;
-        }
+        let mut found = [0u32; WINDOW];
+        (0..WINDOW).for_each(|j| found[j] = select_unpredictable(matches(vector[j]), 1 << j, 0));
+        let found = black_box(found).iter().fold(0, |all, bit| all | bit);
         if found != 0 {
-            return index * N + found.trailing_zeros() as usize;
+            return index * WINDOW + found.trailing_zeros() as usize;
         }
     }
-    vectors.len() * N + rest.iter().position(|&item| matches(item)).unwrap_or(rest.len())
+    vectors.len() * WINDOW + rest.iter().position(|&item| matches(item)).unwrap_or(rest.len())
 }

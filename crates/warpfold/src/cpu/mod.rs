@@ -6,6 +6,7 @@ mod lanes;
 mod offsets;
 pub mod reduce;
 pub mod segment_reduce;
+mod simd;
 mod staging;
 pub mod table;
 pub mod threads;

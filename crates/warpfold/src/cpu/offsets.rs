@@ -1,6 +1,6 @@
 //! Reads offsets of any width and stride, as unsigned.
 
-use super::table::vectorised;
+use super::simd::vectorised;
 use crate::model::offsets::Offsets;
 
 /// Offsets in host memory.
@@ -35,7 +35,7 @@ impl HostOffsets {
         assert!(first + out.len() <= self.len);
         vectorised(
             #[inline(always)]
-            || {
+            |_| {
                 let (each, wide, narrow) =
                     (out.iter_mut().zip(first..), self.address as *const u64, self.address as *const u32);
                 match (self.is_wide, self.stride) {

@@ -7,8 +7,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::offsets::HostOffsets;
+use super::simd::vectorised;
 use super::staging::{PIECES_PER_TASK, Partials, Staging, piece_len};
-use super::table::vectorised;
 use super::threads::for_each_task;
 use crate::model::error::{Result, reserved};
 use crate::model::job::{Job, SegmentRules};
@@ -173,7 +173,7 @@ impl Walk<'_> {
         self.offsets.read(segments.start, bounds, |offset| (offset as u32).wrapping_sub(start).min(len));
         let decreases = vectorised(
             #[inline(always)]
-            || bounds.iter().zip(&bounds[1..]).fold(false, |any, (begin, end)| any | (end < begin)),
+            |_| bounds.iter().zip(&bounds[1..]).fold(false, |any, (begin, end)| any | (end < begin)),
         );
         if decreases {
             bounds.fill(0);

@@ -3,11 +3,9 @@
 use std::mem::MaybeUninit;
 use std::slice;
 
-use pulp::{Arch, Simd, WithSimd};
-
 use crate::model::operator::Table;
 
-/// An operator over Rust types. Mark its methods `#[inline(always)]`, so that they compile for each SIMD level.
+/// An operator over Rust types.
 pub trait Fold: Send + Sync + 'static {
     type Item: Copy;
     type Acc: Copy;
@@ -66,21 +64,6 @@ pub fn fold_in_order<F: Fold + ?Sized>(op: &F, items: &[F::Item], mut position: 
     total
 }
 
-/// Runs an `#[inline(always)]` closure, compiled for the widest SIMD that the processor has.
-#[inline(always)]
-pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
-    struct Work<F>(F);
-    impl<R, F: FnOnce() -> R> WithSimd for Work<F> {
-        type Output = R;
-
-        #[inline(always)]
-        fn with_simd<S: Simd>(self, _: S) -> R {
-            self.0()
-        }
-    }
-    Arch::new().dispatch(Work(work))
-}
-
 /// The table of `op`.
 pub fn table_of(op: impl Fold) -> Box<dyn Table> {
     Box::new(Erased(op))
@@ -97,10 +80,7 @@ impl<F: Fold> Table for Erased<F> {
     unsafe fn fold(&self, items: *const u8, count: usize, position: u64, acc: *mut u8) {
         // SAFETY: the caller passes `count` items and one accumulator.
         let (items, acc) = unsafe { (slice::from_raw_parts(items.cast(), count), &mut *acc.cast::<MaybeUninit<_>>()) };
-        acc.write(vectorised(
-            #[inline(always)]
-            || self.0.fold(items, position),
-        ));
+        acc.write(self.0.fold(items, position));
     }
 
     unsafe fn fold_segments(&self, items: *const u8, count: usize, bounds: &[u32], origin: Option<u64>, accs: *mut u8) {
@@ -108,10 +88,7 @@ impl<F: Fold> Table for Erased<F> {
         let (items, accs) = unsafe {
             (slice::from_raw_parts(items.cast(), count), slice::from_raw_parts_mut(accs.cast(), bounds.len() - 1))
         };
-        vectorised(
-            #[inline(always)]
-            || self.0.fold_segments(items, bounds, origin, accs),
-        );
+        self.0.fold_segments(items, bounds, origin, accs);
     }
 
     unsafe fn combine(&self, left: *const u8, accs: *mut u8, count: usize) {

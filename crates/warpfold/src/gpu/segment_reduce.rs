@@ -2,7 +2,7 @@
 
 use super::Queue;
 use super::arguments::Arguments;
-use super::arrays::Access;
+use super::arrays::{Access, Form};
 use super::program::{Entry, Program, Template};
 use super::scratch::{Need, Scratch};
 use super::tuning::{items_in, threads_for};
@@ -22,8 +22,10 @@ pub struct Plan {
     items: usize,
     skipped: usize,
     tiles: usize,
+    helpers: usize,
+    share: usize,
     pub need: Need,
-    /// Of `first_owned`, `heads` and `carries`.
+    /// Of `assignments`, `heads` and `carries`.
     parts_at: [usize; 3],
 }
 
@@ -38,9 +40,26 @@ impl Plan {
         let (tile, reached) = (threads * items, offsets.checked.clone().unwrap_or(0..job.source.count()));
         let skipped = reached.start / tile * tile;
         let tiles = (reached.end - skipped).div_ceil(tile).max(1);
+        let share = (offsets.segments() / tuning.max_helpers).next_power_of_two().max(tuning.least_share);
+        let helpers = offsets.segments().div_ceil(share).saturating_sub(2);
         let (mut need, size) = (Need::default(), operator.accumulator.size());
-        let parts_at = [need.add(tiles + 1, 8), need.add(tiles, size), need.add(tiles, size)];
-        Self { threads, items, skipped, tiles, need, parts_at }
+        let parts_at = [need.add(tiles + helpers, 16), need.add(tiles, size), need.add(tiles, size)];
+        Self { threads, items, skipped, tiles, helpers, share, need, parts_at }
+    }
+}
+
+/// Blocks on a multiprocessor, by how many registers the kernel will want.
+fn resident_blocks(job: &Job, offsets: &Offsets, [lean, usual]: [usize; 2]) -> usize {
+    let (source, part) = (&job.source, job.operator.text.local_size);
+    let is_aligned = source.arrays.iter().all(|array| Access::for_runs(array).form == Form::Dense);
+    if is_aligned && source.item_bytes() == 4 && part == 4 && offsets.array().dtype.size() == 4 {
+        lean
+    } else if is_aligned && part <= 8 {
+        usual
+    } else if part <= 16 {
+        usual.min(4)
+    } else {
+        1
     }
 }
 
@@ -49,15 +68,13 @@ impl Plan {
 /// `job` must be checked and simplified, and its arrays and the offsets valid until the stream has run it.
 pub unsafe fn segment_reduce(queue: &Queue, job: &Job, offsets: &Offsets, rules: &SegmentRules) -> Result<()> {
     let (plan, tuning, segments) = (Plan::new(queue, job, offsets), queue.card.tuning.segments, offsets.segments());
-    let share = (segments / tuning.max_helpers).next_power_of_two().max(tuning.least_share);
-    let helpers = segments.div_ceil(share).saturating_sub(2);
     let stitch_threads = threads_for(job.operator, tuning.stitch_threads);
-    let resident = if job.operator.text.local_size <= 8 { tuning.resident } else { 1 };
+    let resident = resident_blocks(job, offsets, tuning.resident);
     let entries = [("plan", PLAN_THREADS, 1), ("reduce", plan.threads, resident), ("stitch", stitch_threads, 1)]
         .map(|(name, threads, resident)| Entry { name, threads: threads as u32, resident: resident as u32 });
     let grids = [
-        entries[0].grid((plan.tiles + 1).div_ceil(PLAN_THREADS))?,
-        entries[1].grid(plan.tiles + helpers)?,
+        entries[0].grid((plan.tiles + plan.helpers).div_ceil(PLAN_THREADS))?,
+        entries[1].grid(plan.tiles + plan.helpers)?,
         entries[2].grid(plan.tiles.div_ceil(stitch_threads))?,
     ];
 
@@ -67,7 +84,7 @@ pub unsafe fn segment_reduce(queue: &Queue, job: &Job, offsets: &Offsets, rules:
     let mut arguments = Arguments::of(job);
     arguments
         .array(offsets.array(), access)
-        .numbers([job.source.count(), segments, plan.skipped, plan.tiles, share])
+        .numbers([job.source.count(), segments, plan.skipped, plan.tiles, plan.helpers, plan.share])
         .numbers([rules.absolute.into(), job.source.base as usize])
         .numbers(plan.parts_at.map(|offset| scratch.address + offset))
         .value(&job.start_or_identity())

@@ -30,8 +30,9 @@ pub struct SegmentTuning {
     pub thread_shared_bytes: usize,
     /// How many segments' bounds a thread keeps in registers.
     pub kept: usize,
-    /// Blocks on a multiprocessor, for operators with small accumulators.
-    pub resident: usize,
+    /// Blocks on a multiprocessor: for the leanest kernels, and for others with small accumulators. A kernel that
+    /// is held to too few registers spills, which costs more than the extra blocks gain.
+    pub resident: [usize; 2],
     pub stitch_threads: usize,
     /// The fewest segments that a helping block takes, a power of two.
     pub least_share: usize,
@@ -47,8 +48,8 @@ impl Tuning {
             threads: 256,
             thread_bytes: 64,
             thread_shared_bytes: 128,
-            kept: 4,
-            resident: 4,
+            kept: 2,
+            resident: [4, 4],
             stitch_threads: 512,
             least_share: 4096,
             max_helpers: 2048,
@@ -57,7 +58,7 @@ impl Tuning {
 
     /// Measured on an H100.
     pub const HOPPER: Self =
-        Self { segments: SegmentTuning { resident: 6, ..Self::DEFAULT.segments }, ..Self::DEFAULT };
+        Self { segments: SegmentTuning { resident: [8, 6], ..Self::DEFAULT.segments }, ..Self::DEFAULT };
 
     /// For a compute capability, such as 90.
     pub fn for_cuda(capability: u32) -> Self {

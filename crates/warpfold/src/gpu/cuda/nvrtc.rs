@@ -147,7 +147,12 @@ pub struct NvrtcCompiler {
 impl NvrtcCompiler {
     fn options(&self) -> [String; 4] {
         // Fused multiply-adds would round otherwise than the CPU does.
-        [format!("--gpu-architecture=sm_{}", self.capability), "--std=c++17".into(), "--fmad=false".into(), "-default-device".into()]
+        [
+            format!("--gpu-architecture=sm_{}", self.capability),
+            "--std=c++17".into(),
+            "--fmad=false".into(),
+            "-default-device".into(),
+        ]
     }
 }
 
