@@ -34,6 +34,7 @@ def main() -> int:
     if options.device != "cuda":
         suites.append(cpu_rows.suite(options.threads))
 
+    options.json.parent.mkdir(parents=True, exist_ok=True)
     report: dict[str, list[Result]] = {}
     for suite in suites:
         rows = [(name, make) for name, make in suite.rows.items() if options.only.search(name)]
@@ -42,13 +43,13 @@ def main() -> int:
             result = race(name, make(), suite)
             print(f"{result.seconds * 1e6:,.1f} µs", file=sys.stderr)
             report.setdefault(suite.machine, []).append(result)
+            # Saved as it goes, so that an interrupted run keeps its rows.
+            options.json.write_text(json.dumps(report, default=dataclasses.asdict, indent=1))
     if not report:
         parser.error(f"no row matches {options.only.pattern!r}")
 
     for machine, results in report.items():
         print(f"\n{machine}\n\n{table(results)}")
-    options.json.parent.mkdir(parents=True, exist_ok=True)
-    options.json.write_text(json.dumps(report, default=dataclasses.asdict, indent=1))
     print(f"\nSaved {options.json}")
     return 0
 

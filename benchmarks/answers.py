@@ -16,7 +16,7 @@ def segment_sums(xp: Any, x: Any, offsets: Any) -> Any:
     """Differences of running totals in f64. A segment with a NaN gives NaN."""
 
     def totals(values: Any) -> Any:
-        running = xp.concatenate([xp.zeros((1, *x.shape[1:])), xp.cumsum(values, axis=0, dtype="f8")])
+        running = xp.concatenate([xp.zeros(1), xp.cumsum(values, dtype="f8")])
         return running[offsets[1:]] - running[offsets[:-1]]
 
     is_nan = xp.isnan(x)

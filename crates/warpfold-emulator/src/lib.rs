@@ -23,3 +23,8 @@ pub fn card(width: u32, tuning: Tuning) -> Card {
 fn fault(message: impl ToString) -> Error {
     Error::new(ErrorKind::Device, message.to_string())
 }
+
+/// The manual's Rust examples run as doctests here, because this crate is never packaged without the manual.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../../../README.md"), include_str!("../../../docs/rust.md"))]
+struct Manual;

@@ -20,6 +20,8 @@ crate::facts! {
     real: [
         a_float_sum_neither_stalls_nor_drifts,
         more_than_2_to_the_32_items_are_counted_and_indexed,
+        a_segment_may_hold_more_than_2_to_the_32_items,
+        narrow_offsets_may_divide_more_than_2_to_the_32_items,
     ],
     cpu: [the_number_of_threads_changes_no_bit],
 }
@@ -143,20 +145,40 @@ fn a_float_sum_neither_stalls_nor_drifts(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-fn more_than_2_to_the_32_items_are_counted_and_indexed(rig: &Rig) -> Result<()> {
-    let (context, count) = (&rig.context, (1 << 32) + 7);
-    let mut items = context.zeros::<u8>(count)?;
-    for (at, value) in [(2, 1), ((1 << 31) + 1, 2), (count - 1, 4)] {
+const HUGE: usize = (1 << 32) + 7;
+
+/// Zeros, but for a 1 near the start, a 2 just past 2^31 and a 4 at the end.
+fn huge(context: &Context) -> Result<Buffer<u8>> {
+    let mut items = context.zeros::<u8>(HUGE)?;
+    for (at, value) in [(2, 1), ((1 << 31) + 1, 2), (HUGE - 1, 4)] {
         context.reduce_into(&context.upload(&[value])?, Max, &mut items.slice_mut(at..=at)?)?;
     }
+    Ok(items)
+}
+
+fn more_than_2_to_the_32_items_are_counted_and_indexed(rig: &Rig) -> Result<()> {
+    let (context, items) = (&rig.context, huge(&rig.context)?);
     assert_eq!(context.reduce(&items, Sum)?.item()?, 7);
     assert_eq!(context.reduce(&items, ArgMax)?.item()?, 4_294_967_302);
+    let at_the_end = Segments::from_offsets(context, &[HUGE - 99_999, HUGE - 3, HUGE])?;
+    assert_eq!(
+        context.segment_reduce(&items, &at_the_end, ArgMax.absolute())?.to_vec()?,
+        [4_294_867_304, 4_294_967_302]
+    );
+    Ok(())
+}
 
-    let wide = [1, 2, count];
-    let wide = Segments::from_offsets(context, &wide)?;
-    assert_eq!(context.segment_reduce(&items, &wide, ArgMax)?.to_vec()?, [0, 4_294_967_300]);
-    let narrow = Segments::from_offsets_unchecked(context, &[0, 1 << 31, u32::MAX])?;
-    assert_eq!(context.segment_reduce(&items, &narrow, Sum)?.to_vec()?, [1, 2]);
+fn a_segment_may_hold_more_than_2_to_the_32_items(rig: &Rig) -> Result<()> {
+    let (context, items) = (&rig.context, huge(&rig.context)?);
+    let segments = Segments::from_offsets(context, &[1, 2, HUGE])?;
+    assert_eq!(context.segment_reduce(&items, &segments, ArgMax)?.to_vec()?, [0, 4_294_967_300]);
+    Ok(())
+}
+
+fn narrow_offsets_may_divide_more_than_2_to_the_32_items(rig: &Rig) -> Result<()> {
+    let (context, items) = (&rig.context, huge(&rig.context)?);
+    let segments = Segments::from_offsets_unchecked(context, &[0, 1 << 31, u32::MAX])?;
+    assert_eq!(context.segment_reduce(&items, &segments, Sum)?.to_vec()?, [1, 2]);
     Ok(())
 }
 
