@@ -235,7 +235,7 @@ impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtre
     #[inline(always)]
     fn fold(&self, items: &[T], position: u64) -> Located<A> {
         // Only the best block is read twice.
-        let block = 4096 / size_of::<T>();
+        let block = 8192 / size_of::<T>();
         let (mut best, mut best_at) = (Extreme::<MAX, T, L>::neutral(), 0);
         for (index, items) in items.chunks(block).enumerate() {
             let extreme = lanes::fold::<Extreme<MAX, T, L>>(items);

@@ -25,8 +25,7 @@ pub trait Lanewise {
 /// No run handed to an operator's table is longer.
 pub const LONGEST_RUN: usize = 1 << 15;
 
-/// Vectors in flight, to cover the latency of `merge`.
-const CHAINS: usize = 4;
+const TWO_STREAM_BYTES: usize = 16 << 10;
 /// Steps of one chain before it is merged into the total, so that rounding errors do not build up.
 const CHAIN_STEPS: usize = 32;
 /// The lanes of a short segment.
@@ -58,20 +57,22 @@ pub fn fold<L: Lanewise>(items: &[L::Item]) -> L::Lane {
 #[inline(always)]
 fn fold_with<L: Lanewise, const N: usize>(simd: Simd, items: &[L::Item]) -> L::Lane {
     let mut total = [L::neutral(); N];
-    let steps = items.as_chunks::<N>().0.as_chunks::<CHAINS>().0;
-    for block in steps.chunks(CHAIN_STEPS) {
-        let [mut a, mut b, mut c, mut d] = [[L::neutral(); N]; CHAINS];
-        for step in block {
-            prefetch_after(&step[0]);
-            prefetch_after(&step[2]);
-            a = merge::<L, N>(a, lift::<L, N>(simd, &step[0]));
-            b = merge::<L, N>(b, lift::<L, N>(simd, &step[1]));
-            c = merge::<L, N>(c, lift::<L, N>(simd, &step[2]));
-            d = merge::<L, N>(d, lift::<L, N>(simd, &step[3]));
+    let pairs = items.as_chunks::<N>().0.as_chunks::<2>().0;
+    let steps = pairs.len() / 2;
+    // A core draws more from memory in two streams than in one, if each is long enough to be prefetched.
+    let (stride, apart) = if size_of_val(items) >= TWO_STREAM_BYTES { (1, steps) } else { (2, 1) };
+    for first in (0..steps).step_by(CHAIN_STEPS) {
+        let [mut a, mut b, mut c, mut d] = [[L::neutral(); N]; 4];
+        for step in first..steps.min(first + CHAIN_STEPS) {
+            let (near, far) = (&pairs[step * stride], &pairs[step * stride + apart]);
+            a = merge::<L, N>(a, lift::<L, N>(simd, &near[0]));
+            b = merge::<L, N>(b, lift::<L, N>(simd, &near[1]));
+            c = merge::<L, N>(c, lift::<L, N>(simd, &far[0]));
+            d = merge::<L, N>(d, lift::<L, N>(simd, &far[1]));
         }
         total = merge::<L, N>(total, merge::<L, N>(merge::<L, N>(a, b), merge::<L, N>(c, d)));
     }
-    let rest = &items[steps.len() * CHAINS * N..];
+    let rest = &items[steps * 4 * N..];
     // The opaque store makes the compiler vectorise from the lanes, not from the scalar end of the tree.
     collapse::<L, N>(black_box(merge::<L, N>(total, spread::<L, N>(simd, rest, rest.len()))))
 }

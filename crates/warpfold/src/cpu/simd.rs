@@ -46,11 +46,11 @@ impl Simd {
     }
 }
 
-/// Asks for the memory a little after `near`. The processor's own prefetcher stops at each page's end, and falls
+/// Asks for the memory a little after `near`. The processor's own prefetcher falls
 /// behind when branches are mispredicted.
 #[inline(always)]
 pub fn prefetch_after<T>(near: *const T) {
-    let ahead = near.wrapping_byte_add(2048);
+    let ahead = near.wrapping_byte_add(512);
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults.
     unsafe {
