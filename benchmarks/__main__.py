@@ -17,6 +17,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], help="default: both, if there is a card and CuPy")
     parser.add_argument("--only", type=re.compile, default="", metavar="REGEX", help="run the rows that match")
+    parser.add_argument("--sweep", action="store_true", help="on the card, sweep row lengths in place of the rows")
     parser.add_argument("--threads", type=int, default=2, help="for the CPU's rows (default: 2)")
     parser.add_argument("--json", type=Path, default=Path(__file__).parent / "results/latest.json", metavar="FILE")
     options = parser.parse_args()
@@ -26,12 +27,12 @@ def main() -> int:
         if wf.devices()[0] != "cpu" and installed("cupy"):
             from . import gpu_rows
 
-            suites.append(gpu_rows.suite())
+            suites.append(gpu_rows.suite(options.sweep))
         elif options.device == "cuda":
             parser.error("the GPU's rows need CuPy and a usable card: see `python -m warpfold`")
         else:
             print("Skipping the GPU's rows: they need CuPy and a usable card.", file=sys.stderr)
-    if options.device != "cuda":
+    if options.device != "cuda" and not options.sweep:
         suites.append(cpu_rows.suite(options.threads))
 
     options.json.parent.mkdir(parents=True, exist_ok=True)

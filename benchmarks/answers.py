@@ -16,8 +16,11 @@ def segment_sums(xp: Any, x: Any, offsets: Any) -> Any:
     """Differences of running totals in f64. A segment with a NaN gives NaN."""
 
     def totals(values: Any) -> Any:
-        running = xp.concatenate([xp.zeros(1), xp.cumsum(values, dtype="f8")])
-        return running[offsets[1:]] - running[offsets[:-1]]
+        # One flat scan, column after column, is far faster on a card than a scan along an axis.
+        running = xp.concatenate([xp.zeros(1), xp.cumsum(values.T.ravel(), dtype="f8")])
+        starts = len(x) * xp.arange(x[0].size).reshape(x.shape[1:])
+        bounds = offsets.reshape(-1, *[1] * (x.ndim - 1)) + starts
+        return running[bounds[1:]] - running[bounds[:-1]]
 
     is_nan = xp.isnan(x)
     return xp.where(totals(is_nan) > 0, xp.nan, totals(xp.where(is_nan, 0, x))) if is_nan.any() else totals(x)

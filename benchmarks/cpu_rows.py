@@ -69,6 +69,21 @@ def _flat(op: str, dtype: str, share: float | None, speedup: float) -> Row:
     return Row(lambda: wf.reduce(x, op, out=out), is_right, peers, x.nbytes, share, {"NumPy": speedup})
 
 
+def _along(axis: int) -> Row:
+    x = uniform_f32()[: COUNT // 3 * 3].reshape(-1, 3)
+    out, theirs = wf.sum(x, axis), wf.sum(x, axis)
+    is_close = answers.close_to(np, x.sum(axis, "f8"), 1e-5)
+    peers: dict[str, Call] = {"NumPy": lambda: np.sum(x, axis, out=theirs)}
+    if torch:
+        peers["PyTorch"] = functools.partial(torch.from_numpy(x).sum, axis)
+
+    def is_right(found: Any) -> bool:
+        # Down a column NumPy adds in one chain, and drifts.
+        return bool(np.allclose(found, out, rtol=0.01)) if found is theirs else is_close(found)
+
+    return Row(lambda: wf.sum(x, axis, out=out), is_right, peers, x.nbytes + out.nbytes, speedups={"NumPy": 15})
+
+
 def _ragged(x: Any, offsets: Any, speedups: dict[str, float]) -> Row:
     out, theirs, empty = np.empty(len(offsets) - 1, "f4"), np.empty(len(offsets) - 1, "f4"), offsets[1:] == offsets[:-1]
     starts = np.minimum(offsets[:-1], len(x) - 1).astype(np.intp)
@@ -118,6 +133,8 @@ def suite(threads: int) -> Suite:
         "sum f16": row(_flat, "sum", "f2", None, 15),
         **{f"ragged sum, mean {n}": row(_uniform_ragged, n, times) for n, times in ((4, 4), (32, 3), (1000, 2))},
         **{f"ragged sum, {name}": row(_real_ragged, path) for name, path in shapes.real_data().items()},
+        "rows of 3": row(_along, 1),
+        "axis 0 of 3 columns": row(_along, 0),
         "sum of 100 items": _small,
     }
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

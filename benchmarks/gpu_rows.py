@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import cupy as cp
+import numpy as np
 
 import warpfold as wf
 from warpfold import _native
@@ -52,12 +53,13 @@ def _clock(call: Call, repeats: int) -> float:
     return float(cp.cuda.get_elapsed_time(start, end)) / 1e3
 
 
-def scratch(x: Any, op: str, offsets: Any = None) -> tuple[int, int]:
+def scratch(x: Any, op: str, offsets: Any = None, axes: list[int] | None = None) -> tuple[int, int]:
     library = library_of(x)
     view = None if offsets is None else library.read(offsets, "offsets")[1]
-    return _native.scratch_size(prepare(library, x, op, None, None, None), view), x.nbytes // 100 + 2**22
+    return _native.scratch_size(prepare(library, x, op, None, None, None), axes, view), x.nbytes // 100 + 2**22
 
 
+@functools.cache
 def items_of(dtype: str) -> Any:
     x = uniform_f32()
     if dtype == "c8":
@@ -80,6 +82,44 @@ def _flat(op: str, dtype: str, share: float, cub_name: str) -> Row:
     rtol = 0 if op != "sum" or dtype == "u1" else 2e-3 if dtype == "f2" else 1e-5
     is_right = answers.close_to(cp, expected, rtol, 0)
     return Row(lambda: wf.reduce(x, op, out=out), is_right, peers, x.nbytes, share, LEVEL, scratch=scratch(x, op))
+
+
+def _along(dtype: str, length: int, axis: int, share: float, has_peers: bool = True) -> Row:
+    """Sums along one axis of rows of that length."""
+    x = items_of(dtype)[: COUNT // length * length].reshape(-1, length)
+    out = wf.sum(x, axis)
+    # CuPy takes seconds over some of these shapes.
+    expected = cp.asarray(torch.as_tensor(x).sum(axis, dtype=torch.float64)) if torch else x.sum(axis, "f8")
+    is_right = answers.close_to(cp, expected, *{"u1": (0, 0), "f2": (2e-3, 2e-2)}.get(dtype, (1e-4, 0)))
+    row = Row(lambda: wf.sum(x, axis, out=out), is_right, {}, x.nbytes + out.nbytes, share, LEVEL)
+    row.scratch = scratch(x, "sum", axes=[axis])
+    if not has_peers:
+        row.sample_seconds = 0.002
+        return row
+    row.peers["CuPy"] = lambda: x.sum(axis)
+    if torch:
+        row.peers["PyTorch"] = functools.partial(torch.as_tensor(x).sum, axis)
+    if cub_library and axis == 1:
+        theirs = cp.empty_like(out)
+        row.peers["CUB"] = cub.peer(cub_library, "rows_sum_f32", theirs, x, theirs, *x.shape)
+    return row
+
+
+def _wide(width: int, law: shapes.Law, share: float | None) -> Row:
+    x = uniform_f32()[: COUNT // width * width].reshape(-1, width)
+    offsets = shapes.offsets_of(cp, law, len(x))
+    out = cp.empty((len(offsets) - 1, width), "f4")
+    peers: dict[str, Call] = {}
+    if torch:
+        tensor, bounds = torch.as_tensor(x), torch.as_tensor(offsets)
+        peers["PyTorch"] = lambda: torch.segment_reduce(tensor, "sum", offsets=bounds, unsafe=True)
+    is_right = answers.close_to(cp, answers.segment_sums(cp, x, offsets), 1e-3, 1e-3)
+
+    def ours() -> Any:
+        return wf.segment_reduce(x, wf.Segments(offsets, check=False), out=out)
+
+    traffic = x.nbytes + offsets.nbytes + out.nbytes
+    return Row(ours, is_right, peers, traffic, share, LEVEL, scratch=scratch(x, "sum", offsets))
 
 
 def _ragged(x: Any, offsets: Any, op: str, share: float | None) -> Row:
@@ -167,7 +207,22 @@ LAWS: dict[str, tuple[shapes.Law, float]] = {
 }
 
 
-def suite() -> Suite:
+SWEEP_LENGTHS = [
+    *(1, 2, 3, 4, 5, 7, 8, 13, 16, 17, 31, 32, 63, 64, 100, 129, 256, 257, 511, 700, 1000, 1024, 2047, 3001, 4096),
+    *(4099, 10_001, 2**16, 2**16 + 1, 300_007, 2**20, 2**20 + 1, 2**22 - 1, 2**24 - 1, 2**24),
+]
+
+
+def _sweep_rows() -> dict[str, Callable[[], Row]]:
+    return {
+        f"{np.dtype(dtype)}, axis {axis}, length {length}": functools.partial(_along, dtype, length, axis, 0.7, False)
+        for dtype in ("u1", "f2", "f4", "f8")
+        for axis in (1, 0)
+        for length in SWEEP_LENGTHS
+    }
+
+
+def _rows() -> dict[str, Callable[[], Row]]:
     row = functools.partial
     rows: dict[str, Callable[[], Row]] = {
         "sum f32": row(_flat, "sum", "f4", 0.97, "sum_f32"),
@@ -179,19 +234,26 @@ def suite() -> Suite:
         "sum u8": row(_flat, "sum", "u1", 0.85, "sum_u8"),
         "argmax u8": row(_flat, "argmax", "u1", 0.85, "argmax_u8"),
     }
+    rows |= {f"rows of {n}": row(_along, "f4", n, 1, 0.87 if n == 3 else 0.93) for n in (3, 16, 100, 1024, 2**20)}
+    rows |= {f"axis 0 of {n} columns": row(_along, "f4", n, 0, 0.9) for n in (3, 1024)}
     rows |= {f"ragged sum, {name}": row(_drawn_ragged, law, "sum", share) for name, (law, share) in LAWS.items()}
     for name in ("0..8", "0..512", "power law"):
         rows[f"ragged argmax, {name}"] = row(_drawn_ragged, LAWS[name][0], "argmax", 0.75)
+    rows |= {f"ragged, 64 wide, {name}": row(_wide, 64, *LAWS[name]) for name in ("0..64", "power law")}
+    rows |= {f"ragged, {n} wide, 0..64": row(_wide, n, shapes.uniform(64), None) for n in (2, 3, 8, 33, 1001, 4096)}
     rows |= {f"ragged sum, {name}": row(_real_ragged, path) for name, path in shapes.real_data().items()}
     for library in ("CuPy", "PyTorch") if torch else ("CuPy",):
         rows |= {f"sum of 2^{bits} items, {library}": row(_small, 2**bits, library) for bits in (10, 15, 20)}
     for job in ("sum", "ragged sum"):
         rows[f"first {job}, empty cache"] = row(_first_call, job, False)
         rows[f"first {job}, full cache"] = row(_first_call, job, True)
+    return rows
 
+
+def suite(sweep: bool) -> Suite:
     kernel, flag = cp.RawKernel(_BARE_READ, "bare_read"), cp.zeros(1, "i4")
     bare_read = functools.partial(kernel, (COUNT // 4096,), (256,), (uniform_f32(), flag))
     bare_read()
     card = cp.cuda.runtime.getDeviceProperties(cp.cuda.Device().id)["name"].decode()
     versions = [f"CuPy {cp.__version__}", *([f"PyTorch {torch.__version__}"] if torch else [])]
-    return Suite(", ".join([card, *versions]), rows, _clock, (bare_read, 4 * COUNT))
+    return Suite(", ".join([card, *versions]), _sweep_rows() if sweep else _rows(), _clock, (bare_read, 4 * COUNT))

@@ -29,6 +29,8 @@ class Row:
     limit: float | None = None
     # The scratch that warpfold takes, and the most that it may.
     scratch: tuple[int, int] | None = None
+    # About how long each sample of each contestant runs.
+    sample_seconds: float = 0.02
 
 
 @dataclass
@@ -58,9 +60,9 @@ def installed(name: str) -> Any:
     return importlib.import_module(name) if importlib.util.find_spec(name) else None
 
 
-def _median_seconds(calls: list[Call], suite: Suite) -> list[float]:
+def _median_seconds(calls: list[Call], suite: Suite, sample_seconds: float) -> list[float]:
     """The calls take turns, so that a slow spell of the machine falls on all alike."""
-    repeats = [max(1, min(2000, round(0.02 / suite.clock(call, 1)))) for call in calls]
+    repeats = [max(1, min(2000, round(sample_seconds / suite.clock(call, 1)))) for call in calls]
     turns = [[suite.clock(call, n) / n for call, n in zip(calls, repeats, strict=True)] for _ in range(SAMPLES)]
     return [statistics.median(samples) for samples in zip(*turns, strict=True)]
 
@@ -79,7 +81,7 @@ def race(name: str, row: Row, suite: Suite) -> Result:
     checked(row.ours())
     right = {peer: call for peer, call in row.peers.items() if row.is_right(call())}
     ceiling = suite.ceiling if row.traffic else None
-    ours, *others = _median_seconds([row.ours, *right.values(), *(ceiling or ())[:1]], suite)
+    ours, *others = _median_seconds([row.ours, *right.values(), *(ceiling or ())[:1]], suite, row.sample_seconds)
     checked(row.ours())
 
     times_of = dict(zip(right, others, strict=False))

@@ -25,7 +25,7 @@ X = np.arange(6, dtype="f4")
         ([0, 2, 3], {"initial": 1e39}, ValueError, "initial is 1e39, which the result's type, float32, cannot hold"),
         ([0, 2, 3], {"initial": 10**400}, ValueError, "too large"),
         ([0, 2, 3], {"empty": 1j}, ValueError, "empty is .* cannot hold"),
-        ([0, 2, 3], {"empty": "0"}, TypeError, "empty must be a number"),
+        ([0, 2, 3], {"empty": "0"}, TypeError, "empty must be a Python or NumPy number"),
         ([0, 2, 3], {"absolute": True}, ValueError, "absolute is for argmin and argmax"),
         ([0, 2, 3], {"dtype": "U3"}, TypeError, "dtype must be of a bool, integer, float or complex type"),
     ],
@@ -54,6 +54,16 @@ def test_a_refused_call_leaves_out_alone(lib, offsets, options, error, message):
         (lambda: wf.sum(X, out=np.broadcast_to(X[0], ())), ValueError, "out is read-only"),
         (lambda: wf.sum(X, out=np.zeros((), X.dtype.newbyteorder())), TypeError, "byte order"),
         (lambda: wf.sum(X, stream=0), ValueError, "stream is for arrays on a GPU"),
+        (lambda: wf.sum(X, 1), np.exceptions.AxisError, "axis 1 is out of bounds for an array of dimension 1"),
+        (lambda: wf.sum(X, (0, -2)), np.exceptions.AxisError, "axis -2 is out of bounds"),
+        (lambda: wf.sum(X, 10**30), np.exceptions.AxisError, "out of bounds"),
+        (lambda: wf.sum(X[0], (0,)), np.exceptions.AxisError, "dimension 0"),
+        (lambda: wf.sum(X, (0, -1)), ValueError, "axis 0 is named twice"),
+        (lambda: wf.sum(X, 0.0), TypeError, "axis must be an integer"),
+        (lambda: wf.sum(X, True), TypeError, "axis must be an integer"),
+        (lambda: wf.argmax(np.ones((0, 3)), 0), ValueError, "argmax of no items"),
+        (lambda: wf.max(np.ones((0, 0)), 0), ValueError, "max of no items"),
+        (lambda: wf.sum(X, keepdims=True, out=X[0, ...].copy()), ValueError, r"shape \(1,\), not \(\)"),
         (lambda: wf.Segments([]), ValueError, "offsets must not be empty"),
         (lambda: wf.Segments([3, 1]), ValueError, "must not decrease"),
         (lambda: wf.segment_reduce(X, wf.Segments([0, 7, 8])), ValueError, r"offsets\[1\] is 7 and there are 6"),
@@ -102,5 +112,9 @@ def test_tensors_that_cannot_be_read_are_named(torch):
         wf.sum(torch.ones(2).to_sparse())
     with pytest.raises(ValueError, match="is on meta"):
         wf.sum(torch.ones(2, device="meta"))
+    freed = torch.ones(9)[2:]
+    freed.untyped_storage().resize_(0)
+    with pytest.raises(TypeError, match="no memory of its own"):
+        wf.sum(freed)
     with pytest.raises(MemoryError):
         wf.segment_reduce(torch.ones(2), torch.zeros(1, dtype=torch.int64).expand(2**50), check=False)

@@ -69,6 +69,8 @@ def test_a_check_under_capture_names_the_way_round(gpu):
     x, offsets = gpu.put(np.ones(9, "f4")), gpu.put([0, 9])
     with capture(gpu, []), pytest.raises(ValueError, match="check=False"):
         wf.segment_reduce(x, offsets)
+    with capture(gpu, []), pytest.raises(ValueError, match="put them on the card before the capture"):
+        wf.segment_reduce(x, [0, 9], check=False)
 
 
 FIRST_CALL_UNDER_CAPTURE = """

@@ -48,4 +48,4 @@ def number(value: Any, name: str) -> complex:
         return float(value)
     if isinstance(value, numbers.Complex):
         return complex(value)
-    raise TypeError(f"{name} must be a number on the host, not {type(value).__name__}")
+    raise TypeError(f"{name} must be a Python or NumPy number, not {type(value).__name__}")

@@ -1,27 +1,36 @@
-"""Reductions of a whole array."""
+"""Reductions of a whole array, or along axes."""
 
-from typing import Any, Protocol
+import operator
+from typing import Any, Protocol, SupportsIndex, TypeAlias
+
+from numpy.exceptions import AxisError
 
 from . import _native
 from ._call import prepare, written
 from ._libraries import library_of
+
+Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None
 
 
 def reduce(
     x: Any,
     op: str = "sum",
     *,
+    axis: Axis = None,
+    keepdims: bool = False,
     initial: Any = None,
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
 ) -> Any:
-    """Reduces all of `x` to a NumPy scalar, or to a 0-d array of the library and device of `x`.
+    """Reduces `x` to an array of its own library and device. A single NumPy result is a scalar.
 
     Args:
         x: A NumPy, CuPy or PyTorch array of any strides, or a list.
         op: sum, prod, min, max, argmin, argmax, any or all.
-        initial: A number that takes part once in the result.
+        axis: The axis or axes to reduce, by default all. argmin and argmax count along them in C order.
+        keepdims: Whether those axes stay, with length 1.
+        initial: A number that takes part once in every result.
         dtype: Each item is cast to this first, and nothing is widened.
         out: An array of the result's exact shape and type, which is filled and returned.
         stream: The call acts as if this stream were current.
@@ -29,20 +38,51 @@ def reduce(
     library = library_of(x)
     if stream is not None:
         with library.using(stream, x):
-            return reduce(x, op, initial=initial, dtype=dtype, out=out)
-    result = _native.reduce(prepare(library, x, op, initial, dtype, out))
+            return reduce(x, op, axis=axis, keepdims=keepdims, initial=initial, dtype=dtype, out=out)
+    call = prepare(library, x, op, initial, dtype, out)
+    result = _native.reduce(call, None if axis is None else _axes(axis, call[1].ndim), bool(keepdims))
     return library.finish(result) if out is None else written(out)
+
+
+def _axes(axis: Any, rank: int) -> list[int] | None:
+    given = axis if isinstance(axis, tuple | list) else (axis,)
+    axes = []
+    for it in given:
+        if isinstance(it, bool) or not isinstance(it, SupportsIndex):
+            raise TypeError(f"axis must be an integer, a tuple of them or None, not {axis!r}")
+        axes.append(operator.index(it))
+        if axes[-1].bit_length() > 62:
+            raise AxisError(axes[-1], rank)
+    # NumPy lets a single axis of a 0-d array be 0 or -1.
+    return None if rank == 0 and given is not axis and axes[0] in (0, -1) else axes
 
 
 class Shorthand(Protocol):
     def __call__(
-        self, x: Any, *, initial: Any = None, dtype: Any = None, out: Any = None, stream: Any = None
+        self,
+        x: Any,
+        axis: Axis = None,
+        *,
+        keepdims: bool = False,
+        initial: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        stream: Any = None,
     ) -> Any: ...
 
 
 def _shorthand(op: str) -> Shorthand:
-    def shorthand(x: Any, *, initial: Any = None, dtype: Any = None, out: Any = None, stream: Any = None) -> Any:
-        return reduce(x, op, initial=initial, dtype=dtype, out=out, stream=stream)
+    def shorthand(
+        x: Any,
+        axis: Axis = None,
+        *,
+        keepdims: bool = False,
+        initial: Any = None,
+        dtype: Any = None,
+        out: Any = None,
+        stream: Any = None,
+    ) -> Any:
+        return reduce(x, op, axis=axis, keepdims=keepdims, initial=initial, dtype=dtype, out=out, stream=stream)
 
     shorthand.__name__ = shorthand.__qualname__ = op
     shorthand.__doc__ = f'Short for ``reduce(x, "{op}", ...)``.'

@@ -4,8 +4,9 @@ from contextlib import nullcontext
 from typing import Any
 
 from . import _native
-from ._call import number, prepare, written
+from ._call import Call, number, prepare, written
 from ._libraries import library_of
+from ._libraries._base import HOST
 
 
 class Segments:
@@ -52,7 +53,7 @@ def segment_reduce(
     """Reduces each segment of `x` to one result, in an array of the library and device of `x`.
 
     Args:
-        x: A NumPy, CuPy or PyTorch array of one dimension, or a list.
+        x: A NumPy, CuPy or PyTorch array, or a list. Segments divide its first axis, and any others stay.
         segments: A `Segments`, or its offsets: an array on the device of `x`, or a list.
         op: sum, prod, min, max, argmin, argmax, any or all.
         empty: The result of an empty segment. By default that is `initial`, or else the operator's identity.
@@ -69,10 +70,20 @@ def segment_reduce(
         if isinstance(segments, Segments):
             offsets, reached, check = segments._offsets, segments._reached, False
         elif isinstance(segments, list | tuple | range):
-            offsets, reached = library.place(library_of(segments).read(segments, "offsets")[0], x), None
+            (offsets, reached), check = _place_list(segments, check, call), False
         else:
             offsets, reached = segments, None
         offsets, view = library_of(offsets).read(offsets, "offsets")
         empty = None if empty is None else number(empty, "empty")
         result = _native.segment_reduce(call, view, reached, bool(check), empty, bool(absolute))
     return result if out is None else written(out)
+
+
+def _place_list(offsets: Any, check: bool, call: Call) -> tuple[Any, tuple[int, int] | None]:
+    """Checks a list on the host, and puts it on the device of the call."""
+    library, x, view, *_, stream = call
+    if view[-1] != HOST and _native.is_capturing(view[-1], stream):
+        raise ValueError("graph capture cannot upload a list of offsets: put them on the card before the capture")
+    host, host_view = library_of(offsets).read(offsets, "offsets")
+    reached = _native.check_offsets(host_view, bool(check), 0)
+    return library.place(host, x), reached

@@ -44,7 +44,8 @@ impl HostCompiler {
     }
 }
 
-impl Compiler for HostCompiler {
+// SAFETY: it compiles the text it is given.
+unsafe impl Compiler for HostCompiler {
     fn identity(&self) -> Result<String> {
         Ok(format!("{:?} {} {PRELUDE}", self.command(), std::env::consts::ARCH))
     }

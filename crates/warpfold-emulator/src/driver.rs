@@ -95,7 +95,8 @@ impl Emulator {
     }
 }
 
-impl Driver for Emulator {
+// SAFETY: it keeps a card's promises, in the host's memory.
+unsafe impl Driver for Emulator {
     unsafe fn load(&self, image: &[u8], names: &[String]) -> Result<Vec<Function>> {
         let file = tempfile::NamedTempFile::new().map_err(fault)?;
         std::fs::write(&file, image).map_err(fault)?;

@@ -64,4 +64,5 @@ template <class T> inline T replace(T* at, T value) {
 }
 template <class T> inline T atomicOr(T* at, T bits) { return replace(at, *at | bits); }
 template <class T> inline T atomicMin(T* at, T value) { return replace(at, value < *at ? value : *at); }
+template <class T> inline T atomicMax(T* at, T value) { return replace(at, value > *at ? value : *at); }
 inline unsigned atomicInc(unsigned* at, unsigned last) { return replace(at, *at >= last ? 0 : *at + 1); }

@@ -8,10 +8,13 @@ use warpfold::{Device, Error, ErrorKind};
 
 pyo3::create_exception!(warpfold, DeviceError, PyRuntimeError, "A missing driver or compiler, or a failed launch.");
 
+pyo3::import_exception!(numpy.exceptions, AxisError);
+
 pub fn raise(error: Error) -> PyErr {
     let message = error.to_string();
     match error.kind() {
         ErrorKind::Type => PyTypeError::new_err(message),
+        ErrorKind::Axis => AxisError::new_err(message),
         ErrorKind::Memory => PyMemoryError::new_err(message),
         ErrorKind::Device => DeviceError::new_err(message),
         _ => PyValueError::new_err(message),

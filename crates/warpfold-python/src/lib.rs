@@ -37,6 +37,13 @@ mod _native {
     }
 
     #[pyfunction]
+    fn is_capturing(card: u32, stream: usize) -> PyResult<bool> {
+        let card = erased::card_of(warpfold::Device::Cuda(card)).map_err(raise)?;
+        // SAFETY: the stream is an array library's current one.
+        card.map_or(Ok(false), |card| unsafe { card.driver.is_capturing(erased::Stream(stream)) }).map_err(raise)
+    }
+
+    #[pyfunction]
     fn devices(py: Python) -> Vec<String> {
         py.detach(warpfold::devices).iter().map(ToString::to_string).collect()
     }

@@ -4,7 +4,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use warpfold::erased::{self, Array, Builtin, Job, Offsets, Queue, SegmentRules, Shape, Stream, Widening};
+use warpfold::erased::{self, Array, Axes, Builtin, Job, Offsets, Queue, SegmentRules, Shape, Stream, Widening};
 
 use crate::convert::{array, dtype, raise, scalar};
 
@@ -69,13 +69,24 @@ fn run<T: Send>(
     if matches!(queue, Queue::Cpu) && work < LONG_WORK { call() } else { py.detach(call) }.map_err(raise)
 }
 
+fn axes_of(job: &Job, axes: Option<Vec<isize>>) -> PyResult<Axes> {
+    axes.map_or(Ok(Axes::ALL), |axes| Axes::new(&axes, job.source.arrays[0].layout.0.len()).map_err(raise))
+}
+
 #[pyfunction]
-pub fn reduce<'py>(py: Python<'py>, call: Call<'py>) -> PyResult<Option<Any<'py>>> {
+pub fn reduce<'py>(
+    py: Python<'py>,
+    call: Call<'py>,
+    axes: Option<Vec<isize>>,
+    keepdims: bool,
+) -> PyResult<Option<Any<'py>>> {
     let (queue, mut job) = call.job()?;
-    let shape = erased::reduce_shape(&queue, &job).map_err(raise)?;
+    let mut axes = axes_of(&job, axes)?;
+    axes.keep = keepdims;
+    let shape = erased::reduce_shape(&queue, &job, axes).map_err(raise)?;
     let result = call.place_results(&mut job, &shape)?;
     // SAFETY: the views are of live arrays, and the stream is their library's current one.
-    run(py, &queue, job.source.count(), || unsafe { erased::reduce(&queue, job) })?;
+    run(py, &queue, job.source.count().max(job.results[0].count()), || unsafe { erased::reduce(&queue, job, axes) })?;
     Ok(result)
 }
 
@@ -120,11 +131,11 @@ pub fn segment_reduce<'py>(
 }
 
 #[pyfunction]
-pub fn scratch_size(call: Call, offsets: Option<&Any>) -> PyResult<usize> {
+pub fn scratch_size(call: Call, axes: Option<Vec<isize>>, offsets: Option<&Any>) -> PyResult<usize> {
     let (queue, job) = call.job()?;
     match offsets {
         Some(offsets) => erased::segment_reduce_scratch(&queue, &job, &Offsets::new(array(offsets)?).map_err(raise)?),
-        None => erased::reduce_scratch(&queue, &job),
+        None => erased::reduce_scratch(&queue, job.clone(), axes_of(&job, axes)?),
     }
     .map_err(raise)
 }

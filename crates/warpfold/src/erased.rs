@@ -8,12 +8,13 @@ pub use crate::gpu::driver::{Compiler, Driver, Function, Graph, Grid, Header, St
 pub use crate::gpu::scratch::Region;
 pub use crate::gpu::tuning::Tuning;
 pub use crate::model::array::{Array, Arrays};
+pub use crate::model::axes::Axes;
 pub use crate::model::dtype::{DType, Kind};
 pub use crate::model::job::{Job, SegmentRules, Source};
 pub use crate::model::layout::{Axis, Layout, Shape};
 pub use crate::model::number::Scalar;
 pub use crate::model::offsets::Offsets;
-pub use crate::model::operator::{Description, Operator, Table, Text};
+pub use crate::model::operator::{Description, Operator, Origin, Rows, Table, Text};
 pub use crate::model::record::{Member, Record, Value, Word};
 pub use crate::primitives::Queue;
 pub use crate::primitives::builtins::{Builtin, Widening};

@@ -39,7 +39,7 @@ pub use num_complex::Complex;
 pub use primitives::devices::{describe_devices, devices};
 pub use typed::buffer::Buffer;
 pub use typed::context::Context;
-pub use typed::element::{Element, Index};
+pub use typed::element::{Element, Index, Item};
 pub use typed::operators::{All, Any, ArgMax, ArgMin, Max, Min, Operator, Prod, Sum, With};
 pub use typed::segments::Segments;
 pub use typed::view::{Input, Output, View, ViewMut};

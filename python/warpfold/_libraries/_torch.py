@@ -85,4 +85,7 @@ def _view(tensor: Any, name: str) -> View | None:
     address = tensor.data_ptr()
     if address % (size >> is_complex) or tensor.is_neg() or (is_complex and tensor.is_conj()):
         return None
+    # A view of a storage that was resized to nothing points just past null.
+    if address < 1 << 40 and address == tensor.storage_offset() * size:
+        address = 0
     return address, code, tensor.shape, tensor.stride(), size, tensor.get_device()

@@ -11,7 +11,8 @@ struct Divisor {
   WF_INLINE i64 quotient(i64 of) const { return multiply_high(u64(of) << 1, magic) >> shift; }
 };
 
-// Consecutive items. Runs may be loaded only if the first item is on a 16-byte boundary.
+// Consecutive items. Runs may be loaded only if item 0 is on a 16-byte boundary, and only at
+// multiples of their length.
 template <class T> struct Dense {
   using Stored = T;
   T* data;
@@ -28,6 +29,8 @@ template <class T> struct Dense {
         WF_UNROLL for (int w = 0; w < 4; w++) run.words[4 * v + w] = vector.words[w];
       }
       return run;
+    } else if constexpr (BYTES == 4 || BYTES == 8) {
+      return bit_cast<Packed<T, N>>(load((const Choose<BYTES == 4, u32, u64>*)(data + first)));
     } else {
       return Packed<T, N>::from([&](int j) { return load(data + first + j); });
     }
@@ -94,6 +97,9 @@ template <class T, int RANK> struct Strided {
   template <int N> WF_INLINE Packed<T, N> run(i64 first) const {
     if (RANK == 1 || axes[0].length.quotient(first) == axes[0].length.quotient(first + N - 1)) {
       const char* start = (const char*)address(first);
+      if (N * sizeof(T) % 16 == 0 && axes[0].stride == sizeof(T) && u64(start) % 16 == 0) {
+        return Dense<T>{(T*)start}.template run<N>(0);
+      }
       return Packed<T, N>::from([&](int j) { return load((const T*)(start + j * axes[0].stride)); });
     }
     return Packed<T, N>::from([&](int j) { return load(address(first + j)); });
@@ -144,7 +150,7 @@ template <class Record, class... Fields> struct Records : Fields... {
 
   WF_INLINE void prefetch(i64 i) const { (prefetch_line(Fields::array.address(i)), ...); }
 
-  // Items first..first + N, where `first` is a multiple of N.
+  // Items first..first + N.
   template <int N> WF_INLINE auto run(i64 first) const {
     if constexpr ((is_same<Record, typename decltype(Fields::array)::Stored> && ...)) {
       return (Fields::array.template run<N>(first), ...);

@@ -46,20 +46,25 @@ WF_INLINE typename Op::Acc block_carry_in(typename Op::Acc acc, LaneMask heads, 
   return acc;
 }
 
-// One of THREADS threads' share of `count` accumulators in global memory. Reducing the shares gives the total.
-template <class Op, int THREADS>
-WF_INLINE typename Op::Acc fold_share(const typename Op::Acc* accs, u32 count, u32 thread) {
-  constexpr u32 BATCH = sizeof(*accs) <= 16 ? 8 : 1, STEP = Op::COMMUTES ? THREADS : 1;
-  u32 each = (count + THREADS - 1) / THREADS;
-  u32 at = Op::COMMUTES ? thread : thread * each, end = Op::COMMUTES ? count : lesser(count, at + each);
+// The total of `count` accumulators in global memory, `stride` apart. Their loads overlap.
+template <class Op> WF_INLINE typename Op::Acc fold_strided(const typename Op::Acc* accs, u32 count, i64 stride) {
+  constexpr u32 BATCH = sizeof(*accs) <= 4 ? 16 : sizeof(*accs) <= 16 ? 8 : 1;
   auto total = Op::identity();
-  WF_NO_UNROLL for (; at < end; at += BATCH * STEP) {
+  WF_NO_UNROLL for (u32 at = 0; at < count; at += BATCH, accs += BATCH * stride) {
     typename Op::Acc batch[BATCH];
-    WF_UNROLL for (u32 j = 0; j < BATCH; j++) batch[j] = at + j * STEP < end ? load(accs + at + j * STEP) : Op::identity();
+    WF_UNROLL for (u32 j = 0; j < BATCH; j++) batch[j] = at + j < count ? load(accs + j * stride) : Op::identity();
     WF_UNROLL for (u32 j = 1; j < BATCH; j++) batch[0] = Op::combine(batch[0], batch[j]);
     total = Op::combine(total, batch[0]);
   }
   return total;
+}
+
+// One of THREADS threads' share of `count` accumulators in global memory. Reducing the shares gives the total.
+template <class Op, int THREADS>
+WF_INLINE typename Op::Acc fold_share(const typename Op::Acc* accs, u32 count, u32 thread) {
+  u32 each = (count + THREADS - 1) / THREADS;
+  if (Op::COMMUTES) return fold_strided<Op>(accs + thread, (count + THREADS - 1 - thread) / THREADS, THREADS);
+  return fold_strided<Op>(accs + thread * each, lesser(each, count - lesser(count, thread * each)), 1);
 }
 
 }  // namespace wf

@@ -87,7 +87,8 @@ template <class T, class R> struct Prod : Operator<Prod<T, R>> {
   using Item = T;
   using Acc = Arithmetic<R>;
   using Result = R;
-  static constexpr bool COMMUTES = true;
+  // Out of order, one thread could collect all the large factors and overflow.
+  static constexpr bool COMMUTES = is_exact<T>;
 
   static WF_INLINE Acc identity() { return cast<Acc>(1); }
   static WF_INLINE Acc lift(T item, u32) { return cast<Acc>(item); }

@@ -1,27 +1,14 @@
-// Reduces the segments between offsets. Work is cut by item: a tile owns the segments that end in it.
+// Reduces the segments between offsets.
 //
 //   plan    finds the segments that each block of `reduce` takes
 //   reduce  finishes the segments that lie within one tile, and leaves two accumulators a tile for the rest
 //   stitch  joins those, in order
-//
-// Offsets are read as unsigned and clamped, so whatever they hold no access strays.
 #pragma once
-#include "warpfold/arrays.cuh"
 #include "warpfold/block.cuh"
 #include "warpfold/operators.cuh"
+#include "warpfold/segment_plan.cuh"
 
 namespace wf {
-
-// What one block of `reduce` does, in one load. The first blocks take a tile each. A tile that owns very many
-// segments (so, mostly empty ones) leaves all but the first of them to helpers, the later blocks.
-struct alignas(16) Assignment {
-  u64 first : 48;        // segment
-  u64 begin : 14;        // of that segment, within the tile
-  u64 has_head : 1;      // whether that segment began in an earlier tile
-  u64 writes_carry : 1;  // whether the block takes the tile's last segments
-  u32 count;             // of segments
-  u32 tile;
-};
 
 // A thread holds ITEMS consecutive items, and keeps the bounds of its first KEPT segments in registers.
 template <class Op, class Source, class Results, class Offsets, int THREADS, int ITEMS, int KEPT, int STITCH_THREADS>
@@ -32,74 +19,19 @@ struct SegmentReduce {
   using Offset = typename Offsets::Stored;
   static constexpr int TILE = THREADS * ITEMS;
   static constexpr u32 EARLY_BLOCKS = 1024;
-  static_assert(TILE < 1 << 14 && ITEMS <= 32);
+  static_assert(ITEMS <= 32);
 
   struct Params {
     Source source;
     Results results;
-    Offsets offsets;
+    Tiling<Offsets, TILE> tiling;
+    SegmentRules<Op> rules;
     i64 count;
-    i64 segments;
-    i64 skipped;  // items before tile 0: whole tiles that no segment reaches
-    i64 tiles;
-    i64 helpers;
-    i64 share;     // a power of two: a block takes at most twice this many segments
-    i64 absolute;  // whether positions count from `origin` items before item 0, not from a segment's start
-    i64 origin;
-    Assignment* assignments;
-    Acc* heads;        // of each tile: its part of a segment that began earlier and ends in it
-    Acc* carries;      // of each tile: its part of a segment that ends later
-    Argument<Acc> start;
-    Argument<typename Op::Result> empty;
-
-    WF_INLINE Offset offset(i64 segment) const { return load(offsets.address(segment)); }
-    WF_INLINE i64 tile_start(i64 tile) const { return skipped + tile * TILE; }
-    WF_INLINE i64 tile_of(u64 item) const { return lesser<u64>((greater<u64>(item, skipped) - skipped) / TILE, tiles - 1); }
-
-    // `acc` holds positions that count from the item `zero`.
-    WF_INLINE auto finish(Acc acc, i64 zero, i64 segment_start) const {
-      return Op::finish(Op::combine(start.get(), Op::shift(acc, zero + (absolute ? origin : -segment_start))));
-    }
+    Acc* heads;    // of each tile: its part of a segment that began earlier and ends in it
+    Acc* carries;  // of each tile: its part of a segment that ends later
   };
 
-  // Bisects for the first segment that ends after the start of a tile. The answer never falls as the tile rises,
-  // so even bad offsets give each segment at most one owner.
-  struct Search {
-    i64 low, high;
-    u64 target;
-
-    WF_INLINE Search(const Params& p, i64 tile)
-        : low(tile == p.tiles ? p.segments : 0), high(tile == 0 ? 0 : p.segments), target(p.tile_start(tile)) {}
-    WF_INLINE bool is_open() const { return low < high; }
-    WF_INLINE i64 middle() const { return (low + high) >> 1; }
-    WF_INLINE Offset probe(const Params& p) const { return is_open() ? p.offset(middle() + 1) : 0; }
-    WF_INLINE void narrow(Offset end) {
-      if (end > target) high = middle();
-      else if (is_open()) low = middle() + 1;
-    }
-  };
-
-  static WF_INLINE void plan(const Params& p) {
-    await_previous_kernel();
-    i64 block = i64(blockIdx.x) * blockDim.x + threadIdx.x;
-    if (block >= p.tiles + p.helpers) return;
-    bool is_helper = block >= p.tiles;
-    i64 first = (block - p.tiles + 2) * p.share;
-    i64 tile = is_helper ? p.tile_of(greater<u64>(p.offset(first + 1), 1) - 1) : block;
-
-    Search owned(p, tile), next(p, tile + 1);
-    while (owned.is_open() || next.is_open()) {
-      Offset ends[] = {owned.probe(p), next.probe(p)};
-      owned.narrow(ends[0]), next.narrow(ends[1]);
-    }
-    i64 helped_from = (owned.low & -p.share) + 2 * p.share, stop = is_helper ? first + p.share : helped_from;
-    if (!is_helper) first = owned.low;
-    else if (first < helped_from || first >= next.low) return store(p.assignments + block, Assignment{});
-
-    u64 offset = p.offset(first), start = p.tile_start(tile);
-    store(p.assignments + block, Assignment{u64(first), lesser<u64>(greater(offset, start) - start, TILE), offset < start,
-                                            next.low <= stop, u32(lesser(next.low, stop) - first), u32(tile)});
-  }
+  static WF_INLINE void plan(const Params& p) { p.tiling.plan(); }
 
   // The part of a segment that lies in a tile, in one register.
   struct Span {
@@ -171,20 +103,20 @@ struct SegmentReduce {
   static WF_INLINE void reduce(const Params& p) {
     WF_SHARED(Shared, shared);
     // The first blocks start while the plan is still being made, and use that time.
-    if (blockIdx.x < lesser<u32>(p.tiles, EARLY_BLOCKS)) {
-      i64 item = p.tile_start(blockIdx.x) + threadIdx.x * ITEMS;
+    if (blockIdx.x < lesser<u32>(p.tiling.tiles, EARLY_BLOCKS)) {
+      i64 item = p.tiling.tile_start(blockIdx.x) + threadIdx.x * ITEMS;
       if (item < p.count) p.source.prefetch(item);
     }
     await_previous_kernel();
 
     u32 tile = blockIdx.x;
-    if (blockIdx.x >= u32(p.tiles)) {
-      if (load(&p.assignments[blockIdx.x].count) == 0) return;
-      tile = load(&p.assignments[blockIdx.x].tile);
+    if (blockIdx.x >= u32(p.tiling.tiles)) {
+      if (load(&p.tiling.assignments[blockIdx.x].count) == 0) return;
+      tile = load(&p.tiling.assignments[blockIdx.x].tile);
     }
     // Loads return in order, so this comes before the items': the offsets' loads wait for it.
-    auto work = bit_cast<Assignment>(load_vector<Reuse::WRITTEN>((const Vector*)(p.assignments + blockIdx.x)));
-    i64 tile_start = p.tile_start(tile);
+    auto work = bit_cast<Assignment>(load_vector<Reuse::WRITTEN>((const Vector*)(p.tiling.assignments + blockIdx.x)));
+    i64 tile_start = p.tiling.tile_start(tile);
     u32 in_tile = u32(lesser<i64>(p.count - tile_start, TILE));
     bool is_whole = (threadIdx.x + 1) * ITEMS <= in_tile;
     decltype(p.source.template run<ITEMS>(0)) run;
@@ -192,7 +124,7 @@ struct SegmentReduce {
     shared.tails[threadIdx.x] = 0;
     __syncthreads();
 
-    Taken taken = {p.offsets.from(work.first), work.count, Offset(lesser<u64>(tile_start, Offset(~0ull)))};
+    Taken taken = {p.tiling.offsets.from(work.first), work.count, Offset(lesser<u64>(tile_start, Offset(~0ull)))};
     Span kept[KEPT] = {};
     // Items before the first segment belong to another block, or to no segment.
     if (threadIdx.x == 0 && work.begin) shared.mark_end(work.begin);
@@ -228,7 +160,7 @@ struct SegmentReduce {
     }
     WF_NO_UNROLL for (u32 k = threadIdx.x; k < taken.count;) {
       WF_UNROLL for (int r = 0; r < KEPT; r++) {
-        auto result = kept[r].has_items() ? p.finish(ended(kept[r]), tile_start, tile_start + kept[r].begin()) : p.empty.get();
+        auto result = kept[r].has_items() ? p.rules.finish(ended(kept[r]), tile_start, tile_start + kept[r].begin()) : p.rules.empty.get();
         if (k + r * THREADS < taken.count) p.results.set(work.first + k + r * THREADS, result);
       }
       k += KEPT * THREADS;
@@ -252,10 +184,10 @@ struct SegmentReduce {
     // `reduce` let this kernel start only after the plan was complete.
     i64 tile = i64(blockIdx.x) * STITCH_THREADS + threadIdx.x, segment_start = 0;
     u32 length = 0;
-    Assignment work = tile < p.tiles ? load(p.assignments + tile) : Assignment{};
+    Assignment work = tile < p.tiling.tiles ? load(p.tiling.assignments + tile) : Assignment{};
     if (work.count && work.has_head) {
-      segment_start = p.offset(work.first);
-      length = u32(tile - lesser(tile, p.tile_of(segment_start)));
+      segment_start = p.tiling.offset(work.first);
+      length = p.tiling.carries_before(tile, segment_start);
     }
     shared.lengths[threadIdx.x] = length;
     LaneMask longest = ballot(length > WARP_MOST);
@@ -284,7 +216,7 @@ struct SegmentReduce {
         if (thread == int(threadIdx.x)) acc = shared.total;
       }
     }
-    if (length) p.results.set(work.first, p.finish(Op::combine(acc, head), 0, segment_start));
+    if (length) p.results.set(work.first, p.rules.finish(Op::combine(acc, head), 0, segment_start));
   }
 };
 

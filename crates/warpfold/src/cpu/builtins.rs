@@ -1,5 +1,6 @@
 //! The built-in operators on the CPU. Their accumulators are laid out as those of `operators.cuh`.
 
+use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
@@ -7,9 +8,10 @@ use num_complex::Complex;
 
 use super::lanes::{self, Lanewise};
 use super::simd::vectorised;
-use super::table::{Fold, fold_in_order, position_of};
+use super::table::{Fold, fold_in_order};
 use crate::model::dtype::Kind;
 use crate::model::number::{Flag, Number, Scalar};
+use crate::model::operator::Origin;
 
 /// A type that operators compute in.
 pub trait Arithmetic: Number {
@@ -112,11 +114,13 @@ macro_rules! rule {
     };
 }
 
+// In a product of floats, one lane could collect all the large factors and overflow.
 rule!([const MULTIPLY: bool, T: Number, L: Arithmetic] Accumulate<MULTIPLY, T, L>, L,
-    u8::from(MULTIPLY).cast(), |item| item.cast(), |a, b| if MULTIPLY { a.multiply(b) } else { a.add(b) });
+    u8::from(MULTIPLY).cast(), |item| item.cast(), |a, b| if MULTIPLY { a.multiply(b) } else { a.add(b) },
+    MULTIPLY && matches!(T::DTYPE.kind(), Kind::Float | Kind::Complex));
 // Of complex NaNs, the first wins as it is.
 rule!([const MAX: bool, T: Number, L: Arithmetic] Extreme<MAX, T, L>, L,
-    weakest::<MAX, T>().cast(), |item| item.cast(), |a, b| if b.beats::<MAX>(a) { b } else { a },
+    weakest::<MAX, T>().cast(), |item| item.cast(), |a, b| select_unpredictable(b.beats::<MAX>(a), b, a),
     matches!(T::DTYPE.kind(), Kind::Complex));
 rule!([const ALL: bool, T: Number] Logical<ALL, T>, u8,
     u8::from(ALL), |item| item.cast::<Flag>().0, |a, b| if a.beats::<ALL>(b) { b } else { a });
@@ -128,6 +132,7 @@ impl<F: Rule, A: Arithmetic, R: Number> Fold for ByRule<F, A, R> {
     type Item = F::Item;
     type Acc = A;
     type Result = R;
+    const COMMUTES: bool = !F::ORDERED;
 
     #[inline(always)]
     fn identity(&self) -> A {
@@ -159,7 +164,7 @@ impl<F: Rule, A: Arithmetic, R: Number> Fold for ByRule<F, A, R> {
     }
 
     #[inline(always)]
-    fn fold_segments(&self, items: &[F::Item], bounds: &[u32], _: Option<u64>, accs: &mut [MaybeUninit<A>]) {
+    fn fold_segments(&self, items: &[F::Item], bounds: &[u32], _: Origin, accs: &mut [MaybeUninit<A>]) {
         if F::ORDERED {
             for (pair, acc) in bounds.windows(2).zip(accs) {
                 acc.write(fold_in_order(self, &items[pair[0] as usize..pair[1] as usize], 0));
@@ -206,6 +211,7 @@ impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtre
     type Item = T;
     type Acc = Located<A>;
     type Result = i64;
+    const COMMUTES: bool = true;
 
     #[inline(always)]
     fn identity(&self) -> Located<A> {
@@ -220,7 +226,12 @@ impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtre
     #[inline(always)]
     fn combine(&self, left: Located<A>, right: Located<A>) -> Located<A> {
         let ties_earlier = !left.value.beats::<MAX>(right.value) & (right.position < left.position);
-        if right.value.beats::<MAX>(left.value) | ties_earlier { right } else { left }
+        select_unpredictable(right.value.beats::<MAX>(left.value) | ties_earlier, right, left)
+    }
+
+    #[inline(always)]
+    fn shift(&self, acc: Located<A>, by: u64) -> Located<A> {
+        Located { position: if acc.position == NOWHERE { NOWHERE } else { acc.position.wrapping_add(by) }, ..acc }
     }
 
     #[inline(always)]
@@ -253,7 +264,7 @@ impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtre
     }
 
     #[inline(always)]
-    fn fold_segments(&self, items: &[T], bounds: &[u32], origin: Option<u64>, accs: &mut [MaybeUninit<Located<A>>]) {
+    fn fold_segments(&self, items: &[T], bounds: &[u32], origin: Origin, accs: &mut [MaybeUninit<Located<A>>]) {
         vectorised(
             #[inline(always)]
             |_| {
@@ -264,9 +275,8 @@ impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtre
                     |index, best| {
                         // An empty segment's extreme is the weakest value, so its search ends at once.
                         let begin = bounds[index];
-                        let mut acc = Self::locate(&items[begin as usize..], best, position_of(begin, origin));
-                        acc.position =
-                            std::hint::select_unpredictable(begin == bounds[index + 1], NOWHERE, acc.position);
+                        let mut acc = Self::locate(&items[begin as usize..], best, origin.position(begin));
+                        acc.position = select_unpredictable(begin == bounds[index + 1], NOWHERE, acc.position);
                         accs[index].write(acc);
                     },
                 );

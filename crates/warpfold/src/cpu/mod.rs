@@ -2,8 +2,10 @@
 
 pub mod builtins;
 pub mod check_offsets;
+mod columns;
 mod lanes;
 mod offsets;
+mod partials;
 pub mod reduce;
 pub mod segment_reduce;
 mod simd;

@@ -3,13 +3,17 @@
 use super::simd::vectorised;
 use crate::model::offsets::Offsets;
 
-/// Offsets in host memory.
+/// Offsets that the host can read.
 #[derive(Clone, Copy)]
-pub struct HostOffsets {
-    address: usize,
-    stride: isize,
-    is_wide: bool,
-    len: usize,
+pub enum HostOffsets {
+    Stored {
+        address: usize,
+        stride: isize,
+        is_wide: bool,
+        len: usize,
+    },
+    /// The multiples of one length.
+    Even(usize),
 }
 
 impl HostOffsets {
@@ -18,32 +22,41 @@ impl HostOffsets {
     /// The offsets must stay valid while the result is used.
     pub unsafe fn new(offsets: &Offsets) -> Self {
         let (array, axis) = (offsets.array(), offsets.array().layout.0[0]);
-        Self { address: array.address, stride: axis.stride, is_wide: array.dtype.size() == 8, len: axis.len }
+        Self::Stored { address: array.address, stride: axis.stride, is_wide: array.dtype.size() == 8, len: axis.len }
     }
 
     #[inline(always)]
     pub fn get(&self, index: usize) -> u64 {
-        assert!(index < self.len);
-        let address = self.address.wrapping_add_signed(index as isize * self.stride);
-        // SAFETY: the index is in range, and `new` was promised valid offsets.
-        unsafe { if self.is_wide { *(address as *const u64) } else { (*(address as *const u32)).into() } }
+        match *self {
+            Self::Even(len) => (index * len) as u64,
+            Self::Stored { address, stride, is_wide, len } => {
+                assert!(index < len);
+                let address = address.wrapping_add_signed(index as isize * stride);
+                // SAFETY: the index is in range, and `new` was promised valid offsets.
+                unsafe { if is_wide { *(address as *const u64) } else { (*(address as *const u32)).into() } }
+            }
+        }
     }
 
     /// Fills `out` with `convert` of each offset from `first` on.
     #[inline(always)]
     pub fn read<T>(&self, first: usize, out: &mut [T], convert: impl Fn(u64) -> T) {
-        assert!(first + out.len() <= self.len);
+        let end = first + out.len();
         vectorised(
             #[inline(always)]
             |_| {
-                let (each, wide, narrow) =
-                    (out.iter_mut().zip(first..), self.address as *const u64, self.address as *const u32);
-                match (self.is_wide, self.stride) {
-                    // SAFETY: the indices are in range, and `new` was promised valid offsets.
-                    (true, 8) => each.for_each(|(to, i)| *to = convert(unsafe { *wide.add(i) })),
-                    // SAFETY: as above.
-                    (false, 4) => each.for_each(|(to, i)| *to = convert(unsafe { *narrow.add(i) }.into())),
-                    _ => each.for_each(|(to, i)| *to = convert(self.get(i))),
+                let each = out.iter_mut().zip(first..);
+                match *self {
+                    Self::Stored { address, stride: 8, is_wide: true, len } if end <= len => {
+                        // SAFETY: the indices are in range, and `new` was promised valid offsets.
+                        each.for_each(|(to, i)| *to = convert(unsafe { *(address as *const u64).add(i) }));
+                    }
+                    Self::Stored { address, stride: 4, is_wide: false, len } if end <= len => {
+                        // SAFETY: as above.
+                        each.for_each(|(to, i)| *to = convert(unsafe { *(address as *const u32).add(i) }.into()));
+                    }
+                    Self::Even(len) => each.for_each(|(to, i)| *to = convert((i * len) as u64)),
+                    Self::Stored { .. } => each.for_each(|(to, i)| *to = convert(self.get(i))),
                 }
             },
         );

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::staging::{PIECES_PER_TASK, Partials, Staging, piece_len};
+use super::partials::Partials;
+use super::staging::{PIECES_PER_TASK, Staging, piece_len};
 use super::threads::for_each_task;
 use crate::model::error::Result;
 use crate::model::job::Job;
@@ -23,7 +24,7 @@ pub unsafe fn reduce(job: &Job) -> Result<()> {
         return Ok(());
     }
     let tasks = count.div_ceil(task_len);
-    let partials = Partials::new(job.operator, tasks)?;
+    let partials = Partials::new(job.operator, tasks, 1)?;
     for_each_task(tasks, |staging, task| {
         // SAFETY: the range lies in the source, and the slot is this task's alone.
         unsafe {
@@ -32,7 +33,7 @@ pub unsafe fn reduce(job: &Job) -> Result<()> {
         }
     })?;
     // SAFETY: every task filled its slot, and there is one result.
-    unsafe { staging.write(job, 0, partials.total(0..tasks), 1, |_| ()) };
+    unsafe { staging.write(job, 0, partials.total(0..tasks, 1), 1, |_| ()) };
     Ok(())
 }
 
@@ -49,7 +50,7 @@ unsafe fn fold(job: &Job, range: Range<usize>, staging: &mut Staging) -> Value {
         unsafe {
             table.fold(staging.read(job, first..end), end - first, position, next.as_mut_ptr());
             if first > range.start {
-                table.combine(total.as_ptr(), next.as_mut_ptr(), 1);
+                table.combine(total.as_ptr(), 0, next.as_mut_ptr(), 1);
             }
         }
         std::mem::swap(&mut total, &mut next);

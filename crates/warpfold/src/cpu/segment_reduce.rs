@@ -1,4 +1,4 @@
-//! Reduces the segments between offsets.
+//! Reduces segments, and axes, which are segments of one length. An item may be a row of columns.
 //!
 //! The work is a walk that takes one step for each item and one for each segment's end. Cutting it evenly
 //! balances long, short and empty segments alike. Offsets are clamped, so whatever they hold no access strays.
@@ -7,16 +7,20 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::offsets::HostOffsets;
+use super::partials::Partials;
 use super::simd::vectorised;
-use super::staging::{PIECES_PER_TASK, Partials, Staging, piece_len};
+use super::staging::{PIECES_PER_TASK, Staging, piece_len};
 use super::threads::for_each_task;
+use crate::model::axes::Slabs;
 use crate::model::error::{Result, reserved};
 use crate::model::job::{Job, SegmentRules};
 use crate::model::offsets::Offsets;
-use crate::model::record::Value;
+use crate::model::operator::{Origin, Rows};
 
 /// Segments folded by one call of the operator's table.
 const BATCH: usize = 512;
+/// Wide items are cut into bands of columns, so that a piece has at least this many.
+const LEAST_PIECE_ITEMS: usize = 16;
 
 /// A point of the walk: the next segment to end, and the next item.
 #[derive(Clone, Copy)]
@@ -32,54 +36,103 @@ struct Space {
     results: Staging,
 }
 
+/// The walk down one band of columns.
+#[derive(Clone)]
 struct Walk<'a> {
     job: &'a Job<'a>,
     rules: &'a SegmentRules,
     offsets: HostOffsets,
-    end: Cut,
+    /// The position of a segment's first item, if positions are not absolute.
+    origin: u64,
+    segments: usize,
+    width: usize,
+    columns: Range<usize>,
 }
 
 /// # Safety
 ///
-/// `job` must be checked and simplified, and its arrays and the offsets valid.
-pub unsafe fn segment_reduce(job: &Job, offsets: &Offsets, rules: &SegmentRules) -> Result<()> {
-    // SAFETY: the caller promises valid offsets.
-    let (segments, offsets) = (offsets.segments(), unsafe { HostOffsets::new(offsets) });
-    let end = Cut { segment: segments, item: offsets.get(segments).min(job.source.count() as u64) as usize };
-    let start = Cut { segment: 0, item: offsets.get(0).min(end.item as u64) as usize };
-    let walk = Walk { job, rules, offsets, end };
-
-    let task_steps = PIECES_PER_TASK * piece_len(job.operator);
-    let tasks = (segments + (end.item - start.item)).div_ceil(task_steps);
-    let mut cuts = reserved(tasks + 1)?;
-    cuts.push(start);
-    (0..tasks).for_each(|task| cuts.push(walk.advance(cuts[task], end, task_steps)));
-
-    // A task's head is its part of a segment that began earlier, and its carry that of one that ends later.
-    let (heads, carries) = (Partials::new(job.operator, tasks)?, Partials::new(job.operator, tasks)?);
-    let mut has_head = reserved(tasks)?;
-    has_head.resize_with(tasks, AtomicBool::default);
-    for_each_task(tasks, |space, task| {
-        // SAFETY: cuts are in order, so tasks write different results; the slots are this task's alone.
-        let found = unsafe { walk.run_task(cuts[task]..cuts[task + 1], heads.slot(task), carries.slot(task), space) };
-        has_head[task].store(found, Ordering::Relaxed);
-    })?;
-
-    let (mut opened_in, mut results) = (0, Staging::default());
-    for task in (1..tasks).filter(|&task| cuts[task].segment < cuts[task + 1].segment) {
-        if has_head[task].load(Ordering::Relaxed) {
-            // SAFETY: every task filled its carry, this one filled its head, and the segment is in range.
-            unsafe {
-                job.operator.table().combine(carries.total(opened_in..task), heads.slot(task), 1);
-                results.write(job, cuts[task].segment, heads.slot(task), 1, |_| ());
-            }
-        }
-        opened_in = task;
+/// `job` must be checked and simplified, with items of `width` columns, and its arrays and the offsets valid.
+pub unsafe fn segment_reduce(job: &Job, width: usize, offsets: &Offsets, rules: &SegmentRules) -> Result<()> {
+    let segments = offsets.segments();
+    // SAFETY: the caller promises it all.
+    unsafe {
+        Walk { job, rules, offsets: HostOffsets::new(offsets), origin: 0, segments, width, columns: 0..width }.run()
     }
-    Ok(())
+}
+
+/// # Safety
+///
+/// `job` must be checked and arranged as `slabs`, with at least one result, and its arrays valid.
+pub unsafe fn reduce_axis(job: &Job, Slabs { outer, len, inner }: Slabs) -> Result<()> {
+    let (rules, offsets, origin) = (&SegmentRules::default(), HostOffsets::Even(len), job.source.base);
+    // SAFETY: the caller promises it all.
+    unsafe { Walk { job, rules, offsets, origin, segments: outer, width: inner, columns: 0..inner }.run() }
 }
 
 impl Walk<'_> {
+    /// # Safety
+    ///
+    /// The arrays must be valid.
+    unsafe fn run(&self) -> Result<()> {
+        let (job, operator, width) = (self.job, self.job.operator, self.width);
+        let last = self.offsets.get(self.segments).min((job.source.count() / width) as u64);
+        let (start, end) = (
+            Cut { segment: 0, item: self.offsets.get(0).min(last) as usize },
+            Cut { segment: self.segments, item: last as usize },
+        );
+
+        let band_width = width.div_ceil(width.div_ceil(piece_len(operator) / LEAST_PIECE_ITEMS));
+        let (bands, piece_steps) = (width.div_ceil(band_width), piece_len(operator) / band_width);
+        let band =
+            |index: usize| Self { columns: index * band_width..width.min((index + 1) * band_width), ..self.clone() };
+        // A task leaves two accumulators a column, which stay a small part of it.
+        let task_steps = (PIECES_PER_TASK * piece_steps).max(128 * operator.accumulator.size() / operator.item.size());
+        let tasks = (end.segment + (end.item - start.item)).div_ceil(task_steps);
+        let mut cuts = reserved(tasks + 1)?;
+        cuts.push(start);
+        (0..tasks).for_each(|task| cuts.push(self.advance(cuts[task], end, task_steps)));
+
+        // A task's head is its part of a segment that began earlier, and its carry that of one that ends later.
+        let joins = (tasks - 1).saturating_mul(bands);
+        let (heads, carries) =
+            (Partials::new(operator, joins, band_width)?, Partials::new(operator, joins, band_width)?);
+        let join = |band: usize, earlier_task: usize| band * (tasks - 1) + earlier_task;
+        let mut has_head = reserved(tasks)?;
+        has_head.resize_with(tasks, AtomicBool::default);
+        for_each_task(tasks * bands, |space, index| {
+            let (task, index) = (index / bands, index % bands);
+            let head = (task > 0).then(|| heads.slot(join(index, task - 1)));
+            let carry = (task < tasks - 1).then(|| carries.slot(join(index, task)));
+            // SAFETY: cuts are in order, so tasks write different results; the slots are this task's alone.
+            if unsafe { band(index).run_task(cuts[task]..cuts[task + 1], piece_steps, head, carry, space) } {
+                has_head[task].store(true, Ordering::Relaxed);
+            }
+        })?;
+
+        let join_band = |results: &mut Staging, index: usize| {
+            let (band, mut opened_in) = (band(index), 0);
+            for task in (1..tasks).filter(|&task| cuts[task].segment < cuts[task + 1].segment) {
+                if has_head[task].load(Ordering::Relaxed) {
+                    let (head, columns) = (heads.slot(join(index, task - 1)), band.columns.len());
+                    // SAFETY: earlier tasks filled their carries, this one its head, and the segment is in range.
+                    unsafe {
+                        let earlier = carries.total(join(index, opened_in)..join(index, task), columns);
+                        operator.table().combine(earlier, 1, head, columns);
+                        results.write(job, band.first_result(cuts[task].segment), head, columns, |_| ());
+                    }
+                }
+                opened_in = task;
+            }
+        };
+        let mut results = Staging::default();
+        (0..bands).for_each(|index| join_band(&mut results, index));
+        Ok(())
+    }
+
+    fn first_result(&self, segment: usize) -> usize {
+        segment * self.width + self.columns.start
+    }
+
     /// The cut `steps` after `from`, or `to` if that is nearer.
     fn advance(&self, from: Cut, to: Cut, steps: usize) -> Cut {
         let (segments, items) = (to.segment - from.segment, to.item - from.item);
@@ -104,69 +157,98 @@ impl Walk<'_> {
     /// # Safety
     ///
     /// No other thread may use the task's results, `head` or `carry` meanwhile.
-    unsafe fn run_task(&self, task: Range<Cut>, head: *mut u8, carry: *mut u8, space: &mut Space) -> bool {
-        let operator = self.job.operator;
-        let (mut open, mut has_head, mut from) = (operator.identity(), false, task.start);
+    unsafe fn run_task(
+        &self,
+        task: Range<Cut>,
+        piece_steps: usize,
+        head: Option<*mut u8>,
+        carry: Option<*mut u8>,
+        space: &mut Space,
+    ) -> bool {
+        let (operator, columns) = (self.job.operator, self.columns.len());
+        let (bytes, batch) = (columns * operator.accumulator.size(), (BATCH * 4 / columns).clamp(1, BATCH));
+        let open = space.accs.space(&operator.accumulator, (1 + batch) * columns);
+        let (accs, mut is_open, mut has_head, mut from) = (open.wrapping_add(bytes), false, false, task.start);
         while from.segment + from.item < task.end.segment + task.end.item {
-            let to = self.advance(from, task.end, piece_len(operator));
+            let to = self.advance(from, task.end, piece_steps);
             let (range, mut whole) = (from.item..to.item, from.segment..to.segment);
-            // SAFETY: cuts lie within the source and the results, and this task's are its own.
+            // SAFETY: cuts lie within the source and the results, and this task's are its own. `open` holds the
+            // accumulators of one segment, and `accs` of a batch.
             unsafe {
-                let items = space.items.read(self.job, range.clone());
+                let rows = space.items.read_rows(self.job, range.clone(), self.width, self.columns.clone());
+                let rows = Rows { are_even: matches!(self.offsets, HostOffsets::Even(_)), ..rows };
+                // Adds to `open` the items of a segment that lie in this piece.
+                let mut extend = |segment: usize, closes: bool| {
+                    self.fold_part(segment, rows, &range, accs);
+                    if std::mem::replace(&mut is_open, !closes) {
+                        operator.table().combine(open, 1, accs, columns);
+                    }
+                    open.copy_from_nonoverlapping(accs, bytes);
+                };
                 let begin = self.offsets.get(from.segment);
                 if !whole.is_empty() && begin < from.item as u64 {
-                    self.extend(&mut open, from.segment, items, &range);
-                    if begin < task.start.item as u64 && from.segment == task.start.segment {
-                        head.copy_from(open.as_ptr(), operator.accumulator.size());
-                        has_head = true;
-                    } else {
-                        space.results.write(self.job, from.segment, open.as_mut_ptr(), 1, |_| ());
+                    extend(from.segment, true);
+                    match head.filter(|_| begin < task.start.item as u64 && from.segment == task.start.segment) {
+                        Some(head) => {
+                            head.copy_from_nonoverlapping(open, bytes);
+                            has_head = true;
+                        }
+                        None => space.results.write(self.job, self.first_result(from.segment), open, columns, |_| ()),
                     }
-                    open = operator.identity();
                     whole.start += 1;
                 }
-                for first in whole.clone().step_by(BATCH) {
-                    self.write_whole(first..whole.end.min(first + BATCH), items, &range, space);
+                for first in whole.clone().step_by(batch) {
+                    self.write_whole(first..whole.end.min(first + batch), rows, &range, accs, &mut space.results);
                 }
-                if to.segment < self.end.segment {
-                    self.extend(&mut open, to.segment, items, &range);
+                if to.segment < self.segments {
+                    extend(to.segment, false);
                 }
             }
             from = to;
         }
-        // SAFETY: both are one accumulator.
-        unsafe { carry.copy_from(open.as_ptr(), operator.accumulator.size()) };
+        if let Some(carry) = carry {
+            // SAFETY: both hold the accumulators of one segment.
+            unsafe {
+                if !is_open {
+                    (0..bytes).step_by(bytes / columns).for_each(|at| operator.table().identity(open.add(at)));
+                }
+                carry.copy_from_nonoverlapping(open, bytes);
+            }
+        }
         has_head
     }
 
-    /// Adds to `open` the items of `segment` that lie in `range`.
+    /// Folds the items of `segment` that lie in `range`.
     ///
     /// # Safety
     ///
-    /// `items` must be the run of `range`.
-    unsafe fn extend(&self, open: &mut Value, segment: usize, items: *const u8, range: &Range<usize>) {
+    /// `rows` must be those of `range`, and `accs` have room for the band.
+    unsafe fn fold_part(&self, segment: usize, rows: Rows, range: &Range<usize>, accs: *mut u8) {
         let (operator, offset) = (self.job.operator, self.offsets.get(segment));
         let begin = offset.clamp(range.start as u64, range.end as u64);
         let end = self.offsets.get(segment + 1).clamp(begin, range.end as u64);
-        let position =
-            if self.rules.absolute { begin.wrapping_add(self.job.source.base) } else { begin.wrapping_sub(offset) };
-        let mut acc = open.clone();
-        // SAFETY: the bounds were clamped to `range`, and each value is one accumulator.
+        let zero = if self.rules.absolute { self.job.source.base } else { self.origin.wrapping_sub(offset) };
+        let bounds = [begin, end].map(|item| (item as usize - range.start) as u32);
+        // SAFETY: the bounds were clamped to `range`.
         unsafe {
-            let first = items.add((begin as usize - range.start) * operator.item.size());
-            operator.table().fold(first, (end - begin) as usize, position, acc.as_mut_ptr());
-            operator.table().combine(open.as_ptr(), acc.as_mut_ptr(), 1);
-        }
-        *open = acc;
+            operator.table().fold_segments(rows, &bounds, Origin::Item(zero.wrapping_add(range.start as u64)), accs)
+        };
     }
 
     /// Writes the results of segments that lie wholly in `range`.
     ///
     /// # Safety
     ///
-    /// `items` must be the run of `range`, and no other thread may use those results meanwhile.
-    unsafe fn write_whole(&self, segments: Range<usize>, items: *const u8, range: &Range<usize>, space: &mut Space) {
-        let (job, count) = (self.job, segments.len());
+    /// `rows` must be those of `range`, `accs` have room for the segments, and no other thread use their results.
+    unsafe fn write_whole(
+        &self,
+        segments: Range<usize>,
+        rows: Rows,
+        range: &Range<usize>,
+        accs: *mut u8,
+        results: &mut Staging,
+    ) {
+        let (job, count, columns) = (self.job, segments.len(), self.columns.len());
         let mut bounds = [0u32; BATCH + 1];
         let bounds = &mut bounds[..=count];
         let (start, len) = (range.start as u32, range.len() as u32);
@@ -179,19 +261,25 @@ impl Walk<'_> {
             bounds.fill(0);
         }
 
-        let origin = self.rules.absolute.then(|| job.source.base.wrapping_add(range.start as u64));
-        let (accs, size) = (space.accs.space(&job.operator.accumulator, count), job.written().size());
-        let fill_empties = |records: *mut u8| {
-            let Some(empty) = &self.rules.empty else { return };
-            for index in (0..count).filter(|&index| bounds[index] == bounds[index + 1]) {
-                // SAFETY: there are `count` records, and `empty` is one.
-                unsafe { records.add(index * size).copy_from_nonoverlapping(empty.as_ptr(), size) };
-            }
-        };
-        // SAFETY: the bounds are in order and within the run, and `accs` has room for each segment.
+        let absolute = Origin::Item(job.source.base.wrapping_add(range.start as u64));
+        let (origin, size) =
+            (if self.rules.absolute { absolute } else { Origin::Segment(self.origin) }, job.written().size());
+        // The results of neighbouring segments are neighbours only if the band is the whole width.
+        let together = if columns == self.width { count } else { 1 };
+        // SAFETY: the bounds are in order and within the rows, and there are records for each segment and column.
         unsafe {
-            job.operator.table().fold_segments(items, range.len(), bounds, origin, accs);
-            space.results.write(job, segments.start, accs, count, fill_empties);
+            job.operator.table().fold_segments(rows, bounds, origin, accs);
+            for first in (0..count).step_by(together) {
+                let fill_empties = |records: *mut u8| {
+                    let Some(empty) = &self.rules.empty else { return };
+                    for index in (0..together).filter(|index| bounds[first + index] == bounds[first + index + 1]) {
+                        let records = (index * columns..(index + 1) * columns).map(|record| records.add(record * size));
+                        records.for_each(|record| record.copy_from_nonoverlapping(empty.as_ptr(), size));
+                    }
+                };
+                let accs = accs.add(first * columns * job.operator.accumulator.size());
+                results.write(job, self.first_result(segments.start + first), accs, together * columns, fill_empties);
+            }
         }
     }
 }

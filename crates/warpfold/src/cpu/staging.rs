@@ -6,11 +6,10 @@ use std::ops::Range;
 use super::lanes::LONGEST_RUN;
 use crate::model::array::Array;
 use crate::model::dtype::DType;
-use crate::model::error::{Result, reserved};
 use crate::model::job::Job;
 use crate::model::layout::Axis;
 use crate::model::number::{Number, with_number};
-use crate::model::operator::Operator;
+use crate::model::operator::{Operator, Rows};
 use crate::model::record::{Record, Word};
 
 /// A task is this many pieces, and is the unit that threads share.
@@ -42,14 +41,32 @@ impl Staging {
             return address;
         }
         let space = self.space(record, range.len());
-        for (array, member) in job.source.arrays.iter().zip(record.members()) {
-            let copy = copier(array.dtype, member.dtype);
-            for_each_patch(array, range.clone(), space as usize + member.offset, record.size(), |patch, run, size| {
-                // SAFETY: the patch lies in the array, and the run in the space just reserved.
-                unsafe { copy(patch, run, size) }
-            });
-        }
+        // SAFETY: the space was just reserved.
+        unsafe { gather(job, range, space) };
         space
+    }
+
+    /// Some `columns` of a range of the rows of `job`, which are `width` items long.
+    ///
+    /// # Safety
+    ///
+    /// The source must be valid and hold those rows.
+    pub unsafe fn read_rows(&mut self, job: &Job, range: Range<usize>, width: usize, columns: Range<usize>) -> Rows {
+        let (record, count) = (&job.operator.item, range.len());
+        let rows = |items, pitch| Rows { items, count, width: columns.len(), pitch, are_even: false };
+        if columns.len() == width || count == 0 {
+            // SAFETY: the caller promises those rows.
+            return rows(unsafe { self.read(job, range.start * width..range.end * width) }, width);
+        }
+        if let Some(address) = in_place(&job.source.arrays, record, range.start * width + columns.start) {
+            return rows(address, width);
+        }
+        let space = self.space(record, count * columns.len());
+        for (index, first) in range.map(|row| row * width + columns.start).enumerate() {
+            // SAFETY: the row lies in the source, and its place in the space just reserved.
+            unsafe { gather(job, first..first + columns.len(), space.add(index * columns.len() * record.size())) };
+        }
+        rows(space, columns.len())
     }
 
     /// Finishes `count` accumulators and writes them as the results of `job` from `first` on. `amend` sees the
@@ -65,7 +82,7 @@ impl Staging {
         // SAFETY: `accs` and `records` each hold `count` records, and `start` is one accumulator.
         unsafe {
             if let Some(start) = &job.start {
-                table.combine(start.as_ptr(), accs, count);
+                table.combine(start.as_ptr(), 0, accs, count);
             }
             if !job.unfinished {
                 table.finish(accs, count, records);
@@ -82,6 +99,20 @@ impl Staging {
                 unsafe { copy(run, patch, size) }
             });
         }
+    }
+}
+
+/// # Safety
+///
+/// The source must be valid and hold `range`, and `run` have room for as many of the operator's items.
+unsafe fn gather(job: &Job, range: Range<usize>, run: *mut u8) {
+    let record = &job.operator.item;
+    for (array, member) in job.source.arrays.iter().zip(record.members()) {
+        let copy = copier(array.dtype, member.dtype);
+        for_each_patch(array, range.clone(), run as usize + member.offset, record.size(), |patch, run, size| {
+            // SAFETY: the patch lies in the array, and the run in the caller's room.
+            unsafe { copy(patch, run, size) }
+        });
     }
 }
 
@@ -148,42 +179,6 @@ unsafe fn copy<From: Number, To: Number>(from: Patch, to: Patch, [rows, columns]
                     target.byte_offset(j * to.item_stride).write(source.byte_offset(j * from.item_stride).read().cast())
                 }
             }
-        }
-    }
-}
-
-/// One accumulator for each task. Tasks fill their own at the same time.
-pub struct Partials<'a> {
-    operator: &'a Operator,
-    address: usize,
-    _space: Vec<Word>,
-}
-
-impl<'a> Partials<'a> {
-    pub fn new(operator: &'a Operator, tasks: usize) -> Result<Self> {
-        let mut space = reserved::<Word>(tasks.saturating_mul(operator.accumulator.size()).div_ceil(8))?;
-        Ok(Self { operator, address: space.as_mut_ptr() as usize, _space: space })
-    }
-
-    pub fn slot(&self, task: usize) -> *mut u8 {
-        (self.address + task * self.operator.accumulator.size()) as _
-    }
-
-    /// Combines the accumulators of `tasks` pairwise, in order. The last of them becomes the total.
-    ///
-    /// # Safety
-    ///
-    /// `tasks` must not be empty, and each must have filled its slot.
-    pub unsafe fn total(&self, tasks: Range<usize>) -> *mut u8 {
-        if tasks.len() == 1 {
-            return self.slot(tasks.start);
-        }
-        let middle = tasks.start.midpoint(tasks.end);
-        // SAFETY: both halves are filled slots.
-        unsafe {
-            let (left, right) = (self.total(tasks.start..middle), self.total(middle..tasks.end));
-            self.operator.table().combine(left, right, 1);
-            right
         }
     }
 }

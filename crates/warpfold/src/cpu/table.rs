@@ -3,7 +3,11 @@
 use std::mem::MaybeUninit;
 use std::slice;
 
-use crate::model::operator::Table;
+use super::columns::fold_columns;
+use crate::model::operator::{Origin, Rows, Table};
+
+/// Even segments up to this long are folded by a plain loop.
+const LONGEST_PLAIN_SEGMENT: u32 = 6;
 
 /// An operator over Rust types.
 pub trait Fold: Send + Sync + 'static {
@@ -11,11 +15,20 @@ pub trait Fold: Send + Sync + 'static {
     type Acc: Copy;
     type Result: Copy;
 
+    /// Whether operands may be swapped.
+    const COMMUTES: bool;
+
     fn identity(&self) -> Self::Acc;
 
     fn lift(&self, item: Self::Item, position: u64) -> Self::Acc;
 
     fn combine(&self, left: Self::Acc, right: Self::Acc) -> Self::Acc;
+
+    /// Adds `by` to any position that `acc` holds.
+    #[inline(always)]
+    fn shift(&self, acc: Self::Acc, _by: u64) -> Self::Acc {
+        acc
+    }
 
     fn finish(&self, acc: Self::Acc) -> Self::Result;
 
@@ -30,38 +43,31 @@ pub trait Fold: Send + Sync + 'static {
 
     /// As [`Table::fold_segments`].
     #[inline(always)]
-    fn fold_segments(
-        &self,
-        items: &[Self::Item],
-        bounds: &[u32],
-        origin: Option<u64>,
-        accs: &mut [MaybeUninit<Self::Acc>],
-    ) {
+    fn fold_segments(&self, items: &[Self::Item], bounds: &[u32], origin: Origin, accs: &mut [MaybeUninit<Self::Acc>]) {
         for (pair, acc) in bounds.windows(2).zip(accs) {
-            acc.write(self.fold(&items[pair[0] as usize..pair[1] as usize], position_of(pair[0], origin)));
+            acc.write(self.fold(&items[pair[0] as usize..pair[1] as usize], origin.position(pair[0])));
         }
     }
-}
-
-/// The position of the first item of a segment that begins at `begin`.
-#[inline(always)]
-pub fn position_of(begin: u32, origin: Option<u64>) -> u64 {
-    origin.map_or(0, |origin| origin.wrapping_add(begin.into()))
 }
 
 /// Folds in blocks, so that rounding errors do not build up along one chain.
 #[inline(always)]
 pub fn fold_in_order<F: Fold + ?Sized>(op: &F, items: &[F::Item], mut position: u64) -> F::Acc {
     let mut total = op.identity();
-    for block in items.chunks(128) {
-        let mut acc = op.lift(block[0], position);
-        for (j, &item) in block.iter().enumerate().skip(1) {
-            acc = op.combine(acc, op.lift(item, position.wrapping_add(j as u64)));
-        }
-        total = op.combine(total, acc);
-        position = position.wrapping_add(128);
+    for block in items.chunks(64) {
+        total = op.combine(total, fold_chain(op, block, position));
+        position = position.wrapping_add(64);
     }
     total
+}
+
+#[inline(always)]
+fn fold_chain<F: Fold + ?Sized>(op: &F, items: &[F::Item], position: u64) -> F::Acc {
+    let mut acc = op.lift(items[0], position);
+    for (j, &item) in items.iter().enumerate().skip(1) {
+        acc = op.combine(acc, op.lift(item, position.wrapping_add(j as u64)));
+    }
+    acc
 }
 
 /// The table of `op`.
@@ -83,18 +89,39 @@ impl<F: Fold> Table for Erased<F> {
         acc.write(self.0.fold(items, position));
     }
 
-    unsafe fn fold_segments(&self, items: *const u8, count: usize, bounds: &[u32], origin: Option<u64>, accs: *mut u8) {
-        // SAFETY: the caller passes `count` items, and an accumulator for each segment.
-        let (items, accs) = unsafe {
-            (slice::from_raw_parts(items.cast(), count), slice::from_raw_parts_mut(accs.cast(), bounds.len() - 1))
+    unsafe fn fold_segments(&self, rows: Rows, bounds: &[u32], origin: Origin, accs: *mut u8) {
+        let (Rows { width, pitch, .. }, op) = (rows, &self.0);
+        let span = rows.count.checked_sub(1).map_or(0, |last| last * pitch + width);
+        // SAFETY: the caller passes those rows, and an accumulator for each segment and column.
+        let (items, accs): (&[F::Item], &mut [MaybeUninit<F::Acc>]) = unsafe {
+            (
+                slice::from_raw_parts(rows.items.cast(), span),
+                slice::from_raw_parts_mut(accs.cast(), (bounds.len() - 1) * width),
+            )
         };
-        self.0.fold_segments(items, bounds, origin, accs);
+        let first_len = bounds[1] - bounds[0];
+        if pitch > 1 {
+            for (pair, accs) in bounds.windows(2).zip(accs.chunks_mut(width)) {
+                let items = &items[span.min(pair[0] as usize * pitch)..];
+                fold_columns(op, items, (pair[1] - pair[0]) as usize, pitch, origin.position(pair[0]), accs);
+            }
+        } else if rows.are_even && (1..=LONGEST_PLAIN_SEGMENT).contains(&first_len) {
+            let segments = items[bounds[0] as usize..].chunks_exact(first_len as usize);
+            for ((segment, &begin), acc) in segments.zip(bounds).zip(accs) {
+                acc.write(op.combine(op.identity(), fold_chain(op, segment, origin.position(begin))));
+            }
+        } else {
+            op.fold_segments(items, bounds, origin, accs);
+        }
     }
 
-    unsafe fn combine(&self, left: *const u8, accs: *mut u8, count: usize) {
-        // SAFETY: the caller passes one accumulator, then `count` of them.
-        let (left, accs) = unsafe { (left.cast::<F::Acc>().read(), slice::from_raw_parts_mut(accs.cast(), count)) };
-        accs.iter_mut().for_each(|acc| *acc = self.0.combine(left, *acc));
+    unsafe fn combine(&self, lefts: *const u8, left_step: usize, accs: *mut u8, count: usize) {
+        // SAFETY: the caller passes `count` accumulators, and a left for each.
+        unsafe {
+            for (j, acc) in slice::from_raw_parts_mut(accs.cast(), count).iter_mut().enumerate() {
+                *acc = self.0.combine(lefts.cast::<F::Acc>().add(j * left_step).read(), *acc);
+            }
+        }
     }
 
     unsafe fn finish(&self, accs: *const u8, count: usize, results: *mut u8) {

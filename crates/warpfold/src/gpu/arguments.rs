@@ -12,9 +12,9 @@ pub struct Arguments(SmallVec<[Word; 32]>);
 
 impl Arguments {
     /// Starts with the job's source and results.
-    pub fn of(job: &Job) -> Self {
+    pub fn of(job: &Job, shifts: bool) -> Self {
         let mut arguments = Self::default();
-        job.source.arrays.iter().for_each(|array| _ = arguments.array(array, Access::for_runs(array)));
+        job.source.arrays.iter().for_each(|array| _ = arguments.array(array, Access::for_runs(array, shifts)));
         job.results.iter().for_each(|array| _ = arguments.array(array, Access::for_items(array)));
         arguments
     }
@@ -23,8 +23,8 @@ impl Arguments {
         &self.0
     }
 
-    pub fn numbers<const N: usize>(&mut self, numbers: [usize; N]) -> &mut Self {
-        self.0.extend(numbers.map(|number| Word::new(number as u64)));
+    pub fn numbers(&mut self, numbers: impl IntoIterator<Item = usize>) -> &mut Self {
+        self.0.extend(numbers.into_iter().map(|number| Word::new(number as u64)));
         self
     }
 

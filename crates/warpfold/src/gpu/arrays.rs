@@ -27,10 +27,10 @@ impl Access {
         Self { form, dtype: array.dtype }
     }
 
-    /// For a simplified array that is read in runs.
-    pub fn for_runs(array: &Array) -> Self {
+    /// For a simplified array that is read in runs. With `shifts`, they may start at any item.
+    pub fn for_runs(array: &Array, shifts: bool) -> Self {
         match Self::for_items(array) {
-            Self { form: Form::Dense, dtype } if !array.address.is_multiple_of(16) => {
+            Self { form: Form::Dense, dtype } if shifts || !array.address.is_multiple_of(16) => {
                 Self { form: Form::Shifted, dtype }
             }
             access => access,

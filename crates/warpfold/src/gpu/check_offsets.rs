@@ -10,8 +10,9 @@ use crate::model::offsets::{Offsets, Verdict};
 
 static TEMPLATE: Template = Template { header: "check_offsets", name: "CheckOffsets" };
 
-const ENTRY: Entry = Entry { name: "check", threads: 256, resident: 1 };
-const EACH: u32 = 8;
+const THREADS: usize = 256;
+const EACH: usize = 8;
+const ENTRY: Entry = Entry::new("check", THREADS, 1);
 
 /// # Safety
 ///
@@ -39,12 +40,13 @@ pub(crate) unsafe fn check_offsets(queue: &Queue, offsets: &Offsets, limit: u64)
     let functions = queue.card.kernels(&Program {
         template: &TEMPLATE,
         job: None,
+        shifts: false,
         arrays: &[access],
-        constants: &[ENTRY.threads, EACH],
+        constants: &[THREADS, EACH],
         entries: &[ENTRY],
         words: arguments.words().len(),
     })?;
-    let grid = ENTRY.grid(array.count().div_ceil((ENTRY.threads * EACH) as usize))?;
+    let grid = ENTRY.grid(array.count().div_ceil(THREADS * EACH))?;
     // SAFETY: the scratch holds one report, and the arguments are this kernel's.
     unsafe {
         driver.fill(scratch.address, 0xff, size_of_val(&report), stream)?;

@@ -26,9 +26,9 @@ pub struct Grid {
 ///
 /// # Safety
 ///
-/// Handles must be live and of this card, and addresses valid for the bytes named until the stream reaches them.
+/// An implementation must do as each method says. For callers, handles must be live and of this card, and addresses valid for the bytes named until the stream reaches them.
 #[allow(clippy::missing_safety_doc)]
-pub trait Driver: Send + Sync {
+pub unsafe trait Driver: Send + Sync {
     /// Loads a compiled image for the life of the process, and finds the named kernels in it.
     unsafe fn load(&self, image: &[u8], names: &[String]) -> Result<Vec<Function>>;
 
@@ -73,7 +73,11 @@ pub trait Driver: Send + Sync {
 pub type Header = (&'static str, &'static str);
 
 /// Compiles kernel text for one card.
-pub trait Compiler: Send + Sync {
+///
+/// # Safety
+///
+/// An image is loaded and run, so it must touch no memory that its text would not.
+pub unsafe trait Compiler: Send + Sync {
     /// All but the text that decides an image: the compiler's version, its options and the card.
     fn identity(&self) -> Result<String>;
 

@@ -9,7 +9,10 @@ pub mod cuda;
 pub mod driver;
 mod program;
 pub mod reduce;
+pub mod reduce_axis;
 pub mod scratch;
+pub mod segment_columns;
+mod segment_plan;
 pub mod segment_reduce;
 pub mod tuning;
 
@@ -20,4 +23,24 @@ pub struct Queue {
     pub stream: driver::Stream,
     /// The caller's scratch, at any alignment. Without it, scratch is managed.
     pub scratch: Option<scratch::Region>,
+}
+
+impl Queue {
+    /// Launches kernels that share their arguments, in order. It skips those whose grid is empty.
+    ///
+    /// # Safety
+    ///
+    /// The arguments must be these kernels', and their arrays valid until the stream has run them.
+    unsafe fn launch_each(
+        &self,
+        functions: &[driver::Function],
+        grids: &[driver::Grid],
+        arguments: &arguments::Arguments,
+    ) -> crate::Result<()> {
+        for (&function, &grid) in functions.iter().zip(grids).filter(|(_, grid)| grid.blocks > 0) {
+            // SAFETY: the caller promises it.
+            unsafe { self.card.driver.launch(function, grid, arguments.words(), self.stream)? };
+        }
+        Ok(())
+    }
 }

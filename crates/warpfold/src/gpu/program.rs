@@ -25,7 +25,13 @@ pub const HEADERS: &[Header] = headers![
     "warp",
     "block",
     "reduce",
+    "outlet",
+    "reduce_slabs",
+    "reduce_rows",
+    "reduce_columns",
+    "segment_plan",
     "segment_reduce",
+    "segment_columns",
     "check_offsets"
 ];
 
@@ -45,6 +51,15 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub const fn new(name: &'static str, threads: usize, resident: usize) -> Self {
+        Self { name, threads: threads as u32, resident: resident as u32 }
+    }
+
+    /// A grid of at least so many threads.
+    pub fn cover(&self, threads: usize) -> Result<Grid> {
+        self.grid(threads.div_ceil(self.threads as usize))
+    }
+
     pub fn grid(&self, blocks: usize) -> Result<Grid> {
         let blocks =
             i32::try_from(blocks).map_err(|_| error!(Value, "the input needs 2^31 blocks or more: split it"))?;
@@ -56,8 +71,10 @@ impl Entry {
 pub struct Program<'a> {
     pub template: &'static Template,
     pub job: Option<&'a Job<'a>>,
+    /// Whether the kernel's runs may start at any item of the source.
+    pub shifts: bool,
     pub arrays: &'a [Access],
-    pub constants: &'a [u32],
+    pub constants: &'a [usize],
     pub entries: &'a [Entry],
     /// The size of `Params` as the host packs it, in words.
     pub words: usize,
@@ -73,11 +90,11 @@ impl Program<'_> {
         if let Some(job) = self.job {
             words.extend(job.operator.fingerprint());
             words.push(job.unfinished.into());
-            words.extend(job.source.arrays.iter().map(|array| Access::for_runs(array).code()));
+            words.extend(job.source.arrays.iter().map(|array| Access::for_runs(array, self.shifts).code()));
             words.extend(job.results.iter().map(|array| Access::for_items(array).code()));
         }
         words.extend(self.arrays.iter().map(|access| access.code()));
-        words.extend(self.constants.iter().map(|&constant| constant.into()));
+        words.extend(self.constants.iter().map(|&constant| constant as u64));
         words.extend(self.entries.iter().map(|entry| u64::from(entry.threads) << 32 | u64::from(entry.resident)));
         Key(self.template.name, words)
     }
@@ -90,11 +107,11 @@ impl Program<'_> {
         let mut text = format!("#include \"warpfold/{}.cuh\"\n", self.template.header);
         let mut arguments = Vec::new();
         if let Some(job) = self.job {
-            text += &job_types(job);
+            text += &job_types(job, self.shifts);
             arguments.extend(["Op", "Source", "Results"].map(String::from));
         }
         arguments.extend(self.arrays.iter().map(Access::to_string));
-        arguments.extend(self.constants.iter().map(u32::to_string));
+        arguments.extend(self.constants.iter().map(usize::to_string));
         _ = writeln!(text, "using Kernel = wf::{}<{}>;", self.template.name, arguments.join(", "));
         _ = writeln!(text, "static_assert(sizeof(Kernel::Params) == {});", 8 * self.words);
         for Entry { name, threads, resident } in self.entries {
@@ -105,7 +122,7 @@ impl Program<'_> {
 }
 
 /// Declares `Op`, `Source` and `Results`, and has the compiler check the sizes that the host counts on.
-fn job_types(job: &Job) -> String {
+fn job_types(job: &Job, shifts: bool) -> String {
     let (operator, name) = (job.operator, &job.operator.text.type_name);
     let mut text = operator.text.definitions.clone();
     _ = writeln!(
@@ -113,7 +130,7 @@ fn job_types(job: &Job) -> String {
         "\nusing Op = {};",
         if job.unfinished { format!("wf::Unfinished<{name}>") } else { name.clone() }
     );
-    let source = fields(&operator.item, job.source.arrays.iter().map(Access::for_runs));
+    let source = fields(&operator.item, job.source.arrays.iter().map(|array| Access::for_runs(array, shifts)));
     let results = fields(job.written(), job.results.iter().map(Access::for_items));
     _ = writeln!(text, "using Source = wf::Records<Op::Item{source}>;");
     _ = writeln!(text, "using Results = wf::Records<Op::Result{results}>;");

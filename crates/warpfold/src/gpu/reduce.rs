@@ -4,7 +4,7 @@ use super::Queue;
 use super::arguments::Arguments;
 use super::program::{Entry, Program, Template};
 use super::scratch::{Need, Scratch};
-use super::tuning::{items_in, threads_for};
+use super::tuning::{items_in, run_len, threads_for};
 use crate::model::error::Result;
 use crate::model::job::Job;
 
@@ -27,8 +27,7 @@ impl Plan {
         let threads = threads_for(operator, tuning.threads);
         let items = items_in(tuning.thread_bytes, job.source.item_bytes());
         // In any order, a warp reads consecutive vectors. In order, a lane takes all its items in one run.
-        let widest = job.source.arrays.iter().map(|array| array.dtype.size()).max().unwrap_or(1);
-        let run = if operator.commutes { items_in(16, widest).min(items) } else { items };
+        let run = if operator.commutes { run_len(job).min(items) } else { items };
 
         let tiles = job.source.count().div_ceil(threads * items).max(1);
         let steps = tiles.div_ceil(tuning.max_blocks);
@@ -46,18 +45,19 @@ pub unsafe fn reduce(queue: &Queue, job: &Job) -> Result<()> {
     let plan = Plan::new(queue, job);
     // SAFETY: the caller promises a valid queue.
     let scratch = unsafe { Scratch::acquire(queue, plan.need)? };
-    let mut arguments = Arguments::of(job);
+    let mut arguments = Arguments::of(job, false);
     arguments
         .numbers([job.source.count(), job.source.base as usize, plan.steps])
         .numbers([scratch.address + plan.partials_at, scratch.address])
         .value(&job.start_or_identity());
 
-    let entry = Entry { name: "reduce", threads: plan.threads as u32, resident: 1 };
+    let entry = Entry::new("reduce", plan.threads, 1);
     let functions = queue.card.kernels(&Program {
         template: &TEMPLATE,
         job: Some(job),
+        shifts: false,
         arrays: &[],
-        constants: &[plan.threads, plan.run, plan.runs].map(|constant| constant as u32),
+        constants: &[plan.threads, plan.run, plan.runs],
         entries: &[entry],
         words: arguments.words().len(),
     })?;

@@ -1,13 +1,19 @@
 //! Tunings, as plain values. They decide how operations are grouped, so none depends on the number of
 //! multiprocessors.
 
+use crate::model::job::Job;
 use crate::model::operator::Operator;
+
+/// `MAX_TILE` in `operators.cuh`.
+pub const MAX_TILE: usize = 1 << 15;
 
 /// The tunings of a family of cards.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
     pub reduce: ReduceTuning,
+    pub axis: AxisTuning,
     pub segments: SegmentTuning,
+    pub wide: WideTuning,
 }
 
 /// For `reduce.cuh`.
@@ -18,6 +24,40 @@ pub struct ReduceTuning {
     pub thread_bytes: usize,
     /// Beyond this, blocks take several steps.
     pub max_blocks: usize,
+}
+
+/// For `reduce_slabs.cuh`, `reduce_rows.cuh` and `reduce_columns.cuh`.
+#[derive(Clone, Copy, Debug)]
+pub struct AxisTuning {
+    pub threads: usize,
+    /// What a thread loads in each step.
+    pub thread_bytes: usize,
+    /// Blocks on a multiprocessor, for operators with small accumulators.
+    pub resident: usize,
+    /// The steps that a warp takes along a row.
+    pub row_steps: usize,
+    /// Beyond this, warps take more steps.
+    pub max_row_parts: usize,
+    /// The most runs across a band, if there are many rows.
+    pub band_runs: usize,
+    /// Columns are cut into parts until there are this many blocks.
+    pub column_blocks: usize,
+}
+
+/// For `segment_columns.cuh`.
+#[derive(Clone, Copy, Debug)]
+pub struct WideTuning {
+    pub threads: usize,
+    /// What a thread loads in each step.
+    pub thread_bytes: usize,
+    /// Blocks on a multiprocessor, for the leanest kernels.
+    pub resident: usize,
+    /// The most runs across a band.
+    pub band_runs: usize,
+    /// The fewest items that a thread walks.
+    pub rank_items: usize,
+    /// The tiles whose carries are totalled ahead.
+    pub group: usize,
 }
 
 /// For `segment_reduce.cuh`.
@@ -44,6 +84,16 @@ impl Tuning {
     /// Safe on any card.
     pub const DEFAULT: Self = Self {
         reduce: ReduceTuning { threads: 512, thread_bytes: 64, max_blocks: 4096 },
+        axis: AxisTuning {
+            threads: 256,
+            thread_bytes: 64,
+            resident: 4,
+            row_steps: 4,
+            max_row_parts: 4096,
+            band_runs: 64,
+            column_blocks: 4096,
+        },
+        wide: WideTuning { threads: 256, thread_bytes: 64, resident: 4, band_runs: 16, rank_items: 16, group: 64 },
         segments: SegmentTuning {
             threads: 256,
             thread_bytes: 64,
@@ -74,4 +124,24 @@ pub fn items_in(bytes: usize, size: usize) -> usize {
 /// Large accumulators need the registers, and the shared memory, of fewer threads.
 pub fn threads_for(operator: &Operator, threads: usize) -> usize {
     if operator.accumulator.size() > 32 { threads.min(128) } else { threads }
+}
+
+/// The items in one vector of the source's widest array.
+pub fn run_len(job: &Job) -> usize {
+    items_in(16, job.source.arrays.iter().map(|array| array.dtype.size()).max().unwrap_or(1))
+}
+
+/// Columns, cut evenly into bands of whole runs.
+#[derive(Clone, Copy)]
+pub struct Band {
+    pub count: usize,
+    /// Across each.
+    pub runs: usize,
+}
+
+impl Band {
+    pub fn new(width: usize, run: usize, most_runs: usize) -> Self {
+        let count = width.div_ceil(run).div_ceil(most_runs);
+        Self { count, runs: width.div_ceil(run).div_ceil(count) }
+    }
 }

@@ -98,28 +98,24 @@ impl Array {
                 (axes[outer].stride as i128).abs() < inner.end - inner.start
             })
     }
+
+    /// Walks one axis the other way.
+    pub fn reverse(&mut self, axis: usize) {
+        let Axis { len, stride } = &mut self.layout.0[axis];
+        self.address = self.address.wrapping_add_signed((*len as isize - 1).wrapping_mul(*stride));
+        *stride = stride.wrapping_neg();
+    }
+
+    /// Keeps these axes, in this order. Any other must have length 1.
+    pub fn permute<'a>(&mut self, axes: impl IntoIterator<Item = &'a usize>) {
+        self.layout = axes.into_iter().map(|&axis| self.layout.0[axis]).collect();
+    }
 }
 
-/// Reorders arrays of one shape, all alike, so that the first is read forwards through memory.
-pub fn sort_by_address(arrays: &mut [Array]) {
-    if arrays[0].count() == 0 {
-        return;
-    }
-    let lead = arrays[0].layout.clone();
-    let mut order: SmallVec<[usize; 4]> = (0..lead.0.len()).collect();
-    // Broadcast axes go outermost, which leaves the longest runs within.
-    order.sort_by_key(|&axis| std::cmp::Reverse(lead.0[axis].stride.unsigned_abs().wrapping_sub(1)));
-    for array in arrays {
-        let forwards = |&index: &usize| {
-            let axis = array.layout.0[index];
-            if lead.0[index].stride >= 0 {
-                return axis;
-            }
-            array.address = array.address.wrapping_add_signed((axis.len as isize - 1) * axis.stride);
-            Axis { stride: -axis.stride, ..axis }
-        };
-        array.layout = order.iter().map(forwards).collect();
-    }
+/// Orders axes by how far they step through memory. A broadcast axis counts as the farthest, which leaves the
+/// longest runs within it.
+pub fn memory_rank(axis: Axis) -> usize {
+    axis.stride.unsigned_abs().wrapping_sub(1)
 }
 
 #[cfg(test)]
@@ -153,12 +149,5 @@ mod tests {
     fn columns_of_one_table_do_not_overlap() {
         assert!(!array(0, &[(9, 16), (3, 4)]).may_overlap(&array(12, &[(9, 16)])));
         assert!(array(0, &[(9, 16), (3, 4)]).may_overlap(&array(8, &[(9, 16)])));
-    }
-
-    #[test]
-    fn a_transposed_and_reversed_array_sorts_to_a_dense_one() {
-        let mut arrays = [array(1008, &[(3, -4), (5, 12)])];
-        sort_by_address(&mut arrays);
-        assert_eq!((arrays[0].address, arrays[0].layout.simplified()), (1000, Layout::dense(&[15], 4)));
     }
 }

@@ -21,6 +21,8 @@ pub enum ErrorKind {
     Type,
     /// A bad value or shape, or arrays on different devices.
     Value,
+    /// An axis that the array does not have.
+    Axis,
     /// An allocation failed.
     Memory,
     /// A missing driver or compiler, or a failed launch.

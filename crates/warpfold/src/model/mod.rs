@@ -1,6 +1,7 @@
 //! Element types, operators, layouts, segments and errors. Nothing here knows a back end.
 
 pub mod array;
+pub mod axes;
 pub mod device;
 pub mod dtype;
 pub mod error;

@@ -9,6 +9,38 @@ use super::record::{Record, Value};
 /// The most bytes that an accumulator may take.
 pub const MAX_ACCUMULATOR: usize = 256;
 
+/// Items in rows of `width` columns. The rows start `pitch` items apart.
+#[derive(Clone, Copy, Debug)]
+pub struct Rows {
+    pub items: *const u8,
+    pub count: usize,
+    pub width: usize,
+    pub pitch: usize,
+    /// Whether all segments have one length, so that a loop over each is predictable.
+    pub are_even: bool,
+}
+
+/// What positions count from.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Origin {
+    /// The position of the first item of each segment.
+    Segment(u64),
+    /// The position of item 0.
+    Item(u64),
+}
+
+impl Origin {
+    /// The position of the first item of a segment that begins at `begin`.
+    #[inline(always)]
+    pub fn position(self, begin: u32) -> u64 {
+        match self {
+            Self::Segment(position) => position,
+            Self::Item(position) => position.wrapping_add(begin.into()),
+        }
+    }
+}
+
 /// An operator's CPU functions. Each works on a whole run, so nothing is called through a pointer per item.
 ///
 /// # Safety
@@ -21,12 +53,11 @@ pub trait Table: Send + Sync {
     /// Writes the accumulator of `count` items, the first of which is at `position`.
     unsafe fn fold(&self, items: *const u8, count: usize, position: u64, acc: *mut u8);
 
-    /// Writes an accumulator for each pair of neighbours in `bounds`, none of which passes `count`. Positions
-    /// count from `origin` at item 0, or from the start of each segment if there is none.
-    unsafe fn fold_segments(&self, items: *const u8, count: usize, bounds: &[u32], origin: Option<u64>, accs: *mut u8);
+    /// Writes an accumulator for each pair of neighbours in `bounds`, and each column. Bounds are rows, in order.
+    unsafe fn fold_segments(&self, rows: Rows, bounds: &[u32], origin: Origin, accs: *mut u8);
 
-    /// Replaces each of `count` accumulators `acc` with `left` ∘ `acc`.
-    unsafe fn combine(&self, left: *const u8, accs: *mut u8, count: usize);
+    /// Replaces each of `count` accumulators `acc` with `left` ∘ `acc`. The lefts are `left_step` apart: 0 or 1.
+    unsafe fn combine(&self, lefts: *const u8, left_step: usize, accs: *mut u8, count: usize);
 
     unsafe fn finish(&self, accs: *const u8, count: usize, results: *mut u8);
 

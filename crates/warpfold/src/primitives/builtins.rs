@@ -88,7 +88,10 @@ impl Builtin {
             item: Record::new(&[T::DTYPE]),
             accumulator: Record::new(&form.accumulator),
             result: Record::new(&[form.result]),
-            commutes: !(matches!(self, Self::Min | Self::Max) && T::DTYPE.kind() == Kind::Complex),
+            commutes: !matches!(
+                (self, T::DTYPE.kind()),
+                (Self::Min | Self::Max | Self::Prod, Kind::Complex) | (Self::Prod, Kind::Float)
+            ),
             positional: matches!(self, Self::ArgMin | Self::ArgMax),
             needs_items: matches!(self, Self::Min | Self::Max | Self::ArgMin | Self::ArgMax),
             text: Text { definitions: String::new(), type_name: form.type_name, local_size: form.local_size },

@@ -42,7 +42,11 @@ pub fn describe_devices() -> String {
     let driver = cuda::driver_version();
     line("driver", driver.clone().map(|(major, minor)| format!("CUDA {major}.{minor}")));
     for ordinal in 0..cuda::count().unwrap_or(0) {
-        line(&Device::Cuda(ordinal).to_string(), cuda::card(ordinal).map(|card| card.name.clone()));
+        let describe = |card: &Card| match card.compiler.identity() {
+            Ok(_) => card.name.clone(),
+            Err(cause) => format!("{}, not usable: {cause}", card.name),
+        };
+        line(&Device::Cuda(ordinal).to_string(), cuda::card(ordinal).map(describe));
     }
     let nvrtc = Nvrtc::find(driver.map_or(u32::MAX, |version| version.0));
     line("nvrtc", nvrtc.map(|nvrtc| format!("{}.{}, {}", nvrtc.version.0, nvrtc.version.1, nvrtc.origin)));

@@ -1,48 +1,53 @@
-//! Reduces a whole array.
+//! Reduces a whole array, or along axes.
 
 use super::Queue;
-use crate::model::array::sort_by_address;
+use crate::model::axes::{Axes, Slabs};
 use crate::model::error::{Result, ensure};
 use crate::model::job::Job;
 use crate::model::layout::Shape;
 use crate::{cpu, gpu};
 
 /// Checks all of `job` but its results, and gives their shape.
-pub fn reduce_shape(queue: &Queue, job: &Job) -> Result<Shape> {
+pub fn reduce_shape(queue: &Queue, job: &Job, axes: Axes) -> Result<Shape> {
     job.check_source(queue.device())?;
-    let operator = job.operator;
-    let has_answer = !operator.needs_items || job.start.is_some() || job.unfinished || job.source.count() > 0;
+    let (operator, input) = (job.operator, job.source.shape());
+    let has_answer =
+        !operator.needs_items || job.start.is_some() || job.unfinished || axes.items_per_result(&input) > 0;
     let cure = if operator.positional { "" } else { ": pass an initial value" };
     ensure!(has_answer, Value, "{} of no items has no answer{cure}", operator.name);
-    Ok(Shape::default())
+    Ok(axes.result_shape(&input))
 }
 
 /// The bytes of scratch that [`reduce`] needs from a caller who supplies it.
-pub fn reduce_scratch(queue: &Queue, job: &Job) -> Result<usize> {
-    reduce_shape(queue, job)?;
-    Ok(match queue {
-        Queue::Cpu => 0,
-        Queue::Gpu(queue) => gpu::reduce::Plan::new(queue, job).need.supplied_bytes(),
-    })
+pub fn reduce_scratch(queue: &Queue, mut job: Job, axes: Axes) -> Result<usize> {
+    let shape = reduce_shape(queue, &job, axes)?;
+    let (Queue::Gpu(queue), false) = (queue, shape.0.contains(&0)) else { return Ok(0) };
+    let need = match axes.arrange(&mut job) {
+        Slabs { outer: 1, inner: 1, .. } => gpu::reduce::Plan::new(queue, &job).need,
+        slabs => gpu::reduce_axis::Plan::new(queue, &job, slabs).need(&job, slabs),
+    };
+    Ok(need.supplied_bytes())
 }
 
-/// Reduces all the items of `job` to one result.
+/// Reduces the items of `job` along `axes`. Positions count along them in C order.
 ///
 /// # Safety
 ///
 /// The queue and the arrays must be valid until the queue has run the call, and nothing else may use the results
 /// or write the source meanwhile. `job.start` must be an accumulator of the operator.
-pub unsafe fn reduce(queue: &Queue, mut job: Job) -> Result<()> {
-    job.check_results(queue.device(), &reduce_shape(queue, &job)?, None)?;
-    if job.operator.commutes && !job.operator.positional && !job.source.arrays[0].is_dense() {
-        sort_by_address(&mut job.source.arrays);
+pub unsafe fn reduce(queue: &Queue, mut job: Job, axes: Axes) -> Result<()> {
+    let shape = reduce_shape(queue, &job, axes)?;
+    job.check_results(queue.device(), &shape, None)?;
+    if shape.0.contains(&0) {
+        return Ok(());
     }
-    job.simplify();
-    // SAFETY: the job is checked and simplified, and the caller promises the rest.
+    // SAFETY: the job is checked and arranged, and the caller promises the rest.
     unsafe {
-        match queue {
-            Queue::Cpu => cpu::reduce::reduce(&job),
-            Queue::Gpu(queue) => gpu::reduce::reduce(queue, &job),
+        match (queue, axes.arrange(&mut job)) {
+            (Queue::Cpu, Slabs { outer: 1, inner: 1, .. }) => cpu::reduce::reduce(&job),
+            (Queue::Cpu, slabs) => cpu::segment_reduce::reduce_axis(&job, slabs),
+            (Queue::Gpu(queue), Slabs { outer: 1, inner: 1, .. }) => gpu::reduce::reduce(queue, &job),
+            (Queue::Gpu(queue), slabs) => gpu::reduce_axis::reduce_axis(queue, &job, slabs),
         }
     }
 }

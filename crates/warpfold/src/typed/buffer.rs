@@ -6,9 +6,8 @@ use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use super::context::{Context, Line};
-use super::element::Element;
-use super::view::{Raw, View, ViewMut};
-use crate::model::array::Array;
+use super::element::{Item, Sealed};
+use super::view::{Raw, View, ViewMut, array_of};
 use crate::model::device::Device;
 use crate::model::dtype::DType;
 use crate::model::error::{Result, ensure, error, reserved};
@@ -42,14 +41,14 @@ impl<T> Drop for Memory<T> {
 
 impl Context {
     /// A copy of `items` on this context's device.
-    pub fn upload<T: Element>(&self, items: &[T]) -> Result<Buffer<T>> {
+    pub fn upload<T: Item>(&self, items: &[T]) -> Result<Buffer<T>> {
         let mut buffer = self.allocate(items.len())?;
         buffer.copy_from(items)?;
         Ok(buffer)
     }
 
     /// `len` zeros on this context's device.
-    pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+    pub fn zeros<T: Item>(&self, len: usize) -> Result<Buffer<T>> {
         let buffer = self.allocate(len)?;
         if let Memory::Card { line, address, len: 1.., .. } = &buffer.0 {
             // SAFETY: the memory was just allocated on this stream, and zero bytes are a value of every element.
@@ -59,8 +58,9 @@ impl Context {
     }
 
     /// On a card the items are not set: write them all before the buffer is handed out.
-    pub(super) fn allocate<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
-        let no_room = || error!(Memory, "cannot allocate {len} items of {} on {}", T::DTYPE, self.device());
+    pub(super) fn allocate<T: Item>(&self, len: usize) -> Result<Buffer<T>> {
+        const { assert!(size_of::<T>() > 0, "an item must have at least one lane") };
+        let no_room = || error!(Memory, "cannot allocate {len} items of {} on {}", T::Lane::DTYPE, self.device());
         let layout = Layout::array::<T>(len).map_err(|_| no_room())?;
         Ok(Buffer(match &self.line {
             Some(line) if len == 0 => Memory::Card { line: line.clone(), address: 0, len, is_ours: false },
@@ -79,7 +79,7 @@ impl Context {
     }
 }
 
-impl<T: Element> Buffer<T> {
+impl<T: Item> Buffer<T> {
     /// Your own memory on the GPU of `context`, as a buffer that never frees it.
     ///
     /// # Safety
@@ -136,6 +136,26 @@ impl<T: Element> Buffer<T> {
         Ok(View::new(self.raw().slice(range)?))
     }
 
+    /// All its items in `shape`, in C order, as the input of a call.
+    pub fn shaped(&self, shape: &[usize]) -> Result<View<'_, T>> {
+        Ok(View::new(self.raw().reshape::<T>(shape)?))
+    }
+
+    /// Its items in any layout, as the input of a call. The view starts at item `first`, and its strides count
+    /// items: they may be negative or zero.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::best())?;
+    /// let items = context.upload(&[0, 1, 2, 3, 4, 5])?;
+    /// let transposed = items.strided(0, &[3, 2], &[1, 3])?;
+    /// assert_eq!(context.reduce_axes(&transposed, &[-1], Max)?.to_vec()?, [3, 4, 5]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn strided(&self, first: usize, shape: &[usize], strides: &[isize]) -> Result<View<'_, T>> {
+        Ok(View::new(self.raw().restride::<T>(first, shape, strides)?))
+    }
+
     /// Some of its items, as the output of a call.
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T>> {
         Ok(ViewMut::new(self.raw_mut().slice(range)?))
@@ -164,9 +184,9 @@ impl<T: Element> Buffer<T> {
             // SAFETY: the vector has room for the items, which the copy sets.
             Memory::Card { line, address, len, .. } => unsafe {
                 line.card.driver.download(items.as_mut_ptr().cast(), *address, len * size_of::<T>(), line.stream)?;
-                if T::DTYPE == DType::Bool {
+                if T::Lane::DTYPE == DType::Bool {
                     // Foreign memory, or a result that bad offsets left unwritten, may hold any byte.
-                    std::slice::from_raw_parts_mut(items.as_mut_ptr().cast::<u8>(), *len)
+                    std::slice::from_raw_parts_mut(items.as_mut_ptr().cast::<u8>(), len * size_of::<T>())
                         .iter_mut()
                         .for_each(|byte| *byte = (*byte != 0).into());
                 }
@@ -197,11 +217,11 @@ impl<T: Element> Buffer<T> {
             Memory::Card { line, .. } => Some(&**line),
         };
         let device = line.map_or(Device::Cpu, |line| line.card.device);
-        Raw { array: Array::dense(device, address, T::DTYPE, &[self.len()]), line }
+        Raw { array: array_of::<T>(device, address, [(self.len(), 1)]), line }
     }
 }
 
-impl<T: Element> fmt::Debug for Buffer<T> {
+impl<T: Item> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Buffer({:?})", self.raw())
     }

@@ -107,7 +107,7 @@ impl Context {
         self.line.as_ref().map_or(Ok(()), |line| unsafe { line.card.driver.synchronize(line.stream) })
     }
 
-    /// A context on the same stream whose calls work in `scratch`, and allocate nothing on the card. The scratch
+    /// A context on the same stream whose calls work in `scratch`, so its `_into` forms allocate nothing. The scratch
     /// may have any alignment. A call for which it is too small is an error.
     ///
     /// ```

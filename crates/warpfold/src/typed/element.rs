@@ -73,3 +73,41 @@ impl Index for i64 {}
 impl Index for u64 {}
 impl Index for isize {}
 impl Index for usize {}
+
+/// What an array's items may be: an [`Element`], or `[T; N]` of one, whose lanes are reduced each on its own.
+///
+/// ```
+/// # use warpfold::*;
+/// let points = [[1.0, 8.0], [3.0, 2.0]];
+/// assert_eq!(Context::new(Device::Cpu)?.reduce(&points, Max)?.item()?, [3.0, 8.0]);
+/// # Ok::<(), Error>(())
+/// ```
+pub trait Item: Laned {
+    /// The type of each lane.
+    type Lane: Element;
+    /// As many lanes of type `R`.
+    type With<R: Element>: Item<Lane = R>;
+}
+
+pub trait Laned: Copy + Send + Sync + 'static {
+    /// The length of the trailing axis that the lanes form, if they do.
+    const LANES: Option<usize>;
+}
+
+impl<T: Element> Laned for T {
+    const LANES: Option<usize> = None;
+}
+
+impl<T: Element> Item for T {
+    type Lane = T;
+    type With<R: Element> = R;
+}
+
+impl<T: Element, const N: usize> Laned for [T; N] {
+    const LANES: Option<usize> = Some(N);
+}
+
+impl<T: Element, const N: usize> Item for [T; N] {
+    type Lane = T;
+    type With<R: Element> = [R; N];
+}

@@ -2,16 +2,22 @@
 
 use super::buffer::Buffer;
 use super::context::Context;
-use super::element::Element;
+use super::element::{Element, Item, Laned};
 use super::operators::{Operator, Request};
 use super::segments::Segments;
 use super::view::{Input, Output, Raw};
 use crate::model::array::Array;
+use crate::model::axes::Axes;
 use crate::model::error::{Result, ensure};
 use crate::model::job::{Job, SegmentRules};
 use crate::model::layout::{Layout, Shape};
 use crate::primitives::reduce::{reduce, reduce_scratch, reduce_shape};
 use crate::primitives::segment_reduce::{segment_reduce, segment_reduce_scratch, segment_reduce_shape};
+
+/// The type of each lane of an input's items.
+type Lane<X> = <<X as Input>::Item as Item>::Lane;
+/// The items that operator `O` makes of an input's.
+type Reduced<X, O> = <<X as Input>::Item as Item>::With<<O as Operator<Lane<X>>>::Output>;
 
 impl Context {
     /// Reduces all of `x` to a buffer of one item.
@@ -23,36 +29,78 @@ impl Context {
     /// assert_eq!(context.reduce(&x, Sum)?.item()?, 4_000_000_000i64);
     /// # Ok::<(), Error>(())
     /// ```
-    pub fn reduce<X: Input + ?Sized, O: Operator<X::Item>>(&self, x: &X, op: O) -> Result<Buffer<O::Output>> {
-        let mut out = self.allocate(1)?;
-        self.reduce_into(x, op, &mut out)?;
-        Ok(out)
+    pub fn reduce<X: Input + ?Sized, O: Operator<Lane<X>>>(&self, x: &X, op: O) -> Result<Buffer<Reduced<X, O>>> {
+        self.reduce_axes(x, &every_axis(x), op)
     }
 
     /// As [`reduce`](Self::reduce), into `out`, which holds one item. It returns the context, so calls chain.
-    pub fn reduce_into<X: Input + ?Sized, O: Operator<X::Item>>(
+    pub fn reduce_into<X: Input + ?Sized, O: Operator<Lane<X>>>(
         &self,
         x: &X,
         op: O,
-        out: &mut (impl Output<Item = O::Output> + ?Sized),
+        out: &mut (impl Output<Item = Reduced<X, O>> + ?Sized),
     ) -> Result<&Self> {
-        let (mut job, rules) = self.job(x.to_read(), op.request())?;
-        ensure!(rules.empty.is_none(), Value, "empty is for segments: give a whole array an initial value");
+        self.reduce_axes_into(x, &every_axis(x), op, out)
+    }
+
+    /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`reduce`](Self::reduce).
+    pub fn reduce_scratch_size<X: Input + ?Sized>(&self, x: &X, op: impl Operator<Lane<X>>) -> Result<usize> {
+        self.reduce_axes_scratch_size(x, &every_axis(x), op)
+    }
+
+    /// Reduces `x` along `axes`, which count from the last if they are negative. The results are in C order.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::best())?;
+    /// let items = context.upload(&[1, 7, 3, 4, 5, 6])?;
+    /// assert_eq!(context.reduce_axes(&items.shaped(&[2, 3])?, &[0], Sum)?.to_vec()?, [5, 12, 9]);
+    /// assert_eq!(context.reduce_axes(&items.shaped(&[2, 3])?, &[-1], ArgMax)?.to_vec()?, [1, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn reduce_axes<X: Input + ?Sized, O: Operator<Lane<X>>>(
+        &self,
+        x: &X,
+        axes: &[isize],
+        op: O,
+    ) -> Result<Buffer<Reduced<X, O>>> {
+        let (job, checked) = self.axis_job(x, axes, op.request())?;
+        let mut out = self.allocate_results(&self.on_queue(|queue| reduce_shape(queue, &job, checked))?)?;
+        self.reduce_axes_into(x, axes, op, &mut out)?;
+        Ok(out)
+    }
+
+    /// As [`reduce_axes`](Self::reduce_axes), into `out`, which has the results' shape or holds them in C order.
+    /// It returns the context, so calls chain.
+    pub fn reduce_axes_into<X: Input + ?Sized, O: Operator<Lane<X>>>(
+        &self,
+        x: &X,
+        axes: &[isize],
+        op: O,
+        out: &mut (impl Output<Item = Reduced<X, O>> + ?Sized),
+    ) -> Result<&Self> {
+        let (mut job, axes) = self.axis_job(x, axes, op.request())?;
         self.on_queue(|queue| {
-            job.results.push(self.shaped(out.to_write(), &reduce_shape(queue, &job)?)?);
+            job.results.push(self.shaped::<X::Item>(out.to_write(), &reduce_shape(queue, &job, axes)?)?);
             // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
-            unsafe { reduce(queue, job) }
+            unsafe { reduce(queue, job, axes) }
         })?;
         Ok(self)
     }
 
-    /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`reduce`](Self::reduce).
-    pub fn reduce_scratch_size<X: Input + ?Sized>(&self, x: &X, op: impl Operator<X::Item>) -> Result<usize> {
-        let (job, _) = self.job(x.to_read(), op.request())?;
-        self.on_queue(|queue| reduce_scratch(queue, &job))
+    /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`reduce_axes`](Self::reduce_axes).
+    pub fn reduce_axes_scratch_size<X: Input + ?Sized>(
+        &self,
+        x: &X,
+        axes: &[isize],
+        op: impl Operator<Lane<X>>,
+    ) -> Result<usize> {
+        let (job, axes) = self.axis_job(x, axes, op.request())?;
+        self.on_queue(|queue| reduce_scratch(queue, job, axes))
     }
 
-    /// Reduces each segment of `x` to one item.
+    /// Reduces each segment of `x` to one item. Segments divide the first axis; any others stay, and the results are
+    /// in C order.
     ///
     /// ```
     /// # use warpfold::*;
@@ -62,30 +110,32 @@ impl Context {
     /// assert_eq!(context.segment_reduce(&x, &segments, ArgMin)?.to_vec()?, [0, 1]);
     /// # Ok::<(), Error>(())
     /// ```
-    pub fn segment_reduce<X: Input + ?Sized, O: Operator<X::Item>>(
+    pub fn segment_reduce<X: Input + ?Sized, O: Operator<Lane<X>>>(
         &self,
         x: &X,
         segments: &Segments,
         op: O,
-    ) -> Result<Buffer<O::Output>> {
-        let mut out = self.allocate(segments.len())?;
+    ) -> Result<Buffer<Reduced<X, O>>> {
+        let (job, _) = self.segment_job(x, segments, op.request())?;
+        let mut out =
+            self.allocate_results(&self.on_queue(|queue| segment_reduce_shape(queue, &job, &segments.offsets))?)?;
         self.segment_reduce_into(x, segments, op, &mut out)?;
         Ok(out)
     }
 
-    /// As [`segment_reduce`](Self::segment_reduce), into `out`, which holds an item for each segment. It returns
-    /// the context, so calls chain.
-    pub fn segment_reduce_into<X: Input + ?Sized, O: Operator<X::Item>>(
+    /// As [`segment_reduce`](Self::segment_reduce), into `out`, which has the results' shape or holds them in C
+    /// order. It returns the context, so calls chain.
+    pub fn segment_reduce_into<X: Input + ?Sized, O: Operator<Lane<X>>>(
         &self,
         x: &X,
         segments: &Segments,
         op: O,
-        out: &mut (impl Output<Item = O::Output> + ?Sized),
+        out: &mut (impl Output<Item = Reduced<X, O>> + ?Sized),
     ) -> Result<&Self> {
-        let (mut job, rules) = self.job(x.to_read(), op.request())?;
-        self.admit("offsets", segments.raw())?;
+        let (mut job, rules) = self.segment_job(x, segments, op.request())?;
         self.on_queue(|queue| {
-            job.results.push(self.shaped(out.to_write(), &segment_reduce_shape(queue, &job, &segments.offsets)?)?);
+            job.results
+                .push(self.shaped::<X::Item>(out.to_write(), &segment_reduce_shape(queue, &job, &segments.offsets)?)?);
             // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
             unsafe { segment_reduce(queue, job, &segments.offsets, &rules) }
         })?;
@@ -97,10 +147,32 @@ impl Context {
         &self,
         x: &X,
         segments: &Segments,
-        op: impl Operator<X::Item>,
+        op: impl Operator<Lane<X>>,
     ) -> Result<usize> {
-        let (job, _) = self.job(x.to_read(), op.request())?;
+        let (job, _) = self.segment_job(x, segments, op.request())?;
         self.on_queue(|queue| segment_reduce_scratch(queue, &job, &segments.offsets))
+    }
+
+    fn axis_job<X: Input + ?Sized, R: Element>(
+        &self,
+        x: &X,
+        axes: &[isize],
+        request: Request<R>,
+    ) -> Result<(Job<'static>, Axes)> {
+        let (job, rules) = self.job(x.to_read(), request)?;
+        ensure!(rules.empty.is_none(), Value, "empty is for segments: give this call an initial value");
+        Ok((job, Axes::new(axes, rank(x))?))
+    }
+
+    fn segment_job<X: Input + ?Sized, R: Element>(
+        &self,
+        x: &X,
+        segments: &Segments,
+        request: Request<R>,
+    ) -> Result<(Job<'static>, SegmentRules)> {
+        ensure!(rank(x) > 0, Value, "x must have an axis for the segments to divide");
+        self.admit("offsets", segments.raw())?;
+        self.job(x.to_read(), request)
     }
 
     fn job<R: Element>(
@@ -114,11 +186,32 @@ impl Context {
         Ok((job, SegmentRules { empty, absolute: options.absolute }))
     }
 
-    /// Consecutive items as results of `shape`, in C order.
-    fn shaped(&self, out: Raw, shape: &Shape) -> Result<Array> {
-        let out = self.admit("out", out)?;
-        let layout = Layout::dense(&shape.0, out.dtype.size());
-        ensure!(out.count() == layout.count(), Value, "out must hold {} items, not {}", layout.count(), out.count());
-        Ok(Array { layout, ..out })
+    fn allocate_results<T: Item>(&self, shape: &Shape) -> Result<Buffer<T>> {
+        self.allocate(item_count::<T>(shape))
     }
+
+    /// `out`, and if it is a plain list of items, as results of `shape` in C order.
+    fn shaped<T: Laned>(&self, out: Raw, shape: &Shape) -> Result<Array> {
+        let out = self.admit("out", out)?;
+        let is_list = out.layout.0.len() == 1 + usize::from(T::LANES.is_some());
+        if !is_list || !out.layout.simplified().is_dense(out.dtype.size()) {
+            return Ok(out);
+        }
+        let (wanted, given) = (item_count::<T>(shape), out.layout.0[0].len);
+        ensure!(given == wanted, Value, "out must hold {wanted} items, not {given}");
+        Ok(Array { layout: Layout::dense(&shape.0, out.dtype.size()), ..out })
+    }
+}
+
+/// Lanes are not an axis that a caller can name.
+fn rank<X: Input + ?Sized>(x: &X) -> usize {
+    x.to_read().array.layout.0.len() - usize::from(X::Item::LANES.is_some())
+}
+
+fn every_axis<X: Input + ?Sized>(x: &X) -> smallvec::SmallVec<[isize; 4]> {
+    (0..rank(x) as isize).collect()
+}
+
+fn item_count<T: Laned>(shape: &Shape) -> usize {
+    Layout::dense(&shape.0[..shape.0.len() - usize::from(T::LANES.is_some())], 0).count()
 }

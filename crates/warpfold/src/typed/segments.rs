@@ -8,7 +8,7 @@ use super::element::Index;
 use super::view::{Input, Raw};
 use crate::model::array::Array;
 use crate::model::device::Device;
-use crate::model::error::Result;
+use crate::model::error::{Result, reserved};
 use crate::model::offsets::Offsets;
 use crate::primitives::Queue;
 
@@ -51,7 +51,7 @@ impl<'a> Segments<'a> {
     fn new(context: &Context, raw: Raw<'a>, check: bool) -> Result<Self> {
         let line = raw.line;
         let mut offsets = Offsets::new(context.admit("offsets", raw)?)?;
-        let Array { device, address, dtype, .. } = *offsets.array();
+        let Array { device, dtype, .. } = *offsets.array();
         let to_upload = device == Device::Cpu && context.device() != Device::Cpu;
         if check {
             // SAFETY: the offsets are borrowed, and a context's queue is valid.
@@ -62,8 +62,12 @@ impl<'a> Segments<'a> {
             return Ok(Self { offsets, home: Home::Borrowed(line) });
         }
         let len = offsets.array().count();
-        // SAFETY: an input on the host is a borrowed slice of that many integers.
-        let copy = context.upload(unsafe { std::slice::from_raw_parts(address as *const u8, len * dtype.size()) })?;
+        // SAFETY: each is an integer of the borrowed input, which is on the host.
+        let bytes_of =
+            |index| unsafe { std::slice::from_raw_parts(offsets.array().address_of(index) as *const u8, dtype.size()) };
+        let mut bytes = reserved(len.saturating_mul(dtype.size()))?;
+        (0..len).for_each(|index| bytes.extend_from_slice(bytes_of(index)));
+        let copy = context.upload(&bytes)?;
         let array = Array::dense(context.device(), copy.as_ptr() as usize, dtype, &[len]);
         Ok(Self { offsets: offsets.moved_to(array), home: Home::Uploaded(copy) })
     }

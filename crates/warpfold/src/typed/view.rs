@@ -6,10 +6,11 @@ use std::ops::{Bound, RangeBounds};
 
 use super::buffer::Buffer;
 use super::context::Line;
-use super::element::Element;
+use super::element::{Item, Sealed};
 use crate::model::array::Array;
 use crate::model::device::Device;
 use crate::model::error::{Result, ensure};
+use crate::model::layout::{Axis, Layout, Shape, reach};
 
 /// A borrowed array, and on a GPU the stream that it belongs to.
 #[derive(Clone)]
@@ -18,9 +19,52 @@ pub struct Raw<'a> {
     pub(super) line: Option<&'a Line>,
 }
 
+/// An array of `T`, whose lanes are its last axis. Strides are in items.
+pub(super) fn array_of<T: Item>(
+    device: Device,
+    address: usize,
+    axes: impl IntoIterator<Item = (usize, isize)>,
+) -> Array {
+    let dtype = T::Lane::DTYPE;
+    let axes = axes.into_iter().map(|(len, stride)| Axis { len, stride: stride.wrapping_mul(size_of::<T>() as isize) });
+    Array {
+        device,
+        address,
+        dtype,
+        layout: axes.chain(T::LANES.map(|len| Axis { len, stride: dtype.size() as isize })).collect(),
+    }
+}
+
 impl Raw<'_> {
-    fn host<T: Element>(address: usize, len: usize) -> Self {
-        Self { array: Array::dense(Device::Cpu, address, T::DTYPE, &[len]), line: None }
+    fn host<T: Item>(address: usize, len: usize) -> Self {
+        Self { array: array_of::<T>(Device::Cpu, address, [(len, 1)]), line: None }
+    }
+
+    /// Sees consecutive items through other axes, from item `first`. They must reach no other memory.
+    pub(super) fn restride<T: Item>(self, first: usize, shape: &[usize], strides: &[isize]) -> Result<Self> {
+        ensure!(shape.len() == strides.len(), Value, "there are {} lengths but {} strides", shape.len(), strides.len());
+        let (len, axes) = (self.array.layout.0[0].len, shape.iter().copied().zip(strides.iter().copied()));
+        let in_items: Layout = axes.clone().map(|(len, stride)| Axis { len, stride }).collect();
+        let fits = || {
+            let reached = reach(&in_items.0, 1);
+            first as i128 + reached.start >= 0 && first as i128 + reached.end <= len as i128
+        };
+        let is_sound = in_items.count() == 0 || in_items.count() <= isize::MAX as usize && fits();
+        ensure!(
+            is_sound,
+            Value,
+            "shape {} with strides {strides:?} from item {first} does not lie within {len} items",
+            in_items.shape()
+        );
+        let address = self.array.address.wrapping_add(first.wrapping_mul(size_of::<T>()));
+        Ok(Self { array: array_of::<T>(self.array.device, address, axes), ..self })
+    }
+
+    /// Sees all of some consecutive items as `shape`, in C order.
+    pub(super) fn reshape<T: Item>(self, shape: &[usize]) -> Result<Self> {
+        let (layout, len) = (Layout::dense(shape, 1), self.array.layout.0[0].len);
+        ensure!(layout.count() == len, Value, "shape {} does not hold {len} items", Shape(shape.into()));
+        self.restride::<T>(0, shape, &Vec::from_iter(layout.0.iter().map(|axis| axis.stride)))
     }
 
     /// Part of the first axis.
@@ -49,7 +93,7 @@ impl fmt::Debug for Raw<'_> {
     }
 }
 
-/// Part of a [`Buffer`], to read.
+/// Part of a [`Buffer`], or its items in a shape, to read.
 ///
 /// ```
 /// # use warpfold::*;
@@ -95,7 +139,7 @@ pub trait Writable {
 }
 
 /// What a call can read: a [`Buffer`] or a [`View`] on any device, and on the CPU also a slice, an array or a
-/// `Vec`, with no copy.
+/// `Vec`, with no copy. The feature `ndarray` adds that crate's arrays and views.
 ///
 /// ```
 /// # use warpfold::*;
@@ -104,11 +148,11 @@ pub trait Writable {
 /// ```
 pub trait Input: Readable {
     /// The type of its items.
-    type Item: Element;
+    type Item: Item;
 }
 
 /// What a call can write: a [`Buffer`] or a [`ViewMut`] on any device, and on the CPU also a slice, an array or
-/// a `Vec`.
+/// a `Vec`. The feature `ndarray` adds that crate's arrays and mutable views.
 ///
 /// ```
 /// # use warpfold::*;
@@ -119,19 +163,19 @@ pub trait Input: Readable {
 /// ```
 pub trait Output: Writable {
     /// The type of its items.
-    type Item: Element;
+    type Item: Item;
 }
 
 macro_rules! arrays {
     ($Public:ident, $Private:ident::$method:ident($Receiver:ty) { $([$($generics:tt)*] $type:ty, |$it:ident| $raw:expr;)* }) => {$(
-        impl<T: Element, $($generics)*> $Private for $type {
+        impl<T: Item, $($generics)*> $Private for $type {
             fn $method(self: $Receiver) -> Raw<'_> {
                 let $it = self;
                 $raw
             }
         }
 
-        impl<T: Element, $($generics)*> $Public for $type {
+        impl<T: Item, $($generics)*> $Public for $type {
             type Item = T;
         }
     )*};
@@ -152,6 +196,28 @@ arrays!(Output, Writable::to_write(&mut Self) {
     [] Buffer<T>, |buffer| buffer.raw_mut();
     [] ViewMut<'_, T>, |view| view.0.clone();
 });
+
+#[cfg(feature = "ndarray")]
+mod with_ndarray {
+    use ndarray::{ArrayBase, ArrayRef, Data, DataMut, Dimension};
+
+    use super::*;
+
+    fn raw<T: Item, D: Dimension>(address: usize, array: &ArrayRef<T, D>) -> Raw<'static> {
+        let axes = array.shape().iter().copied().zip(array.strides().iter().copied());
+        Raw { array: array_of::<T>(Device::Cpu, address, axes), line: None }
+    }
+
+    arrays!(Input, Readable::to_read(&Self) {
+        [D: Dimension] ArrayRef<T, D>, |array| raw(array.as_ptr() as usize, array);
+        [D: Dimension, S: Data<Elem = T>] ArrayBase<S, D, T>, |array| ArrayRef::to_read(array);
+    });
+
+    arrays!(Output, Writable::to_write(&mut Self) {
+        [D: Dimension] ArrayRef<T, D>, |array| raw(array.as_mut_ptr() as usize, array);
+        [D: Dimension, S: DataMut<Elem = T>] ArrayBase<S, D, T>, |array| ArrayRef::to_write(array);
+    });
+}
 
 impl<I: Readable + ?Sized> Readable for &I {
     fn to_read(&self) -> Raw<'_> {

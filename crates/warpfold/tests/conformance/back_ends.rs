@@ -66,6 +66,7 @@ fn emulator(width: u32) -> &'static Card {
         let mut tuning = if width == 32 { Tuning::HOPPER } else { Tuning::DEFAULT };
         if width == 64 {
             (tuning.reduce.max_blocks, tuning.segments.least_share, tuning.segments.max_helpers) = (5, 512, 64);
+            (tuning.axis.max_row_parts, tuning.axis.column_blocks, tuning.wide.group) = (40, 9, 4);
         }
         warpfold_emulator::card(width, tuning)
     })
@@ -89,6 +90,13 @@ pub struct Held {
 }
 
 impl Held {
+    /// Its items as `shape`, in C order.
+    pub fn shaped(&self, shape: &[usize]) -> Array {
+        let mut layout = erased::Layout::dense(shape, 1);
+        layout.0.iter_mut().for_each(|axis| axis.stride *= self.array.layout.0[0].stride);
+        Array { layout, ..self.array.clone() }
+    }
+
     /// Its items. It checks that nothing else in the allocation was written.
     pub fn read(&self) -> Result<Vec<Scalar>> {
         let (mut bytes, dtype) = (self.buffer.to_vec()?, self.array.dtype);
@@ -102,6 +110,17 @@ impl Held {
         assert!(bytes.iter().all(|&byte| byte == GUARD), "memory beside {:?} was written", self.array);
         Ok(items)
     }
+}
+
+/// Which items belong together.
+#[derive(Clone, Copy)]
+pub enum Over<'a> {
+    Axes(erased::Axes),
+    Segments(&'a Offsets, &'a SegmentRules),
+}
+
+impl Over<'_> {
+    pub const ALL: Self = Self::Axes(erased::Axes::ALL);
 }
 
 /// A context on one back end, and its erased queue.
@@ -164,25 +183,20 @@ impl Rig {
         Ok(Held { array: Array { device: self.context.device(), address, dtype, layout }, buffer })
     }
 
-    /// Runs `job` over the whole source, or over `segments`. Gives the values of each member of the result.
-    pub fn run(
-        &self,
-        mut job: Job,
-        segments: Option<(&Offsets, &SegmentRules)>,
-        placement: Placement,
-    ) -> Result<Vec<Vec<Scalar>>> {
-        let count = segments.map_or(1, |(offsets, _)| offsets.segments());
-        let blank = |member: &erased::Member| self.blank(member.dtype, count, placement);
+    /// Runs `job`. Gives the values of each member of the results, in C order.
+    pub fn run(&self, mut job: Job, over: Over, placement: Placement) -> Result<Vec<Vec<Scalar>>> {
+        let shape = match over {
+            Over::Axes(axes) => erased::reduce_shape(&self.queue, &job, axes)?,
+            Over::Segments(offsets, _) => erased::segment_reduce_shape(&self.queue, &job, offsets)?,
+        };
+        let blank = |member: &erased::Member| self.blank(member.dtype, shape.0.iter().product(), placement);
         let results = job.written().members().iter().map(blank).collect::<Result<Vec<_>>>()?;
-        job.results = results.iter().map(|held| held.array.clone()).collect();
+        job.results = results.iter().map(|held| held.shaped(&shape.0)).collect();
         // SAFETY: the caller holds the inputs, and the results are read before they are dropped.
         unsafe {
-            match segments {
-                Some((offsets, rules)) => erased::segment_reduce(&self.queue, job, offsets, rules)?,
-                None => {
-                    job.results.iter_mut().for_each(|array| array.layout.0.clear());
-                    erased::reduce(&self.queue, job)?;
-                }
+            match over {
+                Over::Axes(axes) => erased::reduce(&self.queue, job, axes)?,
+                Over::Segments(offsets, rules) => erased::segment_reduce(&self.queue, job, offsets, rules)?,
             }
         }
         results.iter().map(Held::read).collect()

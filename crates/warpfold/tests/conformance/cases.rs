@@ -11,6 +11,7 @@ crate::facts! {
         zeros_keep_their_sign_in_max_and_lose_it_in_sum,
         halves_accumulate_in_f32,
         subnormals_are_kept,
+        a_product_of_alternating_factors_does_not_overflow,
         integer_sums_widen_and_dtype_does_not,
         empty_segments_give_empty_then_initial_then_the_identity,
         no_items_give_the_identity_or_the_initial_value,
@@ -69,6 +70,13 @@ fn halves_accumulate_in_f32(rig: &Rig) -> Result<()> {
     let items = [[f16::from_f32(2.0); 40_000], [f16::from_f32(-2.0); 40_000]].concat();
     assert_eq!(whole(rig, &items, Sum)?, f16::ZERO);
     assert_eq!(ragged(rig, &items, &[0, 3_000, 77_000], Sum)?, [6_000.0, 0.0].map(f16::from_f32));
+    Ok(())
+}
+
+fn a_product_of_alternating_factors_does_not_overflow(rig: &Rig) -> Result<()> {
+    let items = [1024.0f32, 1.0 / 1024.0].repeat(30_000);
+    assert_eq!((whole(rig, &items[..26], Prod)?, whole(rig, &items, Prod)?), (1.0, 1.0));
+    assert_eq!(ragged(rig, &items, &[0, 100, 60_000], Prod)?, [1.0; 2]);
     Ok(())
 }
 
@@ -160,6 +168,11 @@ fn more_than_2_to_the_32_items_are_counted_and_indexed(rig: &Rig) -> Result<()> 
     let (context, items) = (&rig.context, huge(&rig.context)?);
     assert_eq!(context.reduce(&items, Sum)?.item()?, 7);
     assert_eq!(context.reduce(&items, ArgMax)?.item()?, 4_294_967_302);
+    // 2^32 + 7 is 11 times a prime.
+    let (tall, wide) = (items.shaped(&[HUGE / 11, 11])?, items.shaped(&[11, HUGE / 11])?);
+    let last = HUGE as i64 / 11 - 1;
+    assert_eq!(context.reduce_axes(&wide, &[1], ArgMax)?.to_vec()?[10], last);
+    assert_eq!(context.reduce_axes(&tall, &[0], ArgMax)?.to_vec()?[10], last);
     let at_the_end = Segments::from_offsets(context, &[HUGE - 99_999, HUGE - 3, HUGE])?;
     assert_eq!(
         context.segment_reduce(&items, &at_the_end, ArgMax.absolute())?.to_vec()?,

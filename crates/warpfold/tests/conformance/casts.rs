@@ -3,7 +3,7 @@
 use warpfold::Result;
 use warpfold::erased::{Builtin, DType, Job, Scalar, SegmentRules, Widening};
 
-use crate::back_ends::{BackEnd, Placement, Rig};
+use crate::back_ends::{BackEnd, Over, Placement, Rig};
 use crate::oracle;
 
 /// Values at the edges of every type, and where rounding twice differs from rounding once.
@@ -35,7 +35,7 @@ pub fn match_the_oracle(rig: &Rig, from: DType) -> Result<()> {
     let (singles, _held) = rig.offsets(DType::I32, &Vec::from_iter(0..=values.len()), Placement::Aligned)?;
     for to in DType::ALL.into_iter().filter(is_taken) {
         let job = Job::new(Builtin::Max.operator(to, Widening::None), source.array.clone().into());
-        let found = rig.run(job, Some((&singles, &SegmentRules::default())), Placement::Aligned)?;
+        let found = rig.run(job, Over::Segments(&singles, &SegmentRules::default()), Placement::Aligned)?;
         let expected: Vec<_> = values.iter().map(|&value| oracle::cast(value, to)).collect();
         oracle::assert_same(&found[0], &expected, (from, to));
     }

@@ -17,7 +17,8 @@ crate::facts! {
 
 struct Counting(HostCompiler, Arc<AtomicUsize>);
 
-impl Compiler for Counting {
+// SAFETY: its images are the host compiler's.
+unsafe impl Compiler for Counting {
     fn identity(&self) -> Result<String> {
         self.0.identity()
     }

@@ -2,6 +2,7 @@
 //!
 //! What needs a missing part is reported as ignored, unless `WARPFOLD_REQUIRE` names the part (`cuda`, `nvrtc`).
 
+mod axes;
 mod back_ends;
 mod cases;
 mod casts;
@@ -13,6 +14,7 @@ mod ordered;
 mod random;
 mod shapes;
 mod streams;
+mod typed;
 
 use back_ends::{BackEnd, Rig};
 use libtest_mimic::{Arguments, Trial};
@@ -43,11 +45,24 @@ fn main() {
             let run = move || Ok(test(&Rig::new(back_end)?)?);
             trials.push(Trial::test(format!("{back_end}::{name}"), run).with_ignored_flag(is_missing));
         };
-        let lists = [cases::FACTS, errors::FACTS, kernel_cache::FACTS, ordered::FACTS, shapes::FACTS, streams::FACTS];
+        let lists = [
+            axes::FACTS,
+            typed::FACTS,
+            cases::FACTS,
+            errors::FACTS,
+            kernel_cache::FACTS,
+            ordered::FACTS,
+            shapes::FACTS,
+            streams::FACTS,
+        ];
         for &(name, _, test) in lists.concat().iter().filter(|fact| fact.1(back_end)) {
             add(name, Box::new(test));
         }
         for dtype in DType::ALL {
+            add(
+                &format!("random_{dtype}_layouts_match_the_oracle"),
+                Box::new(move |rig| axes::match_the_oracle(rig, dtype)),
+            );
             add(
                 &format!("random_{dtype}_jobs_match_the_oracle"),
                 Box::new(move |rig| random::match_the_oracle(rig, dtype)),

@@ -8,14 +8,15 @@ use warpfold::{Device, Result, Segments};
 use warpfold_emulator::{Emulator, HostCompiler};
 
 use crate::back_ends::{BackEnd, Rig};
-use crate::{is_required, ordered, random};
+use crate::{axes, is_required, ordered, random};
 
 const CAPABILITIES: [u32; 4] = [75, 80, 90, 100];
 
 /// Compiles with NVRTC, and then hands the emulator kernels of the same names that do nothing.
 struct CompileOnly(NvrtcCompiler);
 
-impl Compiler for CompileOnly {
+// SAFETY: its kernels touch nothing.
+unsafe impl Compiler for CompileOnly {
     fn identity(&self) -> Result<String> {
         Ok(format!("only {}", self.0.identity()?))
     }
@@ -49,6 +50,9 @@ fn compile_for(index: usize) -> Result<()> {
     for dtype in DType::ALL {
         for variant in random::variants(dtype, index % 2).skip((index / 2 + dtype as usize / 2) % 2).step_by(2) {
             random::run(&rig, variant, 2 * dtype as u64, 6)?;
+        }
+        if dtype as usize % CAPABILITIES.len() == index {
+            axes::compile_only(&rig, dtype)?;
         }
     }
     Segments::from_offsets(&rig.context, &rig.context.upload(&[0, 1])?)?;

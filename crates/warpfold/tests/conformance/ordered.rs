@@ -7,15 +7,18 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use warpfold::Result;
-use warpfold::erased::{DType, Description, Fold, Job, Operator, Record, Scalar, SegmentRules, Source, Text, table_of};
+use warpfold::erased::{
+    Axes, DType, Description, Fold, Job, Operator, Record, Scalar, SegmentRules, Source, Text, table_of,
+};
 
-use crate::back_ends::{Held, Placement, Rig};
+use crate::back_ends::{Held, Over, Placement, Rig};
 use crate::{oracle, random};
 
 crate::facts! {
     any: [
         a_struct_operator_sees_its_operands_in_order,
         the_largest_accumulator_works,
+        columns_and_rows_see_their_operands_in_order,
         a_larger_accumulator_is_refused,
         chunks_join_through_unfinished_accumulators,
     ],
@@ -62,6 +65,7 @@ impl<const BALLAST: usize> Fold for Affine<BALLAST> {
     type Item = Item;
     type Acc = Acc<BALLAST>;
     type Result = Finished;
+    const COMMUTES: bool = false;
 
     fn identity(&self) -> Self::Acc {
         Acc { scale: 1, shift: 0, begin: 0, end: 0, ballast: [0; BALLAST] }
@@ -119,12 +123,16 @@ struct Maps {
 
 impl Maps {
     fn new(rig: &Rig, rng: &mut Rng, count: usize) -> Result<Self> {
+        Self::indexed(rig, rng, count, |at| at)
+    }
+
+    fn indexed(rig: &Rig, rng: &mut Rng, count: usize, index: impl Fn(usize) -> usize) -> Result<Self> {
         let maps: Vec<_> = (0..count).map(|_| (rng.u64(..256) | 1, rng.u64(..))).collect();
         let column = |value: &dyn Fn(usize) -> u64| Vec::from_iter((0..count).map(|at| Scalar::Int(value(at).into())));
         let held = [
             rig.hold(DType::U8, &column(&|at| maps[at].0), Placement::Aligned)?,
             rig.hold(DType::U64, &column(&|at| maps[at].1), Placement::Shifted(1))?,
-            rig.hold(DType::I64, &column(&|at| at as u64), Placement::Strided(-1))?,
+            rig.hold(DType::I64, &column(&|at| index(at) as u64), Placement::Strided(-1))?,
         ];
         Ok(Self { maps, held })
     }
@@ -157,8 +165,8 @@ impl Maps {
     fn run(&self, rig: &Rig, operator: &Operator, bounds: &[usize]) -> Result<[Vec<Vec<Scalar>>; 2]> {
         let (job, (offsets, _held)) =
             (self.job(operator, 0..self.maps.len())?, rig.offsets(DType::I64, bounds, Placement::Aligned)?);
-        let whole = rig.run(job.clone(), None, Placement::Aligned)?;
-        Ok([whole, rig.run(job, Some((&offsets, &SegmentRules::default())), Placement::Aligned)?])
+        let whole = rig.run(job.clone(), Over::ALL, Placement::Aligned)?;
+        Ok([whole, rig.run(job, Over::Segments(&offsets, &SegmentRules::default()), Placement::Aligned)?])
     }
 }
 
@@ -184,6 +192,57 @@ fn the_largest_accumulator_works(rig: &Rig) -> Result<()> {
     matches_a_serial_fold(rig, &affine::<29>()?, 6, 100_000)
 }
 
+/// `[outer, len, inner]` maps, reduced along the middle axis, and if `outer` is 1 by segment too. Gives the results,
+/// and what a serial fold makes of them.
+fn along_axis(rig: &Rig, operator: &Operator, shape: [usize; 3]) -> Result<[Vec<Scalar>; 2]> {
+    let ([outer, len, inner], rng) = (shape, &mut Rng::with_seed(shape[1] as u64));
+    let maps = Maps::indexed(rig, rng, outer * len * inner, |at| at / inner)?;
+    let mut job = maps.job(operator, 0..0)?;
+    job.source.arrays = maps.held.iter().map(|held| held.shaped(&shape)).collect();
+    let mut found = rig.run(job.clone(), Over::Axes(Axes::new(&[1], 3)?), Placement::Aligned)?.remove(0);
+    let mut spans = Vec::from_iter((0..outer).map(|slab| slab * len..(slab + 1) * len));
+    if outer == 1 {
+        job.source.arrays = maps.held.iter().map(|held| held.shaped(&shape[1..])).collect();
+        for bounds in [random::offsets(rng, len), vec![1, 2, len - 1]] {
+            let (offsets, _held) = rig.offsets(DType::I64, &bounds, Placement::Aligned)?;
+            found.extend(
+                rig.run(job.clone(), Over::Segments(&offsets, &SegmentRules::default()), Placement::Aligned)?.remove(0),
+            );
+            spans.extend(bounds.windows(2).map(|pair| pair[0]..pair[1]));
+        }
+    }
+    let shift = |rows: Range<usize>, column: usize| {
+        let maps = rows.map(|row| maps.maps[row * inner + column]);
+        Scalar::Int(maps.fold(7u64, |shift, map| shift.wrapping_mul(map.0).wrapping_add(map.1)).into())
+    };
+    Ok([found, spans.iter().flat_map(|rows| (0..inner).map(|column| shift(rows.clone(), column))).collect()])
+}
+
+const AXIS_SHAPES: [[usize; 3]; 10] = [
+    [700, 3, 1],
+    [50, 61, 1],
+    [90, 5, 3],
+    [9, 700, 1],
+    [2, 70_001, 1],
+    [1, 300_000, 2],
+    [1, 9_000, 3],
+    [3, 500, 7],
+    [1, 1_500, 67],
+    [1, 5, 1_000],
+];
+
+fn columns_and_rows_see_their_operands_in_order(rig: &Rig) -> Result<()> {
+    for (operator, shapes) in
+        [(affine::<1>()?, &AXIS_SHAPES[..]), (affine::<29>()?, &[[90, 5, 3], [9, 700, 1], [1, 5_000, 3]])]
+    {
+        for &shape in shapes {
+            let [found, expected] = along_axis(rig, &operator, shape)?;
+            oracle::assert_same(&found, &expected, shape);
+        }
+    }
+    Ok(())
+}
+
 fn a_larger_accumulator_is_refused(_: &Rig) -> Result<()> {
     assert_eq!(affine::<30>().unwrap_err().to_string(), "an accumulator may take 256 bytes, not 264");
     Ok(())
@@ -194,14 +253,20 @@ fn chunks_join_through_unfinished_accumulators(rig: &Rig) -> Result<()> {
     let mut start = maps.job(&operator, 0..0)?.start;
     for chunk in [0..8_000, 8_000..8_000, 8_000..21_008] {
         let job = Job { start, unfinished: true, ..maps.job(&operator, chunk)? };
-        start = Some(operator.accumulator.value_from("start", &rig.run(job, None, Placement::Aligned)?.concat())?);
+        start = Some(operator.accumulator.value_from("start", &rig.run(job, Over::ALL, Placement::Aligned)?.concat())?);
     }
     let last = Job { start, ..maps.job(&operator, 21_008..30_000)? };
-    maps.assert_composed(&rig.run(last, None, Placement::Aligned)?, &[0, 30_000], 1);
+    maps.assert_composed(&rig.run(last, Over::ALL, Placement::Aligned)?, &[0, 30_000], 1);
     Ok(())
 }
 
 pub fn compile_only(rig: &Rig) -> Result<()> {
     let maps = Maps::new(rig, &mut Rng::with_seed(1), 10)?;
-    [affine::<1>()?, affine::<29>()?].iter().try_for_each(|operator| maps.run(rig, operator, &[0, 10]).map(drop))
+    for operator in [affine::<1>()?, affine::<29>()?] {
+        maps.run(rig, &operator, &[0, 10])?;
+        [[90, 5, 3], [9, 700, 1], [1, 900, 3]]
+            .into_iter()
+            .try_for_each(|shape| along_axis(rig, &operator, shape).map(drop))?;
+    }
+    Ok(())
 }

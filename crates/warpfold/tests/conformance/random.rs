@@ -4,7 +4,7 @@ use fastrand::Rng;
 use warpfold::Result;
 use warpfold::erased::{Builtin, DType, Job, Kind, Scalar, SegmentRules, Widening};
 
-use crate::back_ends::{BackEnd, Placement, Rig};
+use crate::back_ends::{BackEnd, Over, Placement, Rig};
 use crate::oracle;
 
 /// A count near a power of two, where every tile and piece ends, or anywhere under one.
@@ -35,7 +35,7 @@ pub fn offsets(rng: &mut Rng, count: usize) -> Vec<usize> {
 }
 
 /// Items whose sums and products are exact in any grouping, with ties and special values among them.
-fn items(rng: &mut Rng, op: Builtin, dtype: DType, count: usize) -> Vec<Scalar> {
+pub fn items(rng: &mut Rng, op: Builtin, dtype: DType, count: usize) -> Vec<Scalar> {
     let is_exact = dtype.is_integer() || dtype == DType::Bool;
     let (rarity, style) = (1 << rng.u32(..20), rng.usize(..4));
     let mut doublings = 0;
@@ -136,7 +136,7 @@ pub fn run(rig: &Rig, variant: Variant, seed: u64, most_bits: u32) -> Result<(Ve
             value => value,
         };
     if !variant.is_ragged {
-        return Ok((rig.run(job, None, Placement::Shifted(1))?.remove(0), vec![expect(&values, base)]));
+        return Ok((rig.run(job, Over::ALL, Placement::Shifted(1))?.remove(0), vec![expect(&values, base)]));
     }
 
     let bounds = offsets(rng, count);
@@ -153,5 +153,5 @@ pub fn run(rig: &Rig, variant: Variant, seed: u64, most_bits: u32) -> Result<(Ve
         Some(value) if pair[0] == pair[1] => value,
         _ => expect(&values[pair[0]..pair[1]], if rules.absolute { base + pair[0] } else { 0 }),
     });
-    Ok((rig.run(job, Some((&offsets, &rules)), every_other(twist % 7 == 0))?.remove(0), expected.collect()))
+    Ok((rig.run(job, Over::Segments(&offsets, &rules), every_other(twist % 7 == 0))?.remove(0), expected.collect()))
 }

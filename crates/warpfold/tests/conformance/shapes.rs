@@ -1,18 +1,15 @@
-//! Shapes that strain the balancing of work, and layouts of several axes.
+//! Shapes that strain the balancing of work.
 
 use fastrand::Rng;
-use warpfold::erased::{Axis, Builtin, DType, Job, Scalar, Widening};
 use warpfold::*;
 
-use crate::back_ends::{Placement, Rig};
+use crate::back_ends::Rig;
 use crate::cases::ragged;
-use crate::oracle;
 
 crate::facts! {
     any: [
         a_million_empty_segments_may_lie_anywhere,
         segments_may_span_any_number_of_tiles,
-        a_whole_array_may_have_any_strides,
         unchecked_offsets_may_hold_anything,
     ],
 }
@@ -43,31 +40,13 @@ fn segments_may_span_any_number_of_tiles(rig: &Rig) -> Result<()> {
     assert_sums(rig, offsets[offsets.len() - 1] as usize + 5, &offsets)
 }
 
-fn a_whole_array_may_have_any_strides(rig: &Rig) -> Result<()> {
-    let mut rng = Rng::with_seed(3);
-    let values: Vec<_> = (0..60_000).map(|_| Scalar::Int(rng.i128(-3_000..3_000))).collect();
-    let held = rig.hold(DType::I16, &values, Placement::Aligned)?;
-    for round in 0..40 {
-        let mut array = held.array.clone();
-        array.address += 60_000;
-        let axis = |_| Axis { len: rng.usize(1..30), stride: 2 * rng.choice([0, 1, -1, 2, 29, -30, 300]).unwrap() };
-        array.layout = (0..round % 4).map(axis).collect();
-        let items =
-            Vec::from_iter((0..array.count()).map(|at| values[(array.address_of(at) - held.array.address) / 2]));
-        for op in [Builtin::Sum, Builtin::ArgMax] {
-            let job = Job::new(op.operator(DType::I16, Widening::NumPy), array.clone().into());
-            let found = rig.run(job, None, Placement::Aligned)?;
-            oracle::assert_same(&found[0], &[oracle::reduce(op, &items, DType::I64)], (op, &array));
-        }
-    }
-    Ok(())
-}
-
 /// The emulator and compute-sanitizer see any stray access. Everywhere, the output's neighbours must be untouched.
 fn unchecked_offsets_may_hold_anything(rig: &Rig) -> Result<()> {
     let (context, mut rng) = (&rig.context, Rng::with_seed(5));
     for round in 0..24 {
+        let width = [1, 1, 3, 70, 1][round % 5];
         let (count, segments) = (rng.usize(..if rig.back_end.real() { 900_000 } else { 30_000 }), rng.usize(1..40_000));
+        let (count, segments) = (count / width, segments.div_ceil(width));
         let mut offset = |index: usize| match round % 4 {
             0 => rng.i64(..),
             1 => rng.i64(-9..count as i64 + 9),
@@ -76,14 +55,20 @@ fn unchecked_offsets_may_hold_anything(rig: &Rig) -> Result<()> {
         };
         let wide: Vec<i64> = (0..=segments).map(&mut offset).collect();
         let narrow: Vec<i32> = wide.iter().map(|&offset| offset as i32).collect();
-        let (items, mut out) = (context.upload(&vec![1.0f32; count])?, context.upload(&vec![-5.0f32; segments + 2])?);
+        let (items, mut out) =
+            (context.upload(&vec![1.0f32; count * width])?, context.upload(&vec![-5.0f32; segments * width + 2])?);
         for offsets in
             [Segments::from_offsets_unchecked(context, &wide)?, Segments::from_offsets_unchecked(context, &narrow)?]
         {
-            context.segment_reduce_into(&items, &offsets, Sum, &mut out.slice_mut(1..=segments)?)?;
+            context.segment_reduce_into(
+                &items.shaped(&[count, width])?,
+                &offsets,
+                Sum,
+                &mut out.slice_mut(1..=segments * width)?,
+            )?;
         }
         let out = out.to_vec()?;
-        assert_eq!((out[0], out[segments + 1]), (-5.0, -5.0));
+        assert_eq!((out[0], out[segments * width + 1]), (-5.0, -5.0));
     }
     Ok(())
 }

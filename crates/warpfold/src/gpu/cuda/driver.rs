@@ -115,7 +115,8 @@ macro_rules! on_card {
     };
 }
 
-impl Driver for CudaDriver {
+// SAFETY: each method is the driver's call of the same meaning.
+unsafe impl Driver for CudaDriver {
     unsafe fn load(&self, image: &[u8], names: &[String]) -> Result<Vec<Function>> {
         // SAFETY: the image is a whole cubin, and the names end in a nul.
         let load = || unsafe {

@@ -17,6 +17,8 @@ const RTLD_NOLOAD: c_int = 4;
 
 function_table!(Api {
     version = "nvrtcVersion"(*mut c_int, *mut c_int);
+    count_targets = "nvrtcGetNumSupportedArchs"(*mut c_int);
+    targets = "nvrtcGetSupportedArchs"(*mut c_int);
     error_string = "nvrtcGetErrorString"(c_int) -> *const c_char;
     create = "nvrtcCreateProgram"(*mut usize, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char);
     compile = "nvrtcCompileProgram"(usize, c_int, *const *const c_char);
@@ -31,6 +33,8 @@ function_table!(Api {
 pub struct Nvrtc {
     api: Api,
     pub version: (u32, u32),
+    /// The compute capabilities that it compiles for.
+    targets: Vec<c_int>,
     /// Where it was found, for people.
     pub origin: String,
 }
@@ -100,12 +104,15 @@ impl Nvrtc {
     }
 
     fn bind(library: Library, origin: String) -> Result<Self, String> {
-        let (mut major, mut minor) = (0, 0);
-        // SAFETY: the table follows `nvrtc.h`, and the call writes two integers.
+        let (mut major, mut minor, mut count) = (0, 0, 0);
+        // SAFETY: the table follows `nvrtc.h`, and each call has room for what it writes.
         unsafe {
             let api = Api::bind(library.into()).map_err(|symbol| format!("{origin} lacks {symbol}"))?;
             (api.version)(&raw mut major, &raw mut minor);
-            Ok(Self { api, version: (major as u32, minor as u32), origin })
+            (api.count_targets)(&raw mut count);
+            let mut targets = vec![0; count as usize];
+            (api.targets)(targets.as_mut_ptr());
+            Ok(Self { api, version: (major as u32, minor as u32), targets, origin })
         }
     }
 
@@ -156,9 +163,17 @@ impl NvrtcCompiler {
     }
 }
 
-impl Compiler for NvrtcCompiler {
+// SAFETY: NVRTC compiles the text it is given.
+unsafe impl Compiler for NvrtcCompiler {
     fn identity(&self) -> Result<String> {
-        let (major, minor) = Nvrtc::find(self.newest_major)?.version;
+        let (nvrtc, capability) = (Nvrtc::find(self.newest_major)?, self.capability);
+        let ((major, minor), cure) = (nvrtc.version, "set WARPFOLD_NVRTC to the library file of one that suits");
+        ensure!(major <= self.newest_major, Device, "NVRTC {major}.{minor} is newer than the driver: {cure}");
+        ensure!(
+            nvrtc.targets.contains(&(capability as c_int)),
+            Device,
+            "NVRTC {major}.{minor} cannot compile for sm_{capability}: {cure}"
+        );
         Ok(format!("NVRTC {major}.{minor} {}", self.options().join(" ")))
     }
 

@@ -1,0 +1,67 @@
+// Reduces long rows: `inner` is 1. A warp folds one part of a row.
+#pragma once
+#include "warpfold/outlet.cuh"
+
+namespace wf {
+
+// In each step a lane loads RUNS runs of RUN items. Runs count from item 0 of the array, not of the row, so the
+// few items at either end of a part are loaded one to a lane.
+template <class Op, class Source, class Results, int THREADS, int RUN, int RUNS> struct ReduceRows {
+  using Local = typename Op::Local;
+  static_assert(RUN <= WARP);
+
+  struct Params {
+    Source source;
+    Outlet<Op, Results> outlet;
+    i64 part_length;
+    i64 block_pieces;  // a warp of 64 lanes takes two
+  };
+
+  static WF_INLINE void reduce(const Params& p) {
+    await_previous_kernel();
+    WF_NO_UNROLL for (u32 index = warp_id(); index < p.block_pieces; index += THREADS / WARP) {
+      i64 piece = blockIdx.x * p.block_pieces + index, row = p.outlet.parts.quotient(piece);
+      if (row < p.outlet.outer) fold_piece(p, piece, row);
+    }
+  }
+
+  static WF_INLINE void fold_piece(const Params& p, i64 piece, i64 row) {
+    i64 row_start = row * p.outlet.length, begin = row_start + (piece - row * p.outlet.parts.value) * p.part_length;
+    u32 count = u32(lesser(p.part_length, row_start + p.outlet.length - begin)), lane = lane_id();
+    u32 head = lesser(count, u32(-begin) % RUN), tail = head + (count - head) / RUN * RUN;
+
+    auto acc = Op::identity();
+    // Takes what each lane folded, with positions that count from `zero` within the part.
+    auto absorb = [&](typename Local::Acc part, u32 zero) {
+      if constexpr (!Op::COMMUTES) part = warp_reduce<Local>(part);
+      if (Op::COMMUTES || lane == 0) acc = Op::combine(acc, promote<Op>(part, zero));
+    };
+    typename Op::Item first = {}, last = {};
+    if (lane < head) first = p.source[begin + lane];
+    if (tail + lane < count) last = p.source[begin + tail + lane];
+    auto absorb_first = [&] { absorb(lane < head ? Local::lift(first, lane) : Local::identity(), 0); };
+
+    if constexpr (!Op::COMMUTES) absorb_first();
+    WF_NO_UNROLL for (u32 at = head; at < tail; at += RUNS * WARP * RUN) {
+      decltype(p.source.template run<RUN>(0)) runs[RUNS];
+      auto place = [&](int r) { return (r * WARP + lane) * RUN; };
+      WF_UNROLL for (int r = 0; r < RUNS; r++) {
+        if (at + place(r) < tail) runs[r] = p.source.template run<RUN>(begin + at + place(r));
+      }
+      auto part = Local::identity();
+      WF_UNROLL for (int r = 0; r < RUNS; r++) {
+        if (at + place(r) < tail) part = Local::combine(part, Local::fold(runs[r], place(r)));
+        if (!Op::COMMUTES || r == RUNS - 1) absorb(part, at), part = Local::identity();
+      }
+    }
+    if constexpr (Op::COMMUTES) absorb_first();
+    absorb(tail + lane < count ? Local::lift(last, lane) : Local::identity(), tail);
+
+    if constexpr (Op::COMMUTES) acc = warp_reduce<Op>(acc);
+    if (lane == 0) p.outlet.put(piece, 0, Op::shift(acc, begin - row_start));
+  }
+
+  static WF_INLINE void join(const Params& p) { p.outlet.template join<THREADS>(); }
+};
+
+}  // namespace wf

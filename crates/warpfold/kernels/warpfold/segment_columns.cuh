@@ -1,0 +1,204 @@
+// Reduces segments of wide items, [items, width]. A block takes one tile of items and one band of columns. Its threads
+// lie in ranks: each walks down a stretch of the tile, with the accumulators of RUN neighbouring columns.
+//
+//   plan    finds the segments that each block of `reduce` takes
+//   reduce  finishes the segments that lie within one tile, and leaves a head and a carry for each tile and column
+//   group   totals the carries of each GROUP tiles that one segment covers
+//   stitch  joins those, in order
+#pragma once
+#include "warpfold/block.cuh"
+#include "warpfold/operators.cuh"
+#include "warpfold/segment_plan.cuh"
+
+namespace wf {
+
+// In each step a thread loads its run from ROWS items.
+template <class Op, class Source, class Results, class Offsets, int THREADS, int TILE, int RUN, int ROWS, int GROUP>
+struct SegmentColumns {
+  using Acc = typename Op::Acc;
+  using Local = typename Op::Local;
+  using Part = typename Local::Acc;
+
+  struct Params {
+    Source source;
+    Results results;
+    Tiling<Offsets, TILE> tiling;
+    SegmentRules<Op> rules;
+    i64 count;  // of items
+    Acc* heads;
+    Acc* carries;
+    Acc* groups;
+    i64 band_runs;  // the threads across a band
+    Divisor width, bands;
+  };
+
+  static WF_INLINE void plan(const Params& p) { p.tiling.plan(); }
+
+  // Marks the end of the items that belong to another block, or to no segment.
+  static constexpr u32 FOREIGN = ~0u;
+
+  struct Shared {
+    // For each item, 1 more than the index of the block's segment that it ends, or else 0.
+    u32 ends[TILE];
+    Part rests[THREADS * RUN];
+    bool has_end[THREADS];
+  };
+
+  // What one thread knows as it walks.
+  struct Walker {
+    const Params& p;
+    i64 first_segment, tile_start, column;
+    u32 columns;  // of its run that lie within the width
+
+    Part open[RUN];
+    // Its first segment may have begun in an earlier rank, so it waits for them.
+    Part waiting[RUN];
+    u32 waiting_mark, begin;
+
+    WF_INLINE void finish(u32 mark, const Part (&parts)[RUN], i64 segment_start) const {
+      i64 first = (first_segment + mark - 1) * p.width.value + column;
+      WF_UNROLL for (int j = 0; j < RUN; j++) {
+        if (j < columns) p.results.set(first + j, p.rules.finish(Op::widen(parts[j]), tile_start, segment_start));
+      }
+    }
+
+    template <class Run> WF_INLINE void take(const Run& run, u32 item, u32 mark) {
+      WF_UNROLL for (int j = 0; j < RUN; j++) open[j] = Local::combine(open[j], Local::lift(run[j], item));
+      if (mark == 0) return;
+      if (waiting_mark == 0) {
+        waiting_mark = mark;
+        WF_UNROLL for (int j = 0; j < RUN; j++) waiting[j] = open[j];
+      } else if (mark != FOREIGN) {
+        finish(mark, open, tile_start + begin);
+      }
+      WF_UNROLL for (Part& part : open) part = Local::identity();
+      begin = item + 1;
+    }
+
+    WF_INLINE void walk(u32 item, u32 end, const u32* ends) {
+      i64 width = p.width.value, at = (tile_start + item) * width + column;
+      // Only in the last item can a run pass the array's end.
+      bool is_cut = item < end && columns < RUN && tile_start + end == p.count;
+      end -= is_cut;
+      WF_NO_UNROLL while (item < end) {
+        u32 loaded = lesser<u32>(end - item, ROWS);
+        decltype(p.source.template run<RUN>(0)) runs[ROWS];
+        WF_UNROLL for (int r = 0; r < ROWS; r++) {
+          if (r < loaded) runs[r] = p.source.template run<RUN>(at + r * width);
+        }
+        WF_UNROLL for (int r = 0; r < ROWS; r++) {
+          if (r < loaded) take(runs[r], item + r, ends[item + r]);
+        }
+        item += loaded, at += loaded * width;
+      }
+      if (!is_cut) return;
+      // The spare columns, whose results nobody reads, start afresh with a real item.
+      typename Op::Item last[RUN];
+      WF_UNROLL for (int j = 0; j < RUN; j++) {
+        if (j >= columns) open[j] = Local::identity();
+        last[j] = p.source[at + lesser<u32>(j, columns - 1)];
+      }
+      take(last, item, ends[item]);
+    }
+  };
+
+  static WF_INLINE void reduce(const Params& p) {
+    WF_SHARED(Shared, shared);
+    WF_NO_UNROLL for (u32 item = threadIdx.x; item < TILE; item += THREADS) shared.ends[item] = 0;
+    await_previous_kernel();
+
+    i64 block = p.bands.quotient(blockIdx.x), width = p.width.value;
+    Assignment work = load(p.tiling.assignments + block);
+    if (block >= p.tiling.tiles && work.count == 0) return;
+    i64 tile_start = p.tiling.tile_start(work.tile);
+    u32 across = p.band_runs, ranks = THREADS / across, rank = threadIdx.x / across, each = (TILE + ranks - 1) / ranks;
+    u32 in_tile = u32(lesser<i64>(p.count - tile_start, TILE)), first_item = lesser(rank * each, in_tile);
+    i64 column = ((blockIdx.x - block * p.bands.value) * across + threadIdx.x % across) * RUN;
+    bool is_active = rank < ranks && column < width;
+    auto bound = [&](u32 k) { return u32(lesser<u64>(greater<u64>(p.tiling.offset(work.first + k), tile_start) - tile_start, TILE)); };
+    // The first items arrive while the ends are marked.
+    WF_UNROLL for (int r = 0; r < ROWS; r++) {
+      if (is_active && first_item + r < in_tile) p.source.prefetch((tile_start + first_item + r) * width + column);
+    }
+    __syncthreads();
+
+    // Only bad offsets end two segments at one item.
+    if (threadIdx.x == 0 && work.begin) atomicMax(shared.ends + work.begin - 1, FOREIGN);
+    WF_NO_UNROLL for (u32 k = threadIdx.x; k < work.count; k += THREADS) {
+      if (u32 begin = bound(k), end = bound(k + 1); begin < end) atomicMax(shared.ends + end - 1, k + 1);
+    }
+    __syncthreads();
+
+    Walker walker = {p, i64(work.first), tile_start, column, is_active ? u32(lesser<i64>(width - column, RUN)) : 0};
+    WF_UNROLL for (Part& part : walker.open) part = Local::identity();
+    if (is_active) walker.walk(first_item, lesser(first_item + each, in_tile), shared.ends);
+    WF_UNROLL for (int j = 0; j < RUN; j++) shared.rests[j * THREADS + threadIdx.x] = walker.open[j];
+    shared.has_end[threadIdx.x] = walker.waiting_mark;
+    __syncthreads();
+    if (!is_active) return;
+
+    // Puts before `parts` what earlier ranks left open.
+    auto complete = [&](Part (&parts)[RUN]) {
+      WF_NO_UNROLL for (int thread = threadIdx.x - across; thread >= 0; thread -= across) {
+        WF_UNROLL for (int j = 0; j < RUN; j++) {
+          if (j < walker.columns) parts[j] = Local::combine(shared.rests[j * THREADS + thread], parts[j]);
+        }
+        if (shared.has_end[thread]) break;
+      }
+    };
+    auto leave = [&](Acc* accs, const Part (&parts)[RUN]) {
+      WF_UNROLL for (int j = 0; j < RUN; j++) {
+        if (j < walker.columns) store(accs + work.tile * width + column + j, promote<Op>(parts[j], tile_start));
+      }
+    };
+    if (u32 mark = walker.waiting_mark; mark && mark != FOREIGN) {
+      complete(walker.waiting);
+      if (mark == 1 && work.has_head) leave(p.heads, walker.waiting);
+      else walker.finish(mark, walker.waiting, p.tiling.offset(work.first + mark - 1));
+    }
+    if (rank == ranks - 1 && work.writes_carry) {
+      if (!walker.waiting_mark) complete(walker.open);
+      leave(p.carries, walker.open);
+    }
+    WF_NO_UNROLL for (u32 k = rank; k < work.count; k += ranks) {
+      if (bound(k) < bound(k + 1)) continue;
+      WF_NO_UNROLL for (u32 j = 0; j < walker.columns; j++) p.results.set((work.first + k) * width + column + j, p.rules.empty.get());
+    }
+  }
+
+  // One thread for each group but the last, and each column.
+  static WF_INLINE void group(const Params& p) {
+    await_previous_kernel();
+    i64 index = i64(blockIdx.x) * THREADS + threadIdx.x, group = p.width.quotient(index), width = p.width.value;
+    if ((group + 1) * GROUP >= p.tiling.tiles) return;
+    Assignment first = load(p.tiling.assignments + group * GROUP), next = load(p.tiling.assignments + (group + 1) * GROUP);
+    if (first.first != next.first || !first.has_head) return;
+    store(p.groups + index, fold_strided<Op>(p.carries + index + group * (GROUP - 1) * width, GROUP, width));
+  }
+
+  // One thread for each tile and column.
+  static WF_INLINE void stitch(const Params& p) {
+    // `reduce` let later kernels start only after the plan was complete.
+    i64 index = i64(blockIdx.x) * THREADS + threadIdx.x, tile = p.width.quotient(index), width = p.width.value;
+    Assignment work = tile < p.tiling.tiles ? load(p.tiling.assignments + tile) : Assignment{};
+    bool has_head = work.count && work.has_head;
+    i64 segment_start = has_head ? p.tiling.offset(work.first) : 0, column = index - tile * width;
+    await_previous_kernel();
+    if (!has_head) return;
+
+    Acc head = load(p.heads + index), acc = Op::identity();
+    // Carries up to the first whole group after the segment's start, then whole groups, then carries again.
+    i64 from = tile - p.tiling.carries_before(tile, segment_start);
+    i64 stops[] = {lesser(tile, (from / GROUP + 1) * GROUP), tile / GROUP * GROUP, tile};
+    WF_UNROLL for (int leg = 0; leg < 3; leg++) {
+      if (stops[leg] <= from) continue;
+      int unit = leg == 1 ? GROUP : 1;
+      const Acc* accs = (leg == 1 ? p.groups : p.carries) + from / unit * width + column;
+      acc = Op::combine(acc, fold_strided<Op>(accs, u32(stops[leg] - from) / unit, width));
+      from = stops[leg];
+    }
+    p.results.set(work.first * width + column, p.rules.finish(Op::combine(acc, head), 0, segment_start));
+  }
+};
+
+}  // namespace wf

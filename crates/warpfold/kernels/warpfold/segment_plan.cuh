@@ -1,0 +1,93 @@
+// Cuts segmented work by item: a tile owns the segments that end in it.
+// Offsets are read as unsigned and clamped, so whatever they hold no access strays.
+#pragma once
+#include "warpfold/arrays.cuh"
+
+namespace wf {
+
+// What one block of `reduce` does, in one load. The first blocks take a tile each. A tile that owns very many
+// segments (so, mostly empty ones) leaves all but the first of them to helpers, the later blocks.
+struct alignas(16) Assignment {
+  u64 first : 48;        // segment
+  u64 begin : 14;        // of that segment, within the tile
+  u64 has_head : 1;      // whether that segment began in an earlier tile
+  u64 writes_carry : 1;  // whether the block takes the tile's last segments
+  u32 count;             // of segments
+  u32 tile;
+};
+
+template <class Offsets, int TILE> struct Tiling {
+  using Offset = typename Offsets::Stored;
+  static_assert(TILE < 1 << 14);
+
+  Offsets offsets;
+  i64 segments;
+  i64 skipped;  // items before tile 0: whole tiles that no segment reaches
+  i64 tiles;
+  i64 helpers;
+  i64 share;  // a power of two: a block takes at most twice this many segments
+  Assignment* assignments;
+
+  WF_INLINE Offset offset(i64 segment) const { return load(offsets.address(segment)); }
+  WF_INLINE i64 tile_start(i64 tile) const { return skipped + tile * TILE; }
+  WF_INLINE i64 tile_of(u64 item) const { return lesser<u64>((greater<u64>(item, skipped) - skipped) / TILE, tiles - 1); }
+
+  // How many tiles before this one hold a part of the segment that ends first in it.
+  WF_INLINE u32 carries_before(i64 tile, i64 segment_start) const { return u32(tile - lesser(tile, tile_of(segment_start))); }
+
+  // Bisects for the first segment that ends after the start of a tile. The answer never falls as the tile rises,
+  // so even bad offsets give each segment at most one owner.
+  struct Search {
+    i64 low, high;
+    u64 target;
+
+    WF_INLINE Search(const Tiling& p, i64 tile)
+        : low(tile == p.tiles ? p.segments : 0), high(tile == 0 ? 0 : p.segments), target(p.tile_start(tile)) {}
+    WF_INLINE bool is_open() const { return low < high; }
+    WF_INLINE i64 middle() const { return (low + high) >> 1; }
+    WF_INLINE Offset probe(const Tiling& p) const { return is_open() ? p.offset(middle() + 1) : 0; }
+    WF_INLINE void narrow(Offset end) {
+      if (end > target) high = middle();
+      else if (is_open()) low = middle() + 1;
+    }
+  };
+
+  // One thread for each block of `reduce`.
+  WF_INLINE void plan() const {
+    const Tiling& p = *this;
+    await_previous_kernel();
+    i64 block = i64(blockIdx.x) * blockDim.x + threadIdx.x;
+    if (block >= p.tiles + p.helpers) return;
+    bool is_helper = block >= p.tiles;
+    i64 first = (block - p.tiles + 2) * p.share;
+    i64 tile = is_helper ? p.tile_of(greater<u64>(p.offset(first + 1), 1) - 1) : block;
+
+    Search owned(p, tile), next(p, tile + 1);
+    while (owned.is_open() || next.is_open()) {
+      Offset ends[] = {owned.probe(p), next.probe(p)};
+      owned.narrow(ends[0]), next.narrow(ends[1]);
+    }
+    i64 helped_from = (owned.low & -p.share) + 2 * p.share, stop = is_helper ? first + p.share : helped_from;
+    if (!is_helper) first = owned.low;
+    else if (first < helped_from || first >= next.low) return store(p.assignments + block, Assignment{});
+
+    u64 offset = p.offset(first), start = p.tile_start(tile);
+    store(p.assignments + block, Assignment{u64(first), lesser<u64>(greater(offset, start) - start, TILE), offset < start,
+                                            next.low <= stop, u32(lesser(next.low, stop) - first), u32(tile)});
+  }
+};
+
+// How a segment's accumulator becomes its result.
+template <class Op> struct SegmentRules {
+  i64 absolute;  // whether positions count from `origin` items before item 0, not from a segment's start
+  i64 origin;
+  Argument<typename Op::Acc> start;
+  Argument<typename Op::Result> empty;
+
+  // `acc` holds positions that count from the item `zero`.
+  WF_INLINE auto finish(typename Op::Acc acc, i64 zero, i64 segment_start) const {
+    return Op::finish(Op::combine(start.get(), Op::shift(acc, zero + (absolute ? origin : -segment_start))));
+  }
+};
+
+}  // namespace wf

@@ -1,0 +1,185 @@
+//! Launches the kernel that suits a reduction along an axis: `reduce_slabs.cuh`, `reduce_rows.cuh` or
+//! `reduce_columns.cuh`.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Queue;
+use super::arguments::Arguments;
+use super::program::{Entry, Program, Template};
+use super::scratch::{Need, Scratch};
+use super::tuning::{AxisTuning, Band, MAX_TILE, items_in, run_len, threads_for};
+use crate::model::axes::Slabs;
+use crate::model::error::Result;
+use crate::model::job::Job;
+
+static SLABS: Template = Template { header: "reduce_slabs", name: "ReduceSlabs" };
+static ROWS: Template = Template { header: "reduce_rows", name: "ReduceRows" };
+static COLUMNS: Template = Template { header: "reduce_columns", name: "ReduceColumns" };
+
+/// The narrowest warp.
+const LANES: usize = 32;
+
+/// One kernel's share of the work, and what its `Params` hold after the outlet.
+pub struct Plan {
+    template: &'static Template,
+    threads: usize,
+    constants: SmallVec<[usize; 4]>,
+    numbers: SmallVec<[usize; 3]>,
+    bands: Option<usize>,
+    /// Whether runs may start at any item.
+    shifts: bool,
+    blocks: usize,
+    parts: usize,
+}
+
+/// The largest power of two that divides `number`.
+fn even_part(number: usize) -> usize {
+    1 << number.trailing_zeros().min(30)
+}
+
+impl Plan {
+    pub fn new(queue: &Queue, job: &Job, slabs: Slabs) -> Self {
+        let tuning = queue.card.tuning.axis;
+        let threads = threads_for(job.operator, tuning.threads);
+        Self::slabs(tuning, threads, job, slabs).unwrap_or_else(|| match slabs.inner {
+            1 => Self::rows(tuning, threads, job, slabs),
+            _ => Self::columns(tuning, threads, job, slabs),
+        })
+    }
+
+    /// If at least four slabs fit in a tile.
+    fn slabs(tuning: AxisTuning, threads: usize, job: &Job, Slabs { outer, len, inner }: Slabs) -> Option<Self> {
+        let size = job.operator.item.size();
+        let run = run_len(job).min(items_in(16, size));
+        let runs = items_in(tuning.thread_bytes, run * size);
+        let (slab, capacity) = (len * inner, threads * run * runs);
+        // A tile that starts within a run copies the start of that run too.
+        let tile_slabs = (capacity - if slab % run == 0 { 0 } else { run - 1 }) / slab.max(1);
+        if tile_slabs < 5 {
+            return None;
+        }
+        // Whole warps then write whole lines.
+        let tile_slabs = if tile_slabs > 4 * LANES { tile_slabs / LANES * LANES } else { tile_slabs };
+
+        let is_packed = inner == 1 && job.source.arrays.len() == 1;
+        let aligned = if is_packed { even_part(len).min(items_in(16, size)).min(run) } else { 1 };
+        let straddles = is_packed && aligned * size < 4 && len * size >= 8;
+        let unit = if straddles {
+            4 / size
+        } else if aligned * size < 4 {
+            1
+        } else {
+            aligned
+        };
+        // Enough lanes to keep the block busy, and to spread an even number of units over the banks.
+        let (units, busy) = ((len / unit).max(1), threads / (tile_slabs.min(outer) * inner));
+        let lanes =
+            busy.max(if straddles || inner > 1 { 1 } else { even_part(units).min(8) }).min(units).clamp(1, LANES);
+        Some(Self {
+            template: &SLABS,
+            threads,
+            constants: smallvec![run, runs, unit, straddles.into()],
+            numbers: smallvec![job.source.count(), tile_slabs, lanes.ilog2() as usize],
+            bands: None,
+            shifts: false,
+            blocks: outer.div_ceil(tile_slabs),
+            parts: 1,
+        })
+    }
+
+    fn rows(tuning: AxisTuning, threads: usize, job: &Job, Slabs { outer, len, .. }: Slabs) -> Self {
+        let run = run_len(job);
+        let runs = items_in(tuning.thread_bytes, run * job.source.item_bytes());
+        let step = LANES * run * runs;
+        // A piece is counted in 32 bits.
+        let parts = len.div_ceil(tuning.row_steps * step).min(tuning.max_row_parts).max(len.div_ceil(1 << 30));
+        let part_len = len.div_ceil(parts).next_multiple_of(step);
+        let (parts, block_pieces) = (len.div_ceil(part_len), threads / LANES);
+        Self {
+            template: &ROWS,
+            threads,
+            constants: smallvec![run, runs],
+            numbers: smallvec![part_len, block_pieces],
+            bands: None,
+            shifts: false,
+            blocks: (outer * parts).div_ceil(block_pieces),
+            parts,
+        }
+    }
+
+    fn columns(tuning: AxisTuning, threads: usize, job: &Job, Slabs { outer, len, inner }: Slabs) -> Self {
+        let (operator, item_bytes) = (job.operator, job.source.item_bytes());
+        let run = run_len(job).min(items_in(2 * tuning.thread_bytes, operator.text.local_size));
+        let stack = run / even_part(inner).min(run);
+        let is_stacked = stack > 1 && operator.commutes && stack * inner <= threads * run && len >= 4 * stack;
+        let (stack, run) = if is_stacked { (stack, run) } else { (1, run.min(inner.next_power_of_two())) };
+        let (rows, step_rows) = (len.div_ceil(stack), items_in(tuning.thread_bytes, run * item_bytes));
+        // With few rows, a block needs more columns to have enough to do.
+        let widest = if is_stacked { threads } else { tuning.band_runs.max(threads / rows.div_ceil(4 * step_rows)) };
+        let band = Band::new(stack * inner, run, widest.min(threads));
+
+        // Parts fill the card, but their accumulators stay a small part of the input.
+        let step = threads / band.runs * step_rows;
+        let least = (128 * operator.accumulator.size() / item_bytes).div_ceil(stack).max(4 * step);
+        let part_rows = rows.div_ceil(tuning.column_blocks.div_ceil(outer * band.count)).max(least);
+        let part_rows = rows.div_ceil(rows.div_ceil(part_rows)).next_multiple_of(step).min(MAX_TILE / stack);
+        let parts = rows.div_ceil(part_rows);
+        Self {
+            template: &COLUMNS,
+            threads,
+            constants: smallvec![run, step_rows],
+            numbers: smallvec![stack, part_rows, band.runs],
+            bands: Some(band.count),
+            shifts: stack * inner % run != 0 || (outer > 1 && len * inner % run != 0),
+            blocks: outer * parts * band.count,
+            parts,
+        }
+    }
+
+    pub fn need(&self, job: &Job, slabs: Slabs) -> Need {
+        let mut need = Need::default();
+        need.add(
+            if self.parts > 1 { slabs.outer * self.parts * slabs.inner } else { 0 },
+            job.operator.accumulator.size(),
+        );
+        need
+    }
+}
+
+/// # Safety
+///
+/// `job` must be checked and arranged as `slabs`, with at least one result, and its arrays valid until the stream
+/// has run it.
+pub unsafe fn reduce_axis(queue: &Queue, job: &Job, slabs: Slabs) -> Result<()> {
+    let plan = Plan::new(queue, job, slabs);
+    // A joining thread takes about 16 parts, and a block's threads read whole sectors if there are columns enough.
+    let joiners = plan.parts.div_ceil(16).next_power_of_two().min(plan.threads / items_in(slabs.inner.min(8), 1));
+    let resident = if job.operator.text.local_size <= 8 { queue.card.tuning.axis.resident } else { 1 };
+    let entries = [Entry::new("reduce", plan.threads, resident), Entry::new("join", plan.threads, 1)];
+    let grids =
+        [entries[0].grid(plan.blocks)?, entries[1].grid((slabs.outer * slabs.inner).div_ceil(plan.threads / joiners))?];
+
+    // SAFETY: the caller promises a valid queue.
+    let scratch = unsafe { Scratch::acquire(queue, plan.need(job, slabs))? };
+    let mut arguments = Arguments::of(job, plan.shifts);
+    arguments
+        .numbers([slabs.outer, slabs.len])
+        .divisor(slabs.inner)
+        .divisor(plan.parts)
+        .numbers([job.source.base as usize, joiners.ilog2() as usize, scratch.address])
+        .value(&job.start_or_identity())
+        .numbers(plan.numbers);
+    plan.bands.into_iter().for_each(|bands| _ = arguments.divisor(bands));
+
+    let functions = queue.card.kernels(&Program {
+        template: plan.template,
+        job: Some(job),
+        shifts: plan.shifts,
+        arrays: &[],
+        constants: &[&[plan.threads], &plan.constants[..]].concat(),
+        entries: &entries[..if std::ptr::eq(plan.template, &SLABS) { 1 } else { 2 }],
+        words: arguments.words().len(),
+    })?;
+    // SAFETY: the arguments are these kernels', and their arrays are valid.
+    unsafe { queue.launch_each(functions, &grids[..plan.parts.min(2)], &arguments) }
+}

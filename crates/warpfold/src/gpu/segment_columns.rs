@@ -1,0 +1,97 @@
+//! Launches `segment_columns.cuh`.
+
+use super::Queue;
+use super::arguments::Arguments;
+use super::arrays::Access;
+use super::program::{Entry, Program, Template};
+use super::scratch::{Need, Scratch};
+use super::segment_plan::{PLAN, Tiling};
+use super::tuning::{Band, items_in, run_len, threads_for};
+use crate::model::error::Result;
+use crate::model::job::{Job, SegmentRules};
+use crate::model::offsets::Offsets;
+
+static TEMPLATE: Template = Template { header: "segment_columns", name: "SegmentColumns" };
+
+/// A tile's marks must fit in shared memory beside its accumulators.
+const MAX_TILE_ITEMS: usize = 2048;
+
+pub struct Plan {
+    threads: usize,
+    tile: usize,
+    run: usize,
+    band: Band,
+    tiling: Tiling,
+    pub need: Need,
+    /// Of the heads, the carries and the groups.
+    parts_at: [usize; 3],
+}
+
+impl Plan {
+    /// For items of `width` columns.
+    pub fn new(queue: &Queue, job: &Job, width: usize, offsets: &Offsets) -> Self {
+        let (tuning, operator, item_bytes) = (queue.card.tuning.wide, job.operator, job.source.item_bytes());
+        let threads = threads_for(operator, tuning.threads);
+        let longest = run_len(job).min(items_in(32, operator.text.local_size));
+        // Runs that divide the width are aligned. Longer ones are worth shifting only in a wide item.
+        let run = if width >= 8 * longest { longest } else { longest.min(1 << width.trailing_zeros()) };
+        let band = Band::new(width, run, tuning.band_runs.min(threads));
+        // A tile leaves two accumulators a column, which stay a small part of it.
+        let least = 256 * operator.accumulator.size() / item_bytes;
+        let tile = (threads / band.runs * tuning.rank_items).max(least).next_power_of_two().min(MAX_TILE_ITEMS);
+
+        let tiling =
+            Tiling::new(offsets, job.source.count() / width, tile, tile, queue.card.tuning.segments.max_helpers);
+        let mut need = tiling.need();
+        let rows = [tiling.tiles, tiling.tiles, tiling.tiles / tuning.group];
+        let parts_at = rows.map(|rows| need.add(rows.saturating_mul(width), operator.accumulator.size()));
+        Self { threads, tile, run, band, tiling, need, parts_at }
+    }
+}
+
+/// # Safety
+///
+/// `job` must be checked and simplified, and its arrays and the offsets valid until the stream has run it.
+pub unsafe fn segment_columns(
+    queue: &Queue,
+    job: &Job,
+    width: usize,
+    offsets: &Offsets,
+    rules: &SegmentRules,
+) -> Result<()> {
+    let (plan, tuning) = (Plan::new(queue, job, width, offsets), queue.card.tuning.wide);
+    let (tiling, shifts) = (&plan.tiling, !width.is_multiple_of(plan.run));
+    let resident = if plan.run * job.operator.text.local_size <= 16 && !shifts { tuning.resident } else { 1 };
+    let [group, stitch] = ["group", "stitch"].map(|name| Entry::new(name, plan.threads, 1));
+    let reduce = Entry::new("reduce", plan.threads, resident);
+    let grids = [
+        PLAN.cover(tiling.blocks())?,
+        reduce.grid(tiling.blocks().saturating_mul(plan.band.count))?,
+        group.cover((tiling.tiles - 1) / tuning.group * width)?,
+        stitch.cover(if tiling.tiles == 1 { 0 } else { tiling.tiles * width })?,
+    ];
+
+    // SAFETY: the caller promises a valid queue.
+    let scratch = unsafe { Scratch::acquire(queue, plan.need)? };
+    let mut arguments = Arguments::of(job, shifts);
+    tiling.pack(&mut arguments, job, offsets, rules, scratch.address);
+    arguments
+        .numbers([job.source.count() / width])
+        .numbers(plan.parts_at.map(|offset| scratch.address + offset))
+        .numbers([plan.band.runs])
+        .divisor(width)
+        .divisor(plan.band.count);
+
+    let rows = items_in(tuning.thread_bytes, plan.run * job.source.item_bytes()).min(8);
+    let functions = queue.card.kernels(&Program {
+        template: &TEMPLATE,
+        job: Some(job),
+        shifts,
+        arrays: &[Access::for_offsets(offsets)],
+        constants: &[plan.threads, plan.tile, plan.run, rows, tuning.group],
+        entries: &[PLAN, reduce, group, stitch],
+        words: arguments.words().len(),
+    })?;
+    // SAFETY: the arguments are these kernels', and their arrays are valid.
+    unsafe { queue.launch_each(functions, &grids, &arguments) }
+}

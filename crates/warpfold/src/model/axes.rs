@@ -1,0 +1,93 @@
+//! Which axes are reduced, and the one simple form that every such reduction takes.
+
+use smallvec::SmallVec;
+
+use super::array::memory_rank;
+use super::error::{Result, ensure};
+use super::job::Job;
+use super::layout::{Axis, MAX_RANK, Shape};
+
+/// The axes that a call reduces.
+#[derive(Clone, Copy, Debug)]
+pub struct Axes {
+    reduced: u32,
+    /// Whether they stay in the results' shape, with length 1.
+    pub keep: bool,
+}
+
+/// Items as `[outer, len, inner]` in C order. The middle axis is reduced, which leaves `[outer, inner]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slabs {
+    pub outer: usize,
+    pub len: usize,
+    pub inner: usize,
+}
+
+impl Axes {
+    pub const ALL: Self = Self { reduced: u32::MAX, keep: false };
+
+    /// Negative axes count from the last.
+    pub fn new(axes: &[isize], rank: usize) -> Result<Self> {
+        ensure!(rank <= MAX_RANK, Value, "x has {rank} dimensions, and the limit is {MAX_RANK}");
+        let mut reduced = 0;
+        for &axis in axes {
+            let index = if axis < 0 { rank.wrapping_add_signed(axis) } else { axis as usize };
+            ensure!(index < rank, Axis, "axis {axis} is out of bounds for an array of dimension {rank}");
+            ensure!(reduced >> index & 1 == 0, Value, "axis {index} is named twice");
+            reduced |= 1 << index;
+        }
+        Ok(Self { reduced, keep: false })
+    }
+
+    fn contains(self, axis: usize) -> bool {
+        self.reduced >> axis & 1 == 1
+    }
+
+    pub fn items_per_result(self, input: &Shape) -> usize {
+        let lens = input.0.iter().enumerate().filter(|(axis, _)| self.contains(*axis));
+        lens.fold(1, |count, (_, &len)| len.saturating_mul(count))
+    }
+
+    pub fn result_shape(self, input: &Shape) -> Shape {
+        let len = |(axis, &len): (usize, &usize)| if self.contains(axis) { self.keep.then_some(1) } else { Some(len) };
+        Shape(input.0.iter().enumerate().filter_map(len).collect())
+    }
+
+    /// Reorders the axes of a checked job, and of its results alike, so that it reads forwards through memory.
+    /// The reduced axes keep their order if the operator could tell.
+    pub(crate) fn arrange(self, job: &mut Job) -> Slabs {
+        if let ([array], true) = (&job.source.arrays[..], self.reduced == Self::ALL.reduced)
+            && array.is_dense()
+        {
+            // The commonest call, and the one whose overhead shows.
+            job.simplify();
+            return Slabs { outer: 1, len: job.source.count(), inner: 1 };
+        }
+        let lead = job.source.arrays[0].layout.0.clone();
+        let all = 0..lead.len();
+        let (mut reduced, mut kept): (SmallVec<[usize; 4]>, SmallVec<[usize; 4]>) =
+            all.clone().filter(|&axis| lead[axis].len != 1).partition(|&axis| self.contains(axis));
+        // With an axis of length 1 for each reduced one, the results' axes are numbered as the source's.
+        for axis in all.filter(|&axis| self.contains(axis) && !self.keep) {
+            job.results.iter_mut().for_each(|array| array.layout.0.insert(axis, Axis { len: 1, stride: 0 }));
+        }
+
+        let is_free = job.operator.commutes && !job.operator.positional;
+        for &axis in kept.iter().chain(reduced.iter().filter(|_| is_free)).filter(|&&axis| lead[axis].stride < 0) {
+            job.source.arrays.iter_mut().chain(&mut job.results).for_each(|array| array.reverse(axis));
+        }
+        let outermost_first = |&axis: &usize| std::cmp::Reverse(memory_rank(lead[axis]));
+        kept.sort_by_key(outermost_first);
+        if is_free {
+            reduced.sort_by_key(outermost_first);
+        }
+
+        let count = |axes: &[usize]| axes.iter().map(|&axis| lead[axis].len).product();
+        let innermost = reduced.last().filter(|_| count(&reduced) > 0).map_or(0, |&axis| memory_rank(lead[axis]));
+        let (outer, inner) = kept.split_at(kept.partition_point(|&axis| memory_rank(lead[axis]) >= innermost));
+        job.source.arrays.iter_mut().for_each(|array| array.permute(outer.iter().chain(&reduced).chain(inner)));
+        job.results.iter_mut().for_each(|array| array.permute(&kept));
+        job.simplify();
+        Slabs { outer: count(outer), len: count(&reduced), inner: count(inner) }
+    }
+}

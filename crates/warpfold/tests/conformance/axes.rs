@@ -1,0 +1,189 @@
+//! Reductions along axes and of wide items, on seeded random shapes and strides, against the oracle.
+
+use fastrand::Rng;
+use warpfold::Result;
+use warpfold::erased::{Array, Axes, Builtin, DType, Job, Scalar, SegmentRules, Widening};
+
+use crate::back_ends::{BackEnd, Over, Placement, Rig};
+use crate::{oracle, random};
+
+crate::facts! {
+    any: [
+        rows_of_every_length_work,
+        columns_of_every_width_work,
+        ragged_items_of_every_width_work,
+        alignment_changes_no_bit_along_an_axis,
+    ],
+}
+
+/// What was found, and what should have been.
+type Outcome = [Vec<Scalar>; 2];
+
+/// One job's operator and items.
+struct Case {
+    op: Builtin,
+    dtype: DType,
+    shape: Vec<usize>,
+    /// Whether the array is sliced, transposed, reversed and broadcast at random.
+    is_twisted: bool,
+    seed: u64,
+}
+
+impl Case {
+    /// A view of `array`, which has twice the case's shape if it is twisted.
+    fn twist(&self, mut array: Array, rng: &mut Rng) -> Array {
+        for axis in (0..self.shape.len()).filter(|_| self.is_twisted) {
+            if rng.usize(..3) == 0 {
+                array.reverse(axis);
+            }
+            array.layout.0[axis].len = self.shape[axis];
+            array.layout.0[axis].stride *= rng.choice([1, 1, 1, 2, 0]).unwrap();
+        }
+        if self.is_twisted {
+            rng.shuffle(&mut array.layout.0);
+        }
+        array
+    }
+
+    /// Reduces `axes`, or with none, segments of the first axis.
+    fn run(&self, rig: &Rig, axes: Option<&[usize]>) -> Result<Outcome> {
+        let (&Self { op, dtype, .. }, rng) = (self, &mut Rng::with_seed(self.seed));
+        let stored = Vec::from_iter(self.shape.iter().map(|len| len << usize::from(self.is_twisted)));
+        let mut items = random::items(rng, op, dtype, stored.iter().product());
+        if op == Builtin::Prod && self.is_twisted {
+            // A broadcast would raise a factor of 2 beyond any range.
+            items
+                .iter_mut()
+                .filter(|item| matches!(item, Scalar::Float(_)))
+                .for_each(|item| *item = Scalar::Int(rng.i128(0..2) * 2 - 1));
+        }
+        let held =
+            rig.hold(dtype, &items, if self.seed % 4 == 3 { Placement::Shifted(1) } else { Placement::Aligned })?;
+        let (values, array) = (held.read()?, self.twist(held.shaped(&stored), rng));
+        let (operator, shape) = (op.operator(dtype, Widening::NumPy), array.layout.shape().0);
+        let result = operator.result.members()[0].dtype;
+        let initial =
+            (!operator.positional && (rng.bool() || shape.contains(&0))).then(|| oracle::cast(Scalar::Int(2), result));
+        let mut job = Job::new(operator, array.clone().into());
+        job.start = initial.map(|value| operator.start_from(&[value])).transpose()?;
+
+        // The reduced axes go last, which makes each result's items neighbours.
+        let (mut sorted, reduced) = (array.clone(), axes.unwrap_or(&[0]));
+        let kept = Vec::from_iter((0..shape.len()).filter(|axis| !reduced.contains(axis)));
+        sorted.permute(kept.iter().chain(reduced));
+        let [len, results] = [reduced, &kept].map(|axes| axes.iter().map(|&axis| shape[axis]).product::<usize>());
+        let expect = |index: usize, range: std::ops::Range<usize>| {
+            let item = |at| values[(sorted.address_of(index * len + at) - held.array.address) / dtype.size()];
+            oracle::reduce(op, &Vec::from_iter(initial.into_iter().chain(range.map(item))), result)
+        };
+        let placement = if self.is_twisted && rng.bool() { Placement::Strided(-2) } else { Placement::Shifted(1) };
+
+        if let Some(axes) = axes {
+            let named = Vec::from_iter(axes.iter().map(|&axis| axis as isize - rng.isize(0..2) * shape.len() as isize));
+            let mut axes = Axes::new(&named, shape.len())?;
+            axes.keep = rng.bool();
+            return Ok([
+                rig.run(job, Over::Axes(axes), placement)?.remove(0),
+                (0..results).map(|index| expect(index, 0..len)).collect(),
+            ]);
+        }
+        let mut bounds = random::offsets(rng, len);
+        let stride = (bounds.len() * results).div_ceil(200_000).max(1);
+        bounds = bounds.into_iter().step_by(stride).collect();
+        let (offsets, _held) = rig.offsets(DType::I32, &bounds, Placement::Aligned)?;
+        let rules = SegmentRules { empty: None, absolute: rng.bool() };
+        let expect_segment = |pair: &[usize], column| match expect(column, pair[0]..pair[1]) {
+            Scalar::Int(index @ 0..) if operator.positional && rules.absolute => Scalar::Int(index + pair[0] as i128),
+            value => value,
+        };
+        let expected = bounds.windows(2).flat_map(|pair| (0..results).map(|column| expect_segment(pair, column)));
+        Ok([rig.run(job, Over::Segments(&offsets, &rules), placement)?.remove(0), expected.collect()])
+    }
+
+    fn assert_right(&self, rig: &Rig, axes: Option<&[usize]>) -> Result<()> {
+        let [found, expected] = self.run(rig, axes)?;
+        oracle::assert_same(&found, &expected, (self.op, self.dtype, &self.shape, axes, self.is_twisted, self.seed));
+        Ok(())
+    }
+}
+
+/// The rounds take each kernel in turn, then any layout.
+fn random_case(dtype: DType, round: usize, most_bits: u32) -> (Case, Option<Vec<usize>>) {
+    let seed = (dtype as usize * 1_001 + round) as u64;
+    let rng = &mut Rng::with_seed(seed);
+    let mut len = |least: usize, bits: u32| least + random::count(rng, bits);
+    let (shape, axes) = match round % 6 {
+        0 => (vec![len(2, most_bits - 7), len(1, 5), len(1, 2)], Some(vec![1])),
+        1 => (vec![len(2, 2), len(4_000, most_bits - 2)], Some(vec![1])),
+        2 => (vec![len(1, 1), len(900, most_bits - 7), len(2, 5)], Some(vec![1])),
+        3 => (vec![len(1, most_bits - 6), len(2, 6)], None),
+        _ => {
+            let rank = rng.usize(1..5);
+            let shape = Vec::from_iter((0..rank).map(|_| random::count(rng, (most_bits - 3) / rank as u32)));
+            (shape, (rng.usize(..4) > 0).then(|| (0..rank).filter(|_| rng.bool()).collect()))
+        }
+    };
+    let op = Builtin::ALL[(dtype as usize + round + round / 6) % Builtin::ALL.len()];
+    // An index into no items is an error, which another test covers.
+    let op = if shape.contains(&0) && matches!(op, Builtin::ArgMin | Builtin::ArgMax) { Builtin::Min } else { op };
+    (Case { op, dtype, shape, is_twisted: round % 6 > 3, seed }, axes)
+}
+
+pub fn match_the_oracle(rig: &Rig, dtype: DType) -> Result<()> {
+    let (rounds, most_bits) = match rig.back_end {
+        BackEnd::Cpu => (0..144, 17),
+        BackEnd::Emulator(width) => (width as usize / 64 * 18..width as usize / 64 * 18 + 6, 14),
+        BackEnd::Cuda => (0..24, 16),
+    };
+    rounds
+        .map(|round| random_case(dtype, round, most_bits))
+        .try_for_each(|(case, axes)| case.assert_right(rig, axes.as_deref()))
+}
+
+pub fn compile_only(rig: &Rig, dtype: DType) -> Result<()> {
+    (0..6)
+        .map(|round| random_case(dtype, round, 10))
+        .try_for_each(|(case, axes)| case.run(rig, axes.as_deref()).map(drop))
+}
+
+/// Lengths on both sides of every run, unit, band and tile.
+fn sweep(rig: &Rig, longest_bits: u32, shape: impl Fn(usize) -> Vec<usize>, axes: Option<&[usize]>) -> Result<()> {
+    let edges = (4..=longest_bits).flat_map(|bits| [(1 << bits) - 1, 1 << bits, (1 << bits) + 2, 3 << (bits - 1)]);
+    for (index, len) in (1..15).chain(edges).enumerate() {
+        let kinds = [(Builtin::Sum, DType::U8), (Builtin::ArgMin, DType::F32), (Builtin::Max, DType::F16)];
+        for (op, dtype) in kinds.into_iter().skip(index % 3).take(if rig.back_end.emulated() { 1 } else { 3 }) {
+            Case { op, dtype, shape: shape(len), is_twisted: false, seed: 4 * len as u64 }.assert_right(rig, axes)?;
+        }
+    }
+    Ok(())
+}
+
+fn rows_of_every_length_work(rig: &Rig) -> Result<()> {
+    sweep(rig, 17, |len| vec![2 + 40_000 / len, len], Some(&[1]))
+}
+
+fn columns_of_every_width_work(rig: &Rig) -> Result<()> {
+    sweep(rig, 13, |width| vec![1 + width % 2, 3 + 150_000 / width, width], Some(&[1]))
+}
+
+fn ragged_items_of_every_width_work(rig: &Rig) -> Result<()> {
+    sweep(rig, 12, |width| vec![20 + 100_000 / width, width], None)
+}
+
+fn alignment_changes_no_bit_along_an_axis(rig: &Rig) -> Result<()> {
+    let (context, items) = (&rig.context, crate::cases::noise(90_000));
+    let sums = |shift: usize, shape: [usize; 2]| {
+        let padded = context.upload(&[&items[..shift], &items].concat())?;
+        let view = padded.strided(shift, &shape, &[shape[1] as isize, 1])?;
+        let offsets = [0, shape[0] / 3, shape[0]];
+        let by_segment =
+            context.segment_reduce(&view, &warpfold::Segments::from_offsets(context, &offsets)?, warpfold::Sum)?;
+        let along = |axis| context.reduce_axes(&view, &[axis], warpfold::Sum)?.to_vec();
+        Ok([along(0)?, along(1)?, by_segment.to_vec()?])
+    };
+    for shape in [[30_000, 3], [900, 100], [9, 10_000]] {
+        assert_eq!(sums(0, shape)?, sums(1, shape)?);
+        assert_eq!(sums(0, shape)?, sums(3, shape)?);
+    }
+    Ok(())
+}
