@@ -105,6 +105,29 @@ def _along(dtype: str, length: int, axis: int, share: float, has_peers: bool = T
     return row
 
 
+def _layout(op: str, view: Callable[[Any], Any], axis: Any) -> Row:
+    x = view(uniform_f32().reshape(2**14, 2**14))
+    out = wf.reduce(x, op, axis=axis)
+    is_right = answers.close_to(cp, getattr(cp.ascontiguousarray(x, "f8"), op)(axis), 1e-4 if op == "sum" else 0, 0)
+    peers: dict[str, Call] = {"CuPy": lambda: getattr(x, op)(axis)}
+    if torch and min(x.strides) >= 0:
+        peers["PyTorch"] = functools.partial(getattr(torch.as_tensor(x), op), axis)
+    return Row(lambda: wf.reduce(x, op, axis=axis, out=out), is_right, peers, x.nbytes + out.nbytes, None, LEVEL)
+
+
+LAYOUTS: dict[str, tuple[str, Callable[[Any], Any], Any]] = {
+    "sum, misaligned": ("sum", lambda x: x.ravel()[1:], None),
+    "sum, transposed, axis 0": ("sum", lambda x: x.T, 0),
+    "sum, reversed, axis 1": ("sum", lambda x: x[::-1, ::-1], 1),
+    "sum, sliced, axis 0": ("sum", lambda x: x[:, 1:-2], 0),
+    "sum, sliced, axis 1": ("sum", lambda x: x[:, 1:-2], 1),
+    "sum, NCHW, all but C": ("sum", lambda x: x.reshape(-1, 64, 32, 32), (0, 2, 3)),
+    "argmax, reversed": ("argmax", lambda x: x[::-1, ::-1], None),
+    "argmax, transposed": ("argmax", lambda x: x.T, None),
+    "argmax, transposed, axis 1": ("argmax", lambda x: x.T, 1),
+}
+
+
 def _wide(width: int, law: shapes.Law, share: float | None) -> Row:
     x = uniform_f32()[: COUNT // width * width].reshape(-1, width)
     offsets = shapes.offsets_of(cp, law, len(x))
@@ -236,6 +259,7 @@ def _rows() -> dict[str, Callable[[], Row]]:
     }
     rows |= {f"rows of {n}": row(_along, "f4", n, 1, 0.87 if n == 3 else 0.93) for n in (3, 16, 100, 1024, 2**20)}
     rows |= {f"axis 0 of {n} columns": row(_along, "f4", n, 0, 0.9) for n in (3, 1024)}
+    rows |= {f"layout: {name}": row(_layout, *how) for name, how in LAYOUTS.items()}
     rows |= {f"ragged sum, {name}": row(_drawn_ragged, law, "sum", share) for name, (law, share) in LAWS.items()}
     for name in ("0..8", "0..512", "power law"):
         rows[f"ragged argmax, {name}"] = row(_drawn_ragged, LAWS[name][0], "argmax", 0.75)

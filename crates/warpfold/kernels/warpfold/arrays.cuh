@@ -45,28 +45,26 @@ template <class T> struct Shifted {
 
   WF_INLINE T* address(i64 i) const { return data + i; }
 
-  template <int N> WF_INLINE Packed<T, N> run(i64 first) const {
-    constexpr int WORDS = Packed<T, N>::WORDS, MARGIN = 16 / sizeof(T);
-    if constexpr (N * sizeof(T) % 16 == 0) {
-      if (first >= MARGIN && first + N + MARGIN <= count) {
-        u32 words[WORDS + 4];
+  template <int N> WF_INLINE auto run(i64 first) const {
+    auto one_by_one = [&] { return Packed<T, N>::from([&](int j) { return load(data + first + j); }); };
+    if constexpr (N * sizeof(T) % 16 != 0) {
+      return one_by_one();
+    } else {
+      constexpr int WORDS = Packed<T, N>::WORDS, MARGIN = 16 / sizeof(T);
+      Skewed<T, N> run = {};
+      if (first >= MARGIN && first <= count - N - MARGIN) {
         u64 start = u64(data + first);
+        run.skew = start % 16;
         WF_UNROLL for (int v = 0; v <= WORDS / 4; v++) {
           Vector vector = load_vector<Reuse::INPUT>((const Vector*)(start & ~15ull) + v);
-          WF_UNROLL for (int w = 0; w < 4; w++) words[4 * v + w] = vector.words[w];
+          WF_UNROLL for (int w = 0; w < 4; w++) run.words[4 * v + w] = vector.words[w];
         }
-        WF_UNROLL for (int w = 0; w < WORDS + 2; w++) words[w] = start & 8 ? words[w + 2] : words[w];
-        if constexpr (alignof(T) < 8) {
-          WF_UNROLL for (int w = 0; w <= WORDS; w++) words[w] = start & 4 ? words[w + 1] : words[w];
-        }
-        Packed<T, N> run;
-        WF_UNROLL for (int w = 0; w < WORDS; w++) {
-          run.words[w] = alignof(T) < 4 ? funnel(words[w], words[w + 1], start % 4 * 8) : words[w];
-        }
-        return run;
+      } else {
+        Packed<T, N> packed = one_by_one();
+        WF_UNROLL for (int w = 0; w < WORDS; w++) run.words[w] = packed.words[w];
       }
+      return run;
     }
-    return Packed<T, N>::from([&](int j) { return load(data + first + j); });
   }
 };
 
@@ -124,18 +122,23 @@ template <class Array, class T, int AT> struct Field {
   }
 };
 
-template <class Field, int N> struct FieldRun {
-  Packed<typename decltype(Field::array)::Stored, N> packed;
+template <class Field, class Run> struct FieldRun {
+  Run run;
+
+  template <class Record> WF_INLINE void put(Record& record, int j) const { Field::put(record, run[j]); }
+  WF_INLINE auto settled() const { return FieldRun<Field, decltype(run.settled())>{run.settled()}; }
 };
 
-template <class Record, int N, class... Fields> struct RecordRun : FieldRun<Fields, N>... {
+template <class Record, int N, class... Runs> struct RecordRun : Runs... {
   static constexpr int SIZE = N;
 
   WF_INLINE Record operator[](int j) const {
     Record record;
-    (Fields::put(record, FieldRun<Fields, N>::packed[j]), ...);
+    (Runs::put(record, j), ...);
     return record;
   }
+
+  WF_INLINE auto settled() const { return RecordRun<Record, N, decltype(Runs{}.settled())...>{Runs::settled()...}; }
 };
 
 // A list of arrays, read or written as one array of records: the source or the results of a call.
@@ -155,7 +158,7 @@ template <class Record, class... Fields> struct Records : Fields... {
     if constexpr ((is_same<Record, typename decltype(Fields::array)::Stored> && ...)) {
       return (Fields::array.template run<N>(first), ...);
     } else {
-      return RecordRun<Record, N, Fields...>{{Fields::array.template run<N>(first)}...};
+      return RecordRun<Record, N, FieldRun<Fields, decltype(Fields{}.array.template run<N>(0))>...>{{Fields::array.template run<N>(first)}...};
     }
   }
 };

@@ -36,12 +36,12 @@ template <class Op, class Source, class Results, int THREADS, int RUN, int RUNS>
       if (at + (RUNS - 1) * THREADS * RUN <= last) {
         decltype(p.source.template run<RUN>(0)) runs[RUNS];
         WF_UNROLL for (int r = 0; r < RUNS; r++) runs[r] = p.source.template run<RUN>(at + r * THREADS * RUN);
-        auto part = Local::fold(runs[0], 0);
-        WF_UNROLL for (int r = 1; r < RUNS; r++) part = Local::combine(part, Local::fold(runs[r], r * THREADS * RUN));
+        auto part = Local::fold(runs[0].settled(), 0);
+        WF_UNROLL for (int r = 1; r < RUNS; r++) part = Local::combine(part, Local::fold(runs[r].settled(), r * THREADS * RUN));
         acc = Op::combine(acc, promote<Op>(part, at));
       } else {
         WF_NO_UNROLL for (i64 first = at; first <= last; first += THREADS * RUN) {
-          acc = Op::combine(acc, promote<Op>(Local::fold(p.source.template run<RUN>(first), 0), first));
+          acc = Op::combine(acc, promote<Op>(Local::fold(p.source.template run<RUN>(first).settled(), 0), first));
         }
       }
     }
@@ -54,7 +54,7 @@ template <class Op, class Source, class Results, int THREADS, int RUN, int RUNS>
     i64 stretch = p.steps * RUNS * WARP * RUN, begin = (i64(blockIdx.x) * (THREADS / WARP) + warp_id()) * stretch;
     WF_NO_UNROLL for (i64 at = begin; at < lesser(begin + stretch, p.count); at += WARP * RUN) {
       i64 first = at + lane_id() * RUN;
-      auto part = first + RUN <= p.count ? Local::fold(p.source.template run<RUN>(first), lane_id() * RUN) : Local::identity();
+      auto part = first + RUN <= p.count ? Local::fold(p.source.template run<RUN>(first).settled(), lane_id() * RUN) : Local::identity();
       part = warp_reduce<Local>(part);
       if (lane_id() == 0) acc = Op::combine(acc, promote<Op>(part, at));
     }

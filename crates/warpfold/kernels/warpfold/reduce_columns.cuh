@@ -37,15 +37,18 @@ template <class Op, class Source, class Results, int THREADS, int RUN, int ROWS>
         if (r < loaded) runs[r] = p.source.template run<RUN>(at + r * pitch);
       }
       if (loaded == ROWS) {
+        decltype(runs[0].settled()) ready[ROWS];
+        WF_UNROLL for (int r = 0; r < ROWS; r++) ready[r] = runs[r].settled();
         WF_UNROLL for (int j = 0; j < RUN; j++) {
-          Part part = Local::lift(runs[0][j], position);
-          WF_UNROLL for (int r = 1; r < ROWS; r++) part = Local::append(part, runs[r][j], position + r * step);
+          Part part = Local::lift(ready[0][j], position);
+          WF_UNROLL for (int r = 1; r < ROWS; r++) part = Local::append(part, ready[r][j], position + r * step);
           parts[j] = Local::combine(parts[j], part);
         }
       } else {
         WF_UNROLL for (int r = 0; r < ROWS - 1; r++) {
           if (r >= loaded) break;
-          WF_UNROLL for (int j = 0; j < RUN; j++) parts[j] = Local::combine(parts[j], Local::lift(runs[r][j], position + r * step));
+          auto run = runs[r].settled();
+          WF_UNROLL for (int j = 0; j < RUN; j++) parts[j] = Local::combine(parts[j], Local::lift(run[j], position + r * step));
         }
       }
       rows -= loaded, at += loaded * pitch, position += loaded * step;

@@ -50,7 +50,7 @@ template <class Op, class Source, class Results, int THREADS, int RUN, int RUNS>
       }
       auto part = Local::identity();
       WF_UNROLL for (int r = 0; r < RUNS; r++) {
-        if (at + place(r) < tail) part = Local::combine(part, Local::fold(runs[r], place(r)));
+        if (at + place(r) < tail) part = Local::combine(part, Local::fold(runs[r].settled(), place(r)));
         if (!Op::COMMUTES || r == RUNS - 1) absorb(part, at), part = Local::identity();
       }
     }

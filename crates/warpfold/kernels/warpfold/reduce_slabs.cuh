@@ -41,10 +41,11 @@ struct ReduceSlabs {
     WF_UNROLL for (int r = 0; r < RUNS; r++) {
       u32 at = (r * THREADS + threadIdx.x) * RUN;
       if (!is_loaded(at)) continue;
-      if constexpr (is_same<decltype(p.source.template run<RUN>(0)), Packed<Item, RUN>> && RUN * sizeof(Item) == 16) {
-        *(Whole<RUN>*)(items + at) = {runs[r]};
+      auto run = runs[r].settled();
+      if constexpr (is_same<decltype(run), Packed<Item, RUN>> && RUN * sizeof(Item) == 16) {
+        *(Whole<RUN>*)(items + at) = {run};
       } else {
-        WF_UNROLL for (int j = 0; j < RUN; j++) items[at + j] = runs[r][j];
+        WF_UNROLL for (int j = 0; j < RUN; j++) items[at + j] = run[j];
       }
     }
     if (u32 at = in_array / RUN * RUN + threadIdx.x; at < count) items[at] = p.source[first + at];
@@ -82,7 +83,13 @@ struct ReduceSlabs {
       if (result < results) {
         u32 slab = inner == 1 ? result : u32(p.outlet.inner.quotient(result));
         u32 start = skew + result + slab * (length - 1) * inner;
-        WF_NO_UNROLL for (u32 i = begin; i < end; i += step) part = Local::combine(part, fold_unit(shared.items, start + i * inner, i));
+        // Rows that straddle words may all start near one bank, so each is turned to start in its lanes' own.
+        u32 turn = STRADDLES && Op::COMMUTES ? (lane_id() - lane - start / UNIT) % 32 * UNIT : 0;
+        if (turn >= end) turn = 0;
+        WF_NO_UNROLL for (u32 at = begin; at < end; at += step) {
+          u32 i = STRADDLES ? lesser(at + turn, at + turn - end) : at;
+          part = Local::combine(part, fold_unit(shared.items, start + i * inner, i));
+        }
         if (STRADDLES && lane == lanes - 1) {
           WF_NO_UNROLL for (u32 i = units * UNIT; i < length; i++) part = Local::combine(part, Local::lift(shared.items[start + i], i));
         }

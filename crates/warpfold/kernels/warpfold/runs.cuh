@@ -1,4 +1,5 @@
-// A run is the consecutive items that one thread holds in registers.
+// A run is the consecutive items that one thread holds in registers. One that was just loaded must be `settled`
+// before it is read. That may wait for the loads, so a kernel first issues all that it wants in flight.
 #pragma once
 #include "warpfold/platform.cuh"
 
@@ -21,6 +22,8 @@ template <class T, int N> struct Packed {
     }
   }
 
+  WF_INLINE Packed settled() const { return *this; }
+
   template <class ItemAt> static WF_INLINE Packed from(ItemAt item_at) {
     Packed run = {};
     WF_UNROLL for (int j = 0; j < N; j++) {
@@ -31,6 +34,25 @@ template <class T, int N> struct Packed {
         copy_bytes<sizeof(T)>(run.words + j * (sizeof(T) / 4), &item);
       }
     }
+    return run;
+  }
+};
+
+// N items that start `skew` bytes into the vectors that were loaded.
+template <class T, int N> struct Skewed {
+  static constexpr int SIZE = N;
+  static constexpr int WORDS = Packed<T, N>::WORDS;
+  u32 words[WORDS + 4];
+  u32 skew;
+
+  WF_INLINE Packed<T, N> settled() const {
+    u32 moved[WORDS + 2];
+    WF_UNROLL for (int w = 0; w < WORDS + 2; w++) moved[w] = skew & 8 ? words[w + 2] : words[w];
+    if constexpr (alignof(T) < 8) {
+      WF_UNROLL for (int w = 0; w <= WORDS; w++) moved[w] = skew & 4 ? moved[w + 1] : moved[w];
+    }
+    Packed<T, N> run;
+    WF_UNROLL for (int w = 0; w < WORDS; w++) run.words[w] = alignof(T) < 4 ? funnel(moved[w], moved[w + 1], skew % 4 * 8) : moved[w];
     return run;
   }
 };

@@ -7,17 +7,19 @@
 //   stitch  joins those, in order
 #pragma once
 #include "warpfold/block.cuh"
-#include "warpfold/operators.cuh"
+#include "warpfold/lanewise.cuh"
 #include "warpfold/segment_plan.cuh"
 
 namespace wf {
 
-// In each step a thread loads its run from ROWS items.
-template <class Op, class Source, class Results, class Offsets, int THREADS, int TILE, int RUN, int ROWS, int GROUP>
+// In each step a thread loads its run from ROWS items. A thread of `group` or `stitch` takes STRAND columns.
+template <class Op, class Source, class Results, class Offsets, int THREADS, int TILE, int RUN, int ROWS, int GROUP, int STRAND>
 struct SegmentColumns {
   using Acc = typename Op::Acc;
   using Local = typename Op::Local;
   using Part = typename Local::Acc;
+  using Strands = Lanewise<Op, STRAND>;
+  using Strand = typename Strands::Acc;
 
   struct Params {
     Source source;
@@ -25,11 +27,13 @@ struct SegmentColumns {
     Tiling<Offsets, TILE> tiling;
     SegmentRules<Op> rules;
     i64 count;  // of items
-    Acc* heads;
-    Acc* carries;
-    Acc* groups;
+    // Rows of these are padded to whole runs.
+    Strand* heads;
+    Strand* carries;
+    Strand* groups;
     i64 band_runs;  // the threads across a band
-    Divisor width, bands;
+    i64 width;
+    Divisor strands, bands;
   };
 
   static WF_INLINE void plan(const Params& p) { p.tiling.plan(); }
@@ -56,7 +60,7 @@ struct SegmentColumns {
     u32 waiting_mark, begin;
 
     WF_INLINE void finish(u32 mark, const Part (&parts)[RUN], i64 segment_start) const {
-      i64 first = (first_segment + mark - 1) * p.width.value + column;
+      i64 first = (first_segment + mark - 1) * p.width + column;
       WF_UNROLL for (int j = 0; j < RUN; j++) {
         if (j < columns) p.results.set(first + j, p.rules.finish(Op::widen(parts[j]), tile_start, segment_start));
       }
@@ -76,7 +80,7 @@ struct SegmentColumns {
     }
 
     WF_INLINE void walk(u32 item, u32 end, const u32* ends) {
-      i64 width = p.width.value, at = (tile_start + item) * width + column;
+      i64 width = p.width, at = (tile_start + item) * width + column;
       // Only in the last item can a run pass the array's end.
       bool is_cut = item < end && columns < RUN && tile_start + end == p.count;
       end -= is_cut;
@@ -87,7 +91,7 @@ struct SegmentColumns {
           if (r < loaded) runs[r] = p.source.template run<RUN>(at + r * width);
         }
         WF_UNROLL for (int r = 0; r < ROWS; r++) {
-          if (r < loaded) take(runs[r], item + r, ends[item + r]);
+          if (r < loaded) take(runs[r].settled(), item + r, ends[item + r]);
         }
         item += loaded, at += loaded * width;
       }
@@ -105,21 +109,22 @@ struct SegmentColumns {
   static WF_INLINE void reduce(const Params& p) {
     WF_SHARED(Shared, shared);
     WF_NO_UNROLL for (u32 item = threadIdx.x; item < TILE; item += THREADS) shared.ends[item] = 0;
+    i64 block = p.bands.quotient(blockIdx.x), width = p.width;
+    u32 across = p.band_runs, ranks = THREADS / across, rank = threadIdx.x / across, each = (TILE + ranks - 1) / ranks;
+    i64 column = ((blockIdx.x - block * p.bands.value) * across + threadIdx.x % across) * RUN;
+    bool is_active = rank < ranks && column < width;
+    // The first items arrive while the plan is read and the ends are marked.
+    WF_UNROLL for (int r = 0; r < ROWS; r++) {
+      i64 item = p.tiling.tile_start(block) + rank * each + r;
+      if (is_active && block < p.tiling.tiles && item < p.count) p.source.prefetch(item * width + column);
+    }
     await_previous_kernel();
 
-    i64 block = p.bands.quotient(blockIdx.x), width = p.width.value;
     Assignment work = load(p.tiling.assignments + block);
     if (block >= p.tiling.tiles && work.count == 0) return;
     i64 tile_start = p.tiling.tile_start(work.tile);
-    u32 across = p.band_runs, ranks = THREADS / across, rank = threadIdx.x / across, each = (TILE + ranks - 1) / ranks;
     u32 in_tile = u32(lesser<i64>(p.count - tile_start, TILE)), first_item = lesser(rank * each, in_tile);
-    i64 column = ((blockIdx.x - block * p.bands.value) * across + threadIdx.x % across) * RUN;
-    bool is_active = rank < ranks && column < width;
     auto bound = [&](u32 k) { return u32(lesser<u64>(greater<u64>(p.tiling.offset(work.first + k), tile_start) - tile_start, TILE)); };
-    // The first items arrive while the ends are marked.
-    WF_UNROLL for (int r = 0; r < ROWS; r++) {
-      if (is_active && first_item + r < in_tile) p.source.prefetch((tile_start + first_item + r) * width + column);
-    }
     __syncthreads();
 
     // Only bad offsets end two segments at one item.
@@ -146,10 +151,9 @@ struct SegmentColumns {
         if (shared.has_end[thread]) break;
       }
     };
-    auto leave = [&](Acc* accs, const Part (&parts)[RUN]) {
-      WF_UNROLL for (int j = 0; j < RUN; j++) {
-        if (j < walker.columns) store(accs + work.tile * width + column + j, promote<Op>(parts[j], tile_start));
-      }
+    auto leave = [&](Strand* strands, const Part (&parts)[RUN]) {
+      Acc* accs = (Acc*)(strands + work.tile * p.strands.value) + column;
+      WF_UNROLL for (int j = 0; j < RUN; j++) store(accs + j, j < walker.columns ? promote<Op>(parts[j], tile_start) : Op::identity());
     };
     if (u32 mark = walker.waiting_mark; mark && mark != FOREIGN) {
       complete(walker.waiting);
@@ -166,38 +170,41 @@ struct SegmentColumns {
     }
   }
 
-  // One thread for each group but the last, and each column.
+  // One thread for each group but the last, and each strand.
   static WF_INLINE void group(const Params& p) {
     await_previous_kernel();
-    i64 index = i64(blockIdx.x) * THREADS + threadIdx.x, group = p.width.quotient(index), width = p.width.value;
+    i64 index = i64(blockIdx.x) * THREADS + threadIdx.x, group = p.strands.quotient(index), pitch = p.strands.value;
     if ((group + 1) * GROUP >= p.tiling.tiles) return;
     Assignment first = load(p.tiling.assignments + group * GROUP), next = load(p.tiling.assignments + (group + 1) * GROUP);
     if (first.first != next.first || !first.has_head) return;
-    store(p.groups + index, fold_strided<Op>(p.carries + index + group * (GROUP - 1) * width, GROUP, width));
+    store(p.groups + index, fold_strided<Strands>(p.carries + index + group * (GROUP - 1) * pitch, GROUP, pitch));
   }
 
-  // One thread for each tile and column.
+  // One thread for each tile and strand.
   static WF_INLINE void stitch(const Params& p) {
     // `reduce` let later kernels start only after the plan was complete.
-    i64 index = i64(blockIdx.x) * THREADS + threadIdx.x, tile = p.width.quotient(index), width = p.width.value;
+    i64 index = i64(blockIdx.x) * THREADS + threadIdx.x, tile = p.strands.quotient(index), pitch = p.strands.value;
     Assignment work = tile < p.tiling.tiles ? load(p.tiling.assignments + tile) : Assignment{};
     bool has_head = work.count && work.has_head;
-    i64 segment_start = has_head ? p.tiling.offset(work.first) : 0, column = index - tile * width;
+    i64 segment_start = has_head ? p.tiling.offset(work.first) : 0, strand = index - tile * pitch;
     await_previous_kernel();
     if (!has_head) return;
 
-    Acc head = load(p.heads + index), acc = Op::identity();
+    Strand head = load(p.heads + index), acc = Strands::identity();
     // Carries up to the first whole group after the segment's start, then whole groups, then carries again.
     i64 from = tile - p.tiling.carries_before(tile, segment_start);
-    i64 stops[] = {lesser(tile, (from / GROUP + 1) * GROUP), tile / GROUP * GROUP, tile};
-    WF_UNROLL for (int leg = 0; leg < 3; leg++) {
-      if (stops[leg] <= from) continue;
-      int unit = leg == 1 ? GROUP : 1;
-      const Acc* accs = (leg == 1 ? p.groups : p.carries) + from / unit * width + column;
-      acc = Op::combine(acc, fold_strided<Op>(accs, u32(stops[leg] - from) / unit, width));
-      from = stops[leg];
+    WF_NO_UNROLL for (int leg = 0; from < tile; leg++) {
+      i64 stop = leg == 0 ? lesser(tile, (from / GROUP + 1) * GROUP) : leg == 1 ? tile / GROUP * GROUP : tile;
+      const Strand* accs = leg == 1 ? p.groups + from / GROUP * pitch : p.carries + from * pitch;
+      u32 count = u32(stop - from);
+      acc = Strands::combine(acc, fold_strided<Strands>(accs + strand, leg == 1 ? count / GROUP : count, pitch));
+      from = stop;
     }
-    p.results.set(work.first * width + column, p.rules.finish(Op::combine(acc, head), 0, segment_start));
+    acc = Strands::combine(acc, head);
+    WF_UNROLL for (int j = 0; j < STRAND; j++) {
+      i64 column = strand * STRAND + j;
+      if (column < p.width) p.results.set(work.first * p.width + column, p.rules.finish(acc.lanes[j], 0, segment_start));
+    }
   }
 };
 

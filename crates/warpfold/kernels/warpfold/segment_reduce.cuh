@@ -143,8 +143,8 @@ struct SegmentReduce {
     LaneMask lanes_with_tails = ballot(tails != 0);
     Part* row = shared.ended + Shared::slot(threadIdx.x * ITEMS);
     Part rest = !is_whole          ? fold_short_run(p, tile_start, in_tile, tails, row)
-                : lanes_with_tails ? fold_run(run, tails, row)
-                                   : Local::fold(run, threadIdx.x * ITEMS);
+                : lanes_with_tails ? fold_run(run.settled(), tails, row)
+                                   : Local::fold(run.settled(), threadIdx.x * ITEMS);
     Part before = block_carry_in(rest, lanes_with_tails, shared.block);
     if (tails) row[lowest_bit(tails)] = Local::combine(before, row[lowest_bit(tails)]);
     if (threadIdx.x == THREADS - 1 && work.writes_carry) {

@@ -195,14 +195,21 @@ const NOWHERE: u64 = u64::MAX;
 pub struct ArgExtreme<const MAX: bool, T, L, A>(pub PhantomData<(T, L, A)>);
 
 impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> ArgExtreme<MAX, T, L, A> {
-    /// `best` is the extreme of a run that `items` starts with.
+    /// `best` is the extreme of the first `count` items.
     #[inline(always)]
-    fn locate(items: &[T], best: L, position: u64) -> Located<A> {
-        let index = lanes::find(
-            items,
-            #[inline(always)]
-            |item| !best.beats::<MAX>(item.cast()),
-        );
+    fn locate(items: &[T], count: usize, best: L, position: u64) -> Located<A> {
+        let is_best = |value: L| !best.beats::<MAX>(value);
+        // A fold passes over a block faster than a search does.
+        let (block, mut skipped) = (1024 / size_of::<T>(), 0);
+        while count - skipped > block && !is_best(lanes::fold::<Extreme<MAX, T, L>>(&items[skipped..][..block])) {
+            skipped += block;
+        }
+        let index = skipped
+            + lanes::find(
+                &items[skipped..],
+                #[inline(always)]
+                |item| is_best(item.cast()),
+            );
         Located { value: best.cast(), position: position.wrapping_add(index as u64) }
     }
 }
@@ -244,22 +251,15 @@ impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtre
     }
 
     #[inline(always)]
-    fn fold(&self, items: &[T], position: u64) -> Located<A> {
-        // Only the best block is read twice.
-        let block = 8192 / size_of::<T>();
-        let (mut best, mut best_at) = (Extreme::<MAX, T, L>::neutral(), 0);
-        for (index, items) in items.chunks(block).enumerate() {
-            let extreme = lanes::fold::<Extreme<MAX, T, L>>(items);
-            if extreme.beats::<MAX>(best) {
-                (best, best_at) = (extreme, index * block);
-            }
-        }
-        if items.is_empty() {
-            return self.identity();
+    fn extend(&self, acc: Located<A>, items: &[T], position: u64) -> Located<A> {
+        let best = lanes::fold::<Extreme<MAX, T, L>>(items);
+        // Most runs hold no new best, and are read only once.
+        if items.is_empty() || acc.position != NOWHERE && !best.cast::<A>().beats::<MAX>(acc.value) {
+            return acc;
         }
         vectorised(
             #[inline(always)]
-            |_| Self::locate(&items[best_at..], best, position.wrapping_add(best_at as u64)),
+            |_| Self::locate(items, items.len(), best, position),
         )
     }
 
@@ -275,7 +275,12 @@ impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtre
                     |index, best| {
                         // An empty segment's extreme is the weakest value, so its search ends at once.
                         let begin = bounds[index];
-                        let mut acc = Self::locate(&items[begin as usize..], best, origin.position(begin));
+                        let mut acc = Self::locate(
+                            &items[begin as usize..],
+                            (bounds[index + 1] - begin) as usize,
+                            best,
+                            origin.position(begin),
+                        );
                         acc.position = select_unpredictable(begin == bounds[index + 1], NOWHERE, acc.position);
                         accs[index].write(acc);
                     },

@@ -43,17 +43,10 @@ pub unsafe fn reduce(job: &Job) -> Result<()> {
 unsafe fn fold(job: &Job, range: Range<usize>, staging: &mut Staging) -> Value {
     let (table, piece) = (job.operator.table(), piece_len(job.operator));
     let mut total = job.operator.identity();
-    let mut next = total.clone();
     for first in range.clone().step_by(piece) {
         let (end, position) = (range.end.min(first + piece), job.source.base.wrapping_add(first as u64));
-        // SAFETY: the piece lies in `range`, and each value is one accumulator.
-        unsafe {
-            table.fold(staging.read(job, first..end), end - first, position, next.as_mut_ptr());
-            if first > range.start {
-                table.combine(total.as_ptr(), 0, next.as_mut_ptr(), 1);
-            }
-        }
-        std::mem::swap(&mut total, &mut next);
+        // SAFETY: the piece lies in `range`, and `total` is one accumulator.
+        unsafe { table.fold(staging.read(job, first..end), end - first, position, total.as_mut_ptr()) };
     }
     total
 }

@@ -50,7 +50,7 @@ impl Simd {
 /// behind when branches are mispredicted.
 #[inline(always)]
 pub fn prefetch_after<T>(near: *const T) {
-    let ahead = near.wrapping_byte_add(512);
+    let ahead = near.wrapping_byte_add(1024);
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults.
     unsafe {

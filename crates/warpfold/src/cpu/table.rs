@@ -41,6 +41,12 @@ pub trait Fold: Send + Sync + 'static {
         fold_in_order(self, items, position)
     }
 
+    /// Adds a later run to `acc`.
+    #[inline(always)]
+    fn extend(&self, acc: Self::Acc, items: &[Self::Item], position: u64) -> Self::Acc {
+        self.combine(acc, self.fold(items, position))
+    }
+
     /// As [`Table::fold_segments`].
     #[inline(always)]
     fn fold_segments(&self, items: &[Self::Item], bounds: &[u32], origin: Origin, accs: &mut [MaybeUninit<Self::Acc>]) {
@@ -85,8 +91,8 @@ impl<F: Fold> Table for Erased<F> {
 
     unsafe fn fold(&self, items: *const u8, count: usize, position: u64, acc: *mut u8) {
         // SAFETY: the caller passes `count` items and one accumulator.
-        let (items, acc) = unsafe { (slice::from_raw_parts(items.cast(), count), &mut *acc.cast::<MaybeUninit<_>>()) };
-        acc.write(self.0.fold(items, position));
+        let (items, acc) = unsafe { (slice::from_raw_parts(items.cast(), count), &mut *acc.cast::<F::Acc>()) };
+        *acc = self.0.extend(*acc, items, position);
     }
 
     unsafe fn fold_segments(&self, rows: Rows, bounds: &[u32], origin: Origin, accs: *mut u8) {

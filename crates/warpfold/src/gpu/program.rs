@@ -21,6 +21,7 @@ pub const HEADERS: &[Header] = headers![
     "numbers",
     "runs",
     "operators",
+    "lanewise",
     "arrays",
     "warp",
     "block",
@@ -31,6 +32,7 @@ pub const HEADERS: &[Header] = headers![
     "reduce_columns",
     "segment_plan",
     "segment_reduce",
+    "segment_lanes",
     "segment_columns",
     "check_offsets"
 ];

@@ -5,6 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Queue;
 use super::arguments::Arguments;
+use super::arrays::{Access, Form};
 use super::program::{Entry, Program, Template};
 use super::scratch::{Need, Scratch};
 use super::tuning::{AxisTuning, Band, MAX_TILE, items_in, run_len, threads_for};
@@ -28,6 +29,8 @@ pub struct Plan {
     bands: Option<usize>,
     /// Whether runs may start at any item.
     shifts: bool,
+    /// Of accumulators, in each thread.
+    held_bytes: usize,
     blocks: usize,
     parts: usize,
 }
@@ -73,8 +76,8 @@ impl Plan {
         };
         // Enough lanes to keep the block busy, and to spread an even number of units over the banks.
         let (units, busy) = ((len / unit).max(1), threads / (tile_slabs.min(outer) * inner));
-        let lanes =
-            busy.max(if straddles || inner > 1 { 1 } else { even_part(units).min(8) }).min(units).clamp(1, LANES);
+        let spread = if inner > 1 || straddles { 1 } else { even_part(units) };
+        let lanes = busy.max(spread.min(8)).min(units).clamp(1, LANES);
         Some(Self {
             template: &SLABS,
             threads,
@@ -82,6 +85,7 @@ impl Plan {
             numbers: smallvec![job.source.count(), tile_slabs, lanes.ilog2() as usize],
             bands: None,
             shifts: false,
+            held_bytes: 2 * job.operator.accumulator.size(),
             blocks: outer.div_ceil(tile_slabs),
             parts: 1,
         })
@@ -102,6 +106,7 @@ impl Plan {
             numbers: smallvec![part_len, block_pieces],
             bands: None,
             shifts: false,
+            held_bytes: 2 * job.operator.accumulator.size(),
             blocks: (outer * parts).div_ceil(block_pieces),
             parts,
         }
@@ -114,14 +119,17 @@ impl Plan {
         let is_stacked = stack > 1 && operator.commutes && stack * inner <= threads * run && len >= 4 * stack;
         let (stack, run) = if is_stacked { (stack, run) } else { (1, run.min(inner.next_power_of_two())) };
         let (rows, step_rows) = (len.div_ceil(stack), items_in(tuning.thread_bytes, run * item_bytes));
-        // With few rows, a block needs more columns to have enough to do.
-        let widest = if is_stacked { threads } else { tuning.band_runs.max(threads / rows.div_ceil(4 * step_rows)) };
-        let band = Band::new(stack * inner, run, widest.min(threads));
-
         // Parts fill the card, but their accumulators stay a small part of the input.
+        let budget = job.source.count() / 128 * item_bytes + (2 << 20);
+        let most_parts = (budget / (outer * inner).saturating_mul(operator.accumulator.size())).max(1);
+        // Where few parts can be afforded, narrower bands give more blocks. With few rows, a band must be wide.
+        let wanted_bands = tuning.column_blocks.div_ceil(2 * outer * most_parts);
+        let band_runs = (inner / run / wanted_bands).clamp(tuning.band_runs / 4, tuning.band_runs);
+        let widest = if is_stacked { threads } else { band_runs.max(threads / rows.div_ceil(4 * step_rows)) };
+        let band = Band::new(stack * inner, run, items_in(widest, 1).min(threads));
+
         let step = threads / band.runs * step_rows;
-        let least = (128 * operator.accumulator.size() / item_bytes).div_ceil(stack).max(4 * step);
-        let part_rows = rows.div_ceil(tuning.column_blocks.div_ceil(outer * band.count)).max(least);
+        let part_rows = rows.div_ceil(tuning.column_blocks.div_ceil(outer * band.count).min(most_parts)).max(4 * step);
         let part_rows = rows.div_ceil(rows.div_ceil(part_rows)).next_multiple_of(step).min(MAX_TILE / stack);
         let parts = rows.div_ceil(part_rows);
         Self {
@@ -131,6 +139,7 @@ impl Plan {
             numbers: smallvec![stack, part_rows, band.runs],
             bands: Some(band.count),
             shifts: stack * inner % run != 0 || (outer > 1 && len * inner % run != 0),
+            held_bytes: run * operator.text.local_size,
             blocks: outer * parts * band.count,
             parts,
         }
@@ -154,7 +163,9 @@ pub unsafe fn reduce_axis(queue: &Queue, job: &Job, slabs: Slabs) -> Result<()> 
     let plan = Plan::new(queue, job, slabs);
     // A joining thread takes about 16 parts, and a block's threads read whole sectors if there are columns enough.
     let joiners = plan.parts.div_ceil(16).next_power_of_two().min(plan.threads / items_in(slabs.inner.min(8), 1));
-    let resident = if job.operator.text.local_size <= 8 { queue.card.tuning.axis.resident } else { 1 };
+    // Shifted runs take twice the registers.
+    let is_shifted = Access::for_runs(&job.source.arrays[0], plan.shifts).form == Form::Shifted;
+    let resident = if plan.held_bytes <= 64 { queue.card.tuning.axis.resident - usize::from(is_shifted) } else { 1 };
     let entries = [Entry::new("reduce", plan.threads, resident), Entry::new("join", plan.threads, 1)];
     let grids =
         [entries[0].grid(plan.blocks)?, entries[1].grid((slabs.outer * slabs.inner).div_ceil(plan.threads / joiners))?];

@@ -33,8 +33,8 @@ impl Plan {
         let (tuning, operator, item_bytes) = (queue.card.tuning.wide, job.operator, job.source.item_bytes());
         let threads = threads_for(operator, tuning.threads);
         let longest = run_len(job).min(items_in(32, operator.text.local_size));
-        // Runs that divide the width are aligned. Longer ones are worth shifting only in a wide item.
-        let run = if width >= 8 * longest { longest } else { longest.min(1 << width.trailing_zeros()) };
+        // Runs that divide the width are aligned. Longer ones are worth shifting unless much of them is spare.
+        let run = if width >= 2 * longest { longest } else { longest.min(1 << width.trailing_zeros()) };
         let band = Band::new(width, run, tuning.band_runs.min(threads));
         // A tile leaves two accumulators a column, which stay a small part of it.
         let least = 256 * operator.accumulator.size() / item_bytes;
@@ -44,7 +44,8 @@ impl Plan {
             Tiling::new(offsets, job.source.count() / width, tile, tile, queue.card.tuning.segments.max_helpers);
         let mut need = tiling.need();
         let rows = [tiling.tiles, tiling.tiles, tiling.tiles / tuning.group];
-        let parts_at = rows.map(|rows| need.add(rows.saturating_mul(width), operator.accumulator.size()));
+        let parts_at =
+            rows.map(|rows| need.add(rows.saturating_mul(width.next_multiple_of(run)), operator.accumulator.size()));
         Self { threads, tile, run, band, tiling, need, parts_at }
     }
 }
@@ -61,25 +62,27 @@ pub unsafe fn segment_columns(
 ) -> Result<()> {
     let (plan, tuning) = (Plan::new(queue, job, width, offsets), queue.card.tuning.wide);
     let (tiling, shifts) = (&plan.tiling, !width.is_multiple_of(plan.run));
-    let resident = if plan.run * job.operator.text.local_size <= 16 && !shifts { tuning.resident } else { 1 };
+    let resident = if plan.run * job.operator.text.local_size <= 16 { tuning.resident } else { 2 };
     let [group, stitch] = ["group", "stitch"].map(|name| Entry::new(name, plan.threads, 1));
     let reduce = Entry::new("reduce", plan.threads, resident);
+    let strand = items_in(16, job.operator.accumulator.size()).min(plan.run);
+    let strands = width.next_multiple_of(plan.run) / strand;
     let grids = [
         PLAN.cover(tiling.blocks())?,
         reduce.grid(tiling.blocks().saturating_mul(plan.band.count))?,
-        group.cover((tiling.tiles - 1) / tuning.group * width)?,
-        stitch.cover(if tiling.tiles == 1 { 0 } else { tiling.tiles * width })?,
+        group.cover((tiling.tiles - 1) / tuning.group * strands)?,
+        stitch.cover(if tiling.tiles == 1 { 0 } else { tiling.tiles * strands })?,
     ];
 
     // SAFETY: the caller promises a valid queue.
     let scratch = unsafe { Scratch::acquire(queue, plan.need)? };
     let mut arguments = Arguments::of(job, shifts);
-    tiling.pack(&mut arguments, job, offsets, rules, scratch.address);
+    tiling.pack(&mut arguments, job, 1, offsets, rules, scratch.address);
     arguments
         .numbers([job.source.count() / width])
         .numbers(plan.parts_at.map(|offset| scratch.address + offset))
-        .numbers([plan.band.runs])
-        .divisor(width)
+        .numbers([plan.band.runs, width])
+        .divisor(strands)
         .divisor(plan.band.count);
 
     let rows = items_in(tuning.thread_bytes, plan.run * job.source.item_bytes()).min(8);
@@ -88,7 +91,7 @@ pub unsafe fn segment_columns(
         job: Some(job),
         shifts,
         arrays: &[Access::for_offsets(offsets)],
-        constants: &[plan.threads, plan.tile, plan.run, rows, tuning.group],
+        constants: &[plan.threads, plan.tile, plan.run, rows, tuning.group, strand],
         entries: &[PLAN, reduce, group, stitch],
         words: arguments.words().len(),
     })?;

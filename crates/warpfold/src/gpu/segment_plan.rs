@@ -39,13 +39,22 @@ impl Tiling {
         need
     }
 
-    /// Adds a `wf::Tiling` and a `wf::SegmentRules`.
-    pub fn pack(&self, arguments: &mut Arguments, job: &Job, offsets: &Offsets, rules: &SegmentRules, scratch: usize) {
+    /// Adds a `wf::Tiling` and a `wf::SegmentRules`, for an operator of so many `lanes`.
+    pub fn pack(
+        &self,
+        arguments: &mut Arguments,
+        job: &Job,
+        lanes: usize,
+        offsets: &Offsets,
+        rules: &SegmentRules,
+        scratch: usize,
+    ) {
+        let empty = rules.empty.clone().unwrap_or_else(|| job.written_for_no_items());
         arguments
             .array(offsets.array(), Access::for_offsets(offsets))
             .numbers([offsets.segments(), self.skipped, self.tiles, self.helpers, self.share, scratch])
             .numbers([rules.absolute.into(), job.source.base as usize])
-            .value(&job.start_or_identity())
-            .value(&rules.empty.clone().unwrap_or_else(|| job.written_for_no_items()));
+            .value(&job.start_or_identity().repeated(&job.operator.accumulator, lanes))
+            .value(&empty.repeated(job.written(), lanes));
     }
 }

@@ -1,4 +1,4 @@
-//! Launches `segment_reduce.cuh`.
+//! Launches `segment_reduce.cuh`, for plain items, or through `segment_lanes.cuh` for narrow rows.
 
 use super::Queue;
 use super::arguments::Arguments;
@@ -11,10 +11,16 @@ use crate::model::error::Result;
 use crate::model::job::{Job, SegmentRules};
 use crate::model::offsets::Offsets;
 
-static TEMPLATE: Template = Template { header: "segment_reduce", name: "SegmentReduce" };
+static PLAIN: Template = Template { header: "segment_reduce", name: "SegmentReduce" };
+static LANES: Template = Template { header: "segment_lanes", name: "SegmentLanes" };
 
 /// A thread's tails are the bits of one word.
 const MAX_ITEMS: usize = 32;
+
+/// Whether items of `width` columns are narrow enough for these kernels. Wider ones go to `segment_columns`.
+pub fn suits(job: &Job, width: usize) -> bool {
+    width == 1 || width < 8 && width * job.operator.text.local_size <= 32
+}
 
 pub struct Plan {
     threads: usize,
@@ -26,22 +32,25 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(queue: &Queue, job: &Job, offsets: &Offsets) -> Self {
-        let (tuning, operator) = (queue.card.tuning.segments, job.operator);
+    pub fn new(queue: &Queue, job: &Job, width: usize, offsets: &Offsets) -> Self {
+        let (tuning, operator, row_bytes) = (queue.card.tuning.segments, job.operator, width * job.source.item_bytes());
         let threads = threads_for(operator, tuning.threads);
-        let items = items_in(tuning.thread_bytes, job.source.item_bytes())
-            .min(items_in(tuning.thread_shared_bytes, operator.text.local_size))
+        // A run is loaded in whole vectors if it can be.
+        let items = items_in(tuning.thread_bytes, row_bytes)
+            .max(16 >> row_bytes.trailing_zeros().min(4))
+            .min(items_in(tuning.thread_shared_bytes, width * operator.text.local_size))
             .min(MAX_ITEMS);
-        let tiling = Tiling::new(offsets, job.source.count(), threads * items, tuning.least_share, tuning.max_helpers);
+        let count = job.source.count() / width;
+        let tiling = Tiling::new(offsets, count, threads * items, tuning.least_share, tuning.max_helpers);
         let mut need = tiling.need();
-        let parts_at = [(); 2].map(|()| need.add(tiling.tiles, operator.accumulator.size()));
+        let parts_at = [(); 2].map(|()| need.add(tiling.tiles, width * operator.accumulator.size()));
         Self { threads, items, tiling, need, parts_at }
     }
 }
 
 /// Blocks on a multiprocessor, by how many registers the kernel will want.
-fn resident_blocks(job: &Job, offsets: &Offsets, [lean, usual]: [usize; 2]) -> usize {
-    let (source, part) = (&job.source, job.operator.text.local_size);
+fn resident_blocks(job: &Job, width: usize, offsets: &Offsets, [lean, usual]: [usize; 2]) -> usize {
+    let (source, part) = (&job.source, width * job.operator.text.local_size);
     let is_aligned = source.arrays.iter().all(|array| Access::for_runs(array, false).form == Form::Dense);
     if is_aligned && source.item_bytes() == 4 && part == 4 && offsets.array().dtype.size() == 4 {
         lean
@@ -57,25 +66,31 @@ fn resident_blocks(job: &Job, offsets: &Offsets, [lean, usual]: [usize; 2]) -> u
 /// # Safety
 ///
 /// `job` must be checked and simplified, and its arrays and the offsets valid until the stream has run it.
-pub unsafe fn segment_reduce(queue: &Queue, job: &Job, offsets: &Offsets, rules: &SegmentRules) -> Result<()> {
-    let (plan, tuning) = (Plan::new(queue, job, offsets), queue.card.tuning.segments);
+pub unsafe fn segment_reduce(
+    queue: &Queue,
+    job: &Job,
+    width: usize,
+    offsets: &Offsets,
+    rules: &SegmentRules,
+) -> Result<()> {
+    let (plan, tuning) = (Plan::new(queue, job, width, offsets), queue.card.tuning.segments);
     let (tiling, stitch_threads) = (&plan.tiling, threads_for(job.operator, tuning.stitch_threads));
-    let reduce = Entry::new("reduce", plan.threads, resident_blocks(job, offsets, tuning.resident));
+    let reduce = Entry::new("reduce", plan.threads, resident_blocks(job, width, offsets, tuning.resident));
     let stitch = Entry::new("stitch", stitch_threads, 1);
     let grids = [PLAN.cover(tiling.blocks())?, reduce.grid(tiling.blocks())?, stitch.cover(tiling.tiles)?];
 
     // SAFETY: the caller promises a valid queue.
     let scratch = unsafe { Scratch::acquire(queue, plan.need)? };
     let mut arguments = Arguments::of(job, false);
-    tiling.pack(&mut arguments, job, offsets, rules, scratch.address);
-    arguments.numbers([job.source.count()]).numbers(plan.parts_at.map(|offset| scratch.address + offset));
+    tiling.pack(&mut arguments, job, width, offsets, rules, scratch.address);
+    arguments.numbers([job.source.count() / width]).numbers(plan.parts_at.map(|offset| scratch.address + offset));
 
     let functions = queue.card.kernels(&Program {
-        template: &TEMPLATE,
+        template: if width == 1 { &PLAIN } else { &LANES },
         job: Some(job),
         shifts: false,
         arrays: &[Access::for_offsets(offsets)],
-        constants: &[plan.threads, plan.items, tuning.kept, stitch_threads],
+        constants: &[plan.threads, plan.items, tuning.kept, stitch_threads, width][..if width == 1 { 4 } else { 5 }],
         entries: &[PLAN, reduce, stitch],
         words: arguments.words().len(),
     })?;

@@ -50,7 +50,7 @@ impl Origin {
 pub trait Table: Send + Sync {
     unsafe fn identity(&self, acc: *mut u8);
 
-    /// Writes the accumulator of `count` items, the first of which is at `position`.
+    /// Adds `count` later items to `acc`. The first of them is at `position`.
     unsafe fn fold(&self, items: *const u8, count: usize, position: u64, acc: *mut u8);
 
     /// Writes an accumulator for each pair of neighbours in `bounds`, and each column. Bounds are rows, in order.

@@ -76,6 +76,17 @@ impl Value {
         Self(smallvec::smallvec![Word::new(0); record.size.div_ceil(8)])
     }
 
+    /// An array of `count` copies of this value, which is a `record`.
+    pub(crate) fn repeated(&self, record: &Record, count: usize) -> Self {
+        let mut row = Self(smallvec::smallvec![Word::new(0); (record.size * count).div_ceil(8)]);
+        assert!(record.size <= size_of_val(self.words()));
+        for index in 0..count {
+            // SAFETY: both hold a record at these places.
+            unsafe { row.as_mut_ptr().add(index * record.size).copy_from_nonoverlapping(self.as_ptr(), record.size) };
+        }
+        row
+    }
+
     pub fn words(&self) -> &[Word] {
         &self.0
     }

@@ -27,7 +27,9 @@ pub fn segment_reduce_scratch(queue: &Queue, job: &Job, offsets: &Offsets) -> Re
     let shape = segment_reduce_shape(queue, job, offsets)?;
     Ok(match (queue, width(&shape)) {
         (Queue::Cpu, _) | (_, None) => 0,
-        (Queue::Gpu(queue), Some(1)) => gpu::segment_reduce::Plan::new(queue, job, offsets).need.supplied_bytes(),
+        (Queue::Gpu(queue), Some(width)) if gpu::segment_reduce::suits(job, width) => {
+            gpu::segment_reduce::Plan::new(queue, job, width, offsets).need.supplied_bytes()
+        }
         (Queue::Gpu(queue), Some(width)) => {
             gpu::segment_columns::Plan::new(queue, job, width, offsets).need.supplied_bytes()
         }
@@ -50,7 +52,9 @@ pub unsafe fn segment_reduce(queue: &Queue, mut job: Job, offsets: &Offsets, rul
         match (queue, width(&shape)) {
             (_, None) => Ok(()),
             (Queue::Cpu, Some(width)) => cpu::segment_reduce::segment_reduce(&job, width, offsets, rules),
-            (Queue::Gpu(queue), Some(1)) => gpu::segment_reduce::segment_reduce(queue, &job, offsets, rules),
+            (Queue::Gpu(queue), Some(width)) if gpu::segment_reduce::suits(&job, width) => {
+                gpu::segment_reduce::segment_reduce(queue, &job, width, offsets, rules)
+            }
             (Queue::Gpu(queue), Some(width)) => {
                 gpu::segment_columns::segment_columns(queue, &job, width, offsets, rules)
             }
