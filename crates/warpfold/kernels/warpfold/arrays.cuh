@@ -158,7 +158,8 @@ template <class Record, class... Fields> struct Records : Fields... {
     if constexpr ((is_same<Record, typename decltype(Fields::array)::Stored> && ...)) {
       return (Fields::array.template run<N>(first), ...);
     } else {
-      return RecordRun<Record, N, FieldRun<Fields, decltype(Fields{}.array.template run<N>(0))>...>{{Fields::array.template run<N>(first)}...};
+      return RecordRun<Record, N, FieldRun<Fields, decltype(Fields{}.array.template run<N>(0))>...>{
+          {Fields::array.template run<N>(first)}...};
     }
   }
 };

@@ -27,7 +27,8 @@ template <class Offsets, int THREADS, int EACH> struct CheckOffsets {
       if ((offset(i) > p.limit) | (offset(i) < offset(greater<i64>(i - 1, 0)))) first_bad = i;
     }
     if (first_bad != ~0ull) atomicMin(&p.report->first_bad, first_bad);
-    if (blockIdx.x == 0 && threadIdx.x == 0) store(&p.report->first, offset(0)), store(&p.report->last, offset(p.count - 1));
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+      store(&p.report->first, offset(0)), store(&p.report->last, offset(p.count - 1));
   }
 };
 

@@ -25,7 +25,9 @@ template <class Op, int N> struct Lanewise : Operator<Lanewise<Op, N>> {
   static WF_INLINE Acc identity() { return WF_EACH(Acc, Op::identity()); }
   static WF_INLINE Acc lift(Item item, u32 at) { return WF_EACH(Acc, Op::lift(item.lanes[j], at)); }
   static WF_INLINE Acc combine(Acc left, Acc right) { return WF_EACH(Acc, Op::combine(left.lanes[j], right.lanes[j])); }
-  static WF_INLINE Acc append(Acc acc, Item item, u32 at) { return WF_EACH(Acc, Op::append(acc.lanes[j], item.lanes[j], at)); }
+  static WF_INLINE Acc append(Acc acc, Item item, u32 at) {
+    return WF_EACH(Acc, Op::append(acc.lanes[j], item.lanes[j], at));
+  }
   static WF_INLINE Acc widen(Row<typename Op::Local::Acc, N> part) { return WF_EACH(Acc, Op::widen(part.lanes[j])); }
   static WF_INLINE Acc shift(Acc acc, i64 by) { return WF_EACH(Acc, Op::shift(acc.lanes[j], by)); }
   static WF_INLINE Result finish(Acc acc) { return WF_EACH(Result, Op::finish(acc.lanes[j])); }

@@ -5,10 +5,18 @@
 namespace wf {
 
 // Any byte but 0 is true, as in NumPy.
-struct boolean { u8 byte; };
-struct f16 { u16 bits; };
-struct bf16 { u16 bits; };
-template <class T> struct Complex { T re, im; };
+struct boolean {
+  u8 byte;
+};
+struct f16 {
+  u16 bits;
+};
+struct bf16 {
+  u16 bits;
+};
+template <class T> struct Complex {
+  T re, im;
+};
 using c32 = Complex<f16>;
 using c64 = Complex<f32>;
 using c128 = Complex<f64>;
@@ -21,9 +29,8 @@ template <class T> constexpr bool is_signed = is_same<T, i8> || is_same<T, i16> 
 template <class T> constexpr bool is_exact = !is_float<T> && !is_complex<T>;
 
 // The type that T is computed in. It holds every value of T.
-template <class T>
-using Computed = Choose<is_exact<T> && sizeof(T) < 4, Choose<is_signed<T>, i32, u32>,
-                        Choose<is_half<T>, f32, Choose<is_same<T, c32>, c64, T>>>;
+template <class T> using Computed = Choose<is_exact<T> && sizeof(T) < 4, Choose<is_signed<T>, i32, u32>,
+                                           Choose<is_half<T>, f32, Choose<is_same<T, c32>, c64, T>>>;
 
 // Rounds to odd, so that a second rounding, to 16 bits, gives what a single one would.
 WF_INLINE f32 to_odd_float(f64 value) {

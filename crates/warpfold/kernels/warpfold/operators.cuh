@@ -130,13 +130,16 @@ template <bool MAX, class T, class Position = u64> struct ArgExtreme : Operator<
   static WF_INLINE Acc identity() { return {weakest<MAX, T>(), NOWHERE}; }
   static WF_INLINE Acc lift(T item, u32 position) { return {cast<Value>(item), position}; }
   static WF_INLINE Acc combine(Acc left, Acc right) {
-    bool take = beats<MAX>(right.value, left.value) | (!beats<MAX>(left.value, right.value) & (right.position < left.position));
+    bool take =
+        beats<MAX>(right.value, left.value) | (!beats<MAX>(left.value, right.value) & (right.position < left.position));
     return {take ? right.value : left.value, take ? right.position : left.position};
   }
   static WF_INLINE i64 finish(Acc acc) { return acc.position; }
 
   static WF_INLINE Acc widen(Located<Value, u32> part) { return {part.value, Position(i32(part.position))}; }
-  static WF_INLINE Acc shift(Acc acc, i64 by) { return {acc.value, acc.position == NOWHERE ? NOWHERE : Position(acc.position + by)}; }
+  static WF_INLINE Acc shift(Acc acc, i64 by) {
+    return {acc.value, acc.position == NOWHERE ? NOWHERE : Position(acc.position + by)};
+  }
   static WF_INLINE Acc append(Acc acc, T item, u32 position) {
     Value value = cast<Value>(item);
     bool take = beats<MAX>(value, acc.value);

@@ -18,7 +18,9 @@ template <class Op, class Results> struct Outlet {
   Acc* partials;  // [outer, parts, inner]
   Argument<Acc> start;
 
-  WF_INLINE void finish(i64 result, Acc acc) const { results.set(result, Op::finish(Op::combine(start.get(), Op::shift(acc, origin)))); }
+  WF_INLINE void finish(i64 result, Acc acc) const {
+    results.set(result, Op::finish(Op::combine(start.get(), Op::shift(acc, origin))));
+  }
 
   // `piece` counts the parts of all slabs.
   WF_INLINE void put(i64 piece, i64 column, Acc acc) const {

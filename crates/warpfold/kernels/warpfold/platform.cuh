@@ -19,8 +19,10 @@
 // The emulator overrides these three: it calls kernels itself, holds several blocks at once, and checks
 // each global access.
 #ifndef WF_ENTRY
-#define WF_ENTRY(Kernel, name, threads, resident) \
-  extern "C" __global__ void __launch_bounds__(threads, resident) warpfold_##name(const Kernel::Params p) { Kernel::name(p); }
+#define WF_ENTRY(Kernel, name, threads, resident)                                                           \
+  extern "C" __global__ void __launch_bounds__(threads, resident) warpfold_##name(const Kernel::Params p) { \
+    Kernel::name(p);                                                                                        \
+  }
 #endif
 #ifndef WF_SHARED
 #define WF_SHARED(Type, name) __shared__ Type name
@@ -44,8 +46,12 @@ using f64 = double;
 
 template <class A, class B> constexpr bool is_same = false;
 template <class A> constexpr bool is_same<A, A> = true;
-template <bool IF, class Then, class Else> struct Choice { using Type = Then; };
-template <class Then, class Else> struct Choice<false, Then, Else> { using Type = Else; };
+template <bool IF, class Then, class Else> struct Choice {
+  using Type = Then;
+};
+template <class Then, class Else> struct Choice<false, Then, Else> {
+  using Type = Else;
+};
 template <bool IF, class Then, class Else> using Choose = typename Choice<IF, Then, Else>::Type;
 
 template <class T> WF_INLINE T lesser(T a, T b) { return b < a ? b : a; }
@@ -178,9 +184,10 @@ template <Reuse REUSE> WF_INLINE Vector load_vector(const Vector* from) {
 #if WF_PTX
   // Volatile, so that loads are issued here and in this order, not after the next barrier.
   Vector v;
-#define WF_LOAD(how)                                              \
-  asm volatile("ld.global." how ".v4.u32 {%0, %1, %2, %3}, [%4];" \
-               : "=r"(v.words[0]), "=r"(v.words[1]), "=r"(v.words[2]), "=r"(v.words[3]) : "l"(from))
+#define WF_LOAD(how)                                                                    \
+  asm volatile("ld.global." how ".v4.u32 {%0, %1, %2, %3}, [%4];"                       \
+               : "=r"(v.words[0]), "=r"(v.words[1]), "=r"(v.words[2]), "=r"(v.words[3]) \
+               : "l"(from))
   if constexpr (REUSE == Reuse::INPUT) WF_LOAD("cs");
   else WF_LOAD("ca");
 #undef WF_LOAD

@@ -37,7 +37,8 @@ template <class Op, class Source, class Results, int THREADS, int RUN, int RUNS>
         decltype(p.source.template run<RUN>(0)) runs[RUNS];
         WF_UNROLL for (int r = 0; r < RUNS; r++) runs[r] = p.source.template run<RUN>(at + r * THREADS * RUN);
         auto part = Local::fold(runs[0].settled(), 0);
-        WF_UNROLL for (int r = 1; r < RUNS; r++) part = Local::combine(part, Local::fold(runs[r].settled(), r * THREADS * RUN));
+        WF_UNROLL for (int r = 1; r < RUNS; r++) part =
+            Local::combine(part, Local::fold(runs[r].settled(), r * THREADS * RUN));
         acc = Op::combine(acc, promote<Op>(part, at));
       } else {
         WF_NO_UNROLL for (i64 first = at; first <= last; first += THREADS * RUN) {
@@ -54,7 +55,8 @@ template <class Op, class Source, class Results, int THREADS, int RUN, int RUNS>
     i64 stretch = p.steps * RUNS * WARP * RUN, begin = (i64(blockIdx.x) * (THREADS / WARP) + warp_id()) * stretch;
     WF_NO_UNROLL for (i64 at = begin; at < lesser(begin + stretch, p.count); at += WARP * RUN) {
       i64 first = at + lane_id() * RUN;
-      auto part = first + RUN <= p.count ? Local::fold(p.source.template run<RUN>(first).settled(), lane_id() * RUN) : Local::identity();
+      auto part = first + RUN <= p.count ? Local::fold(p.source.template run<RUN>(first).settled(), lane_id() * RUN)
+                                         : Local::identity();
       part = warp_reduce<Local>(part);
       if (lane_id() == 0) acc = Op::combine(acc, promote<Op>(part, at));
     }
@@ -70,7 +72,8 @@ template <class Op, class Source, class Results, int THREADS, int RUN, int RUNS>
     if constexpr (Op::COMMUTES) acc = fold_any_order(p);
     else acc = fold_in_order(p);
     if (blockIdx.x == gridDim.x - 1 && threadIdx.x == THREADS - WARP) {
-      WF_NO_UNROLL for (i64 i = p.count / RUN * RUN; i < p.count; i++) acc = Op::combine(acc, Op::shift(Op::lift(p.source[i], 0), i));
+      WF_NO_UNROLL for (i64 i = p.count / RUN * RUN; i < p.count; i++) acc =
+          Op::combine(acc, Op::shift(Op::lift(p.source[i], 0), i));
     }
     acc = block_reduce_warps(acc, shared.block);
 

@@ -26,7 +26,8 @@ template <class Op, class Source, class Results, int THREADS, int RUN, int ROWS>
   };
 
   // Folds `rows` rows from item `at` on, `pitch` items and `step` positions apart, but no item from `end` on.
-  static WF_INLINE void fold_rows(const Params& p, i64 at, i64 pitch, u32 rows, i64 end, u32 position, u32 step, Part (&parts)[RUN]) {
+  static WF_INLINE void fold_rows(const Params& p, i64 at, i64 pitch, u32 rows, i64 end, u32 position, u32 step,
+                                  Part (&parts)[RUN]) {
     // A run that passes the slab's end is cut short. In rows narrower than a run, several may be.
     u32 cut = 0;
     while (rows && at + (rows - 1) * pitch + RUN > end) rows--, cut++;
@@ -48,7 +49,8 @@ template <class Op, class Source, class Results, int THREADS, int RUN, int ROWS>
         WF_UNROLL for (int r = 0; r < ROWS - 1; r++) {
           if (r >= loaded) break;
           auto run = runs[r].settled();
-          WF_UNROLL for (int j = 0; j < RUN; j++) parts[j] = Local::combine(parts[j], Local::lift(run[j], position + r * step));
+          WF_UNROLL for (int j = 0; j < RUN; j++) parts[j] =
+              Local::combine(parts[j], Local::lift(run[j], position + r * step));
         }
       }
       rows -= loaded, at += loaded * pitch, position += loaded * step;
@@ -67,20 +69,23 @@ template <class Op, class Source, class Results, int THREADS, int RUN, int ROWS>
     i64 inner = p.outlet.inner.value, width = p.stack * inner, piece = p.bands.quotient(blockIdx.x);
     i64 slab = p.outlet.parts.quotient(piece), first_row = (piece - slab * p.outlet.parts.value) * p.part_rows;
     u32 stack = p.stack, across = p.band_runs, ranks = THREADS / across, rank = threadIdx.x / across;
-    i64 band_start = (blockIdx.x - piece * p.bands.value) * (across * RUN), column = band_start + threadIdx.x % across * RUN;
+    i64 band_start = (blockIdx.x - piece * p.bands.value) * (across * RUN),
+        column = band_start + threadIdx.x % across * RUN;
     u32 rows = (u32(lesser(p.part_rows * stack, p.outlet.length - first_row * stack)) + stack - 1) / stack;
 
     Part parts[RUN];
     WF_UNROLL for (Part& part : parts) part = Local::identity();
     if (rank < ranks && column < width) {
       // In any order, ranks take rows in turn, so that the block reads one moving window.
-      u32 each = (rows + ranks - 1) / ranks, row = Op::COMMUTES ? rank : lesser(rows, rank * each), step = Op::COMMUTES ? ranks : 1;
+      u32 each = (rows + ranks - 1) / ranks, row = Op::COMMUTES ? rank : lesser(rows, rank * each),
+          step = Op::COMMUTES ? ranks : 1;
       u32 mine = Op::COMMUTES ? (rows + ranks - 1 - rank) / ranks : lesser(each, rows - row);
       i64 slab_items = p.outlet.length * inner, at = slab * slab_items + (first_row + row) * width + column;
       fold_rows(p, at, step * width, mine, (slab + 1) * slab_items, row * stack, step * stack, parts);
     }
     WF_UNROLL for (int j = 0; j < RUN; j++) {
-      shared.parts[threadIdx.x * RUN + j] = stack == 1 ? parts[j] : Local::shift(parts[j], (u32(column) + j) / u32(inner));
+      shared.parts[threadIdx.x * RUN + j] =
+          stack == 1 ? parts[j] : Local::shift(parts[j], (u32(column) + j) / u32(inner));
     }
     __syncthreads();
 

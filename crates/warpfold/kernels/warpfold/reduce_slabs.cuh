@@ -78,7 +78,8 @@ struct ReduceSlabs {
     u32 begin = (Op::COMMUTES ? lane : lane * each) * UNIT, step = (Op::COMMUTES ? lanes : 1) * UNIT;
     u32 end = (Op::COMMUTES ? units : lesser(units, (lane + 1) * each)) * UNIT;
     u32 results = slabs * inner, warp_lag = lane_id() >> p.lane_bits;
-    WF_NO_UNROLL for (u32 result = threadIdx.x >> p.lane_bits; result - warp_lag < results; result += THREADS >> p.lane_bits) {
+    WF_NO_UNROLL for (u32 result = threadIdx.x >> p.lane_bits; result - warp_lag < results;
+                      result += THREADS >> p.lane_bits) {
       auto part = Local::identity();
       if (result < results) {
         u32 slab = inner == 1 ? result : u32(p.outlet.inner.quotient(result));
@@ -91,7 +92,8 @@ struct ReduceSlabs {
           part = Local::combine(part, fold_unit(shared.items, start + i * inner, i));
         }
         if (STRADDLES && lane == lanes - 1) {
-          WF_NO_UNROLL for (u32 i = units * UNIT; i < length; i++) part = Local::combine(part, Local::lift(shared.items[start + i], i));
+          WF_NO_UNROLL for (u32 i = units * UNIT; i < length; i++) part =
+              Local::combine(part, Local::lift(shared.items[start + i], i));
         }
       }
       WF_NO_UNROLL for (u32 bit = 1; bit < lanes; bit *= 2) {

@@ -52,7 +52,8 @@ template <class T, int N> struct Skewed {
       WF_UNROLL for (int w = 0; w <= WORDS; w++) moved[w] = skew & 4 ? moved[w + 1] : moved[w];
     }
     Packed<T, N> run;
-    WF_UNROLL for (int w = 0; w < WORDS; w++) run.words[w] = alignof(T) < 4 ? funnel(moved[w], moved[w + 1], skew % 4 * 8) : moved[w];
+    WF_UNROLL for (int w = 0; w < WORDS; w++) run.words[w] =
+        alignof(T) < 4 ? funnel(moved[w], moved[w + 1], skew % 4 * 8) : moved[w];
     return run;
   }
 };

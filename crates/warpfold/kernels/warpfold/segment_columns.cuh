@@ -13,7 +13,8 @@
 namespace wf {
 
 // In each step a thread loads its run from ROWS items. A thread of `group` or `stitch` takes STRAND columns.
-template <class Op, class Source, class Results, class Offsets, int THREADS, int TILE, int RUN, int ROWS, int GROUP, int STRAND>
+template <class Op, class Source, class Results, class Offsets, int THREADS, int TILE, int RUN, int ROWS, int GROUP,
+          int STRAND>
 struct SegmentColumns {
   using Acc = typename Op::Acc;
   using Local = typename Op::Local;
@@ -124,7 +125,9 @@ struct SegmentColumns {
     if (block >= p.tiling.tiles && work.count == 0) return;
     i64 tile_start = p.tiling.tile_start(work.tile);
     u32 in_tile = u32(lesser<i64>(p.count - tile_start, TILE)), first_item = lesser(rank * each, in_tile);
-    auto bound = [&](u32 k) { return u32(lesser<u64>(greater<u64>(p.tiling.offset(work.first + k), tile_start) - tile_start, TILE)); };
+    auto bound = [&](u32 k) {
+      return u32(lesser<u64>(greater<u64>(p.tiling.offset(work.first + k), tile_start) - tile_start, TILE));
+    };
     __syncthreads();
 
     // Only bad offsets end two segments at one item.
@@ -143,7 +146,7 @@ struct SegmentColumns {
     if (!is_active) return;
 
     // Puts before `parts` what earlier ranks left open.
-    auto complete = [&](Part (&parts)[RUN]) {
+    auto complete = [&](Part(&parts)[RUN]) {
       WF_NO_UNROLL for (int thread = threadIdx.x - across; thread >= 0; thread -= across) {
         WF_UNROLL for (int j = 0; j < RUN; j++) {
           if (j < walker.columns) parts[j] = Local::combine(shared.rests[j * THREADS + thread], parts[j]);
@@ -151,9 +154,10 @@ struct SegmentColumns {
         if (shared.has_end[thread]) break;
       }
     };
-    auto leave = [&](Strand* strands, const Part (&parts)[RUN]) {
+    auto leave = [&](Strand* strands, const Part(&parts)[RUN]) {
       Acc* accs = (Acc*)(strands + work.tile * p.strands.value) + column;
-      WF_UNROLL for (int j = 0; j < RUN; j++) store(accs + j, j < walker.columns ? promote<Op>(parts[j], tile_start) : Op::identity());
+      WF_UNROLL for (int j = 0; j < RUN; j++)
+          store(accs + j, j < walker.columns ? promote<Op>(parts[j], tile_start) : Op::identity());
     };
     if (u32 mark = walker.waiting_mark; mark && mark != FOREIGN) {
       complete(walker.waiting);
@@ -166,7 +170,8 @@ struct SegmentColumns {
     }
     WF_NO_UNROLL for (u32 k = rank; k < work.count; k += ranks) {
       if (bound(k) < bound(k + 1)) continue;
-      WF_NO_UNROLL for (u32 j = 0; j < walker.columns; j++) p.results.set((work.first + k) * width + column + j, p.rules.empty.get());
+      WF_NO_UNROLL for (u32 j = 0; j < walker.columns; j++)
+          p.results.set((work.first + k) * width + column + j, p.rules.empty.get());
     }
   }
 
@@ -175,7 +180,8 @@ struct SegmentColumns {
     await_previous_kernel();
     i64 index = i64(blockIdx.x) * THREADS + threadIdx.x, group = p.strands.quotient(index), pitch = p.strands.value;
     if ((group + 1) * GROUP >= p.tiling.tiles) return;
-    Assignment first = load(p.tiling.assignments + group * GROUP), next = load(p.tiling.assignments + (group + 1) * GROUP);
+    Assignment first = load(p.tiling.assignments + group * GROUP),
+               next = load(p.tiling.assignments + (group + 1) * GROUP);
     if (first.first != next.first || !first.has_head) return;
     store(p.groups + index, fold_strided<Strands>(p.carries + index + group * (GROUP - 1) * pitch, GROUP, pitch));
   }
@@ -203,7 +209,8 @@ struct SegmentColumns {
     acc = Strands::combine(acc, head);
     WF_UNROLL for (int j = 0; j < STRAND; j++) {
       i64 column = strand * STRAND + j;
-      if (column < p.width) p.results.set(work.first * p.width + column, p.rules.finish(acc.lanes[j], 0, segment_start));
+      if (column < p.width)
+        p.results.set(work.first * p.width + column, p.rules.finish(acc.lanes[j], 0, segment_start));
     }
   }
 };

@@ -10,7 +10,9 @@ template <class Run, class Record, int N> struct RowRun {
   static constexpr int SIZE = Run::SIZE / N;
   Run run;
 
-  WF_INLINE Row<Record, N> operator[](int row) const { return Row<Record, N>::from([&](int j) { return run[row * N + j]; }); }
+  WF_INLINE Row<Record, N> operator[](int row) const {
+    return Row<Record, N>::from([&](int j) { return run[row * N + j]; });
+  }
   WF_INLINE auto settled() const { return RowRun<decltype(run.settled()), Record, N>{run.settled()}; }
 };
 
@@ -18,7 +20,9 @@ template <class Run, class Record, int N> struct RowRun {
 template <class Records, class Record, int N> struct RecordRows {
   Records records;
 
-  WF_INLINE Row<Record, N> operator[](i64 i) const { return Row<Record, N>::from([&](int j) { return records[i * N + j]; }); }
+  WF_INLINE Row<Record, N> operator[](i64 i) const {
+    return Row<Record, N>::from([&](int j) { return records[i * N + j]; });
+  }
   WF_INLINE void set(i64 i, const Row<Record, N>& row) const {
     WF_UNROLL for (int j = 0; j < N; j++) records.set(i * N + j, row.lanes[j]);
   }
@@ -29,8 +33,10 @@ template <class Records, class Record, int N> struct RecordRows {
   }
 };
 
-template <class Op, class Source, class Results, class Offsets, int THREADS, int ITEMS, int KEPT, int STITCH_THREADS, int WIDTH>
-using SegmentLanes = SegmentReduce<Lanewise<Op, WIDTH>, RecordRows<Source, typename Op::Item, WIDTH>,
-                                   RecordRows<Results, typename Op::Result, WIDTH>, Offsets, THREADS, ITEMS, KEPT, STITCH_THREADS>;
+template <class Op, class Source, class Results, class Offsets, int THREADS, int ITEMS, int KEPT, int STITCH_THREADS,
+          int WIDTH>
+using SegmentLanes =
+    SegmentReduce<Lanewise<Op, WIDTH>, RecordRows<Source, typename Op::Item, WIDTH>,
+                  RecordRows<Results, typename Op::Result, WIDTH>, Offsets, THREADS, ITEMS, KEPT, STITCH_THREADS>;
 
 }  // namespace wf

@@ -30,10 +30,14 @@ template <class Offsets, int TILE> struct Tiling {
 
   WF_INLINE Offset offset(i64 segment) const { return load(offsets.address(segment)); }
   WF_INLINE i64 tile_start(i64 tile) const { return skipped + tile * TILE; }
-  WF_INLINE i64 tile_of(u64 item) const { return lesser<u64>((greater<u64>(item, skipped) - skipped) / TILE, tiles - 1); }
+  WF_INLINE i64 tile_of(u64 item) const {
+    return lesser<u64>((greater<u64>(item, skipped) - skipped) / TILE, tiles - 1);
+  }
 
   // How many tiles before this one hold a part of the segment that ends first in it.
-  WF_INLINE u32 carries_before(i64 tile, i64 segment_start) const { return u32(tile - lesser(tile, tile_of(segment_start))); }
+  WF_INLINE u32 carries_before(i64 tile, i64 segment_start) const {
+    return u32(tile - lesser(tile, tile_of(segment_start)));
+  }
 
   // Bisects for the first segment that ends after the start of a tile. The answer never falls as the tile rises,
   // so even bad offsets give each segment at most one owner.
@@ -72,8 +76,9 @@ template <class Offsets, int TILE> struct Tiling {
     else if (first < helped_from || first >= next.low) return store(p.assignments + block, Assignment{});
 
     u64 offset = p.offset(first), start = p.tile_start(tile);
-    store(p.assignments + block, Assignment{u64(first), lesser<u64>(greater(offset, start) - start, TILE), offset < start,
-                                            next.low <= stop, u32(lesser(next.low, stop) - first), u32(tile)});
+    store(p.assignments + block,
+          Assignment{u64(first), lesser<u64>(greater(offset, start) - start, TILE), offset < start, next.low <= stop,
+                     u32(lesser(next.low, stop) - first), u32(tile)});
   }
 };
 

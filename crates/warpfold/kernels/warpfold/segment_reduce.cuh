@@ -85,7 +85,9 @@ struct SegmentReduce {
     u32 count;
     Offset tile_start;
 
-    WF_INLINE u32 within_tile(Offset offset) const { return u32(lesser<Offset>(greater(offset, tile_start) - tile_start, TILE)); }
+    WF_INLINE u32 within_tile(Offset offset) const {
+      return u32(lesser<Offset>(greater(offset, tile_start) - tile_start, TILE));
+    }
 
     // The spans of this thread's next KEPT segments, from `k` on. Their loads overlap.
     WF_INLINE void load_spans(u32 k, Span (&spans)[KEPT]) const {
@@ -160,7 +162,8 @@ struct SegmentReduce {
     }
     WF_NO_UNROLL for (u32 k = threadIdx.x; k < taken.count;) {
       WF_UNROLL for (int r = 0; r < KEPT; r++) {
-        auto result = kept[r].has_items() ? p.rules.finish(ended(kept[r]), tile_start, tile_start + kept[r].begin()) : p.rules.empty.get();
+        auto result = kept[r].has_items() ? p.rules.finish(ended(kept[r]), tile_start, tile_start + kept[r].begin())
+                                          : p.rules.empty.get();
         if (k + r * THREADS < taken.count) p.results.set(work.first + k + r * THREADS, result);
       }
       k += KEPT * THREADS;

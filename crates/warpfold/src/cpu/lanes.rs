@@ -30,8 +30,6 @@ const TWO_STREAM_BYTES: usize = 16 << 10;
 const CHAIN_STEPS: usize = 32;
 /// The lanes of a short segment.
 const WINDOW: usize = 8;
-/// About as many masked items as cost what one mispredicted branch does.
-const SPARE_ITEMS: u32 = 48;
 const LONGEST_SHORT_SEGMENT: usize = 128;
 /// Segments whose lanes wait in memory to be collapsed.
 const BATCH: usize = 32;
@@ -80,7 +78,7 @@ fn fold_with<L: Lanewise, const N: usize>(simd: Simd, items: &[L::Item]) -> L::L
     }
     let rest = &items[steps * 4 * N..];
     // The opaque store makes the compiler vectorise from the lanes, not from the scalar end of the tree.
-    collapse::<L, N>(black_box(merge::<L, N>(total, spread::<L, N>(simd, rest, rest.len(), 0))))
+    collapse::<L, N>(black_box(merge::<L, N>(total, spread::<L, N>(simd, rest, rest.len()))))
 }
 
 /// Hands `emit` the index and the fold of each segment between neighbours in `bounds`.
@@ -102,15 +100,11 @@ fn fold_batch<L: Lanewise>(items: &[L::Item], bounds: &[u32], folds: &mut [L::La
     vectorised(
         #[inline(always)]
         |simd| {
-            // A loop of one length for the whole batch is predictable, which is worth a few masked vectors.
-            let longest = bounds.iter().zip(&bounds[1..]).fold(0, |longest, (begin, end)| longest.max(end - begin));
-            let mean = (bounds[bounds.len() - 1] - bounds[0]) / BATCH as u32;
-            let least = if longest <= mean + SPARE_ITEMS { longest as usize } else { 0 };
             let mut waiting = [MaybeUninit::<[L::Lane; WINDOW]>::uninit(); BATCH];
             for (pair, lanes) in bounds.windows(2).zip(&mut waiting) {
                 let (items, count) = (&items[pair[0] as usize..], (pair[1] - pair[0]) as usize);
                 if count <= LONGEST_SHORT_SEGMENT {
-                    lanes.write(spread::<L, WINDOW>(simd, items, count, least));
+                    lanes.write(spread::<L, WINDOW>(simd, items, count));
                 } else {
                     lanes.write([L::neutral(); WINDOW])[0] = fold::<L>(&items[..count]);
                 }
@@ -141,11 +135,10 @@ fn merge<L: Lanewise, const N: usize>(mut a: [L::Lane; N], b: [L::Lane; N]) -> [
     a
 }
 
-/// Folds the first `count` items into N lanes. It goes on to `least` items, or to the end of a vector, with the
-/// spare ones masked, so that no branch need depend on the count.
+/// Folds the first `count` items into N lanes. The last vector is masked, not cut short, so up to N items take no
+/// branch that depends on their number.
 #[inline(always)]
-fn spread<L: Lanewise, const N: usize>(simd: Simd, mut items: &[L::Item], count: usize, least: usize) -> [L::Lane; N] {
-    let stop = -(least.saturating_sub(count) as i32);
+fn spread<L: Lanewise, const N: usize>(simd: Simd, mut items: &[L::Item], count: usize) -> [L::Lane; N] {
     let (mut total, mut rest, mut padded) = ([L::neutral(); N], count as i32, MaybeUninit::uninit());
     loop {
         prefetch_after(items.as_ptr());
@@ -156,10 +149,10 @@ fn spread<L: Lanewise, const N: usize>(simd: Simd, mut items: &[L::Item], count:
         }
         total = merge::<L, N>(total, lanes);
         rest -= N as i32;
-        if rest <= stop {
+        if rest <= 0 {
             return total;
         }
-        items = items.get(N..).unwrap_or_default();
+        items = &items[N..];
     }
 }
 

@@ -125,7 +125,8 @@ impl Plan {
         // Where few parts can be afforded, narrower bands give more blocks. With few rows, a band must be wide.
         let wanted_bands = tuning.column_blocks.div_ceil(2 * outer * most_parts);
         let band_runs = (inner / run / wanted_bands).clamp(tuning.band_runs / 4, tuning.band_runs);
-        let widest = if is_stacked { threads } else { band_runs.max(threads / rows.div_ceil(4 * step_rows)) };
+        let is_one_band = is_stacked || inner <= tuning.band_runs * run;
+        let widest = if is_one_band { threads } else { band_runs.max(threads / rows.div_ceil(4 * step_rows)) };
         let band = Band::new(stack * inner, run, items_in(widest, 1).min(threads));
 
         let step = threads / band.runs * step_rows;
