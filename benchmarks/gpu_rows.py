@@ -122,14 +122,15 @@ LAYOUTS: dict[str, tuple[str, Callable[[Any], Any], Any]] = {
     "sum, sliced, axis 0": ("sum", lambda x: x[:, 1:-2], 0),
     "sum, sliced, axis 1": ("sum", lambda x: x[:, 1:-2], 1),
     "sum, NCHW, all but C": ("sum", lambda x: x.reshape(-1, 64, 32, 32), (0, 2, 3)),
+    "sum, [n, 1024, 2], axes 0 and 2": ("sum", lambda x: x.reshape(-1, 1024, 2), (0, 2)),
     "argmax, reversed": ("argmax", lambda x: x[::-1, ::-1], None),
     "argmax, transposed": ("argmax", lambda x: x.T, None),
     "argmax, transposed, axis 1": ("argmax", lambda x: x.T, 1),
 }
 
 
-def _wide(width: int, law: shapes.Law, share: float | None) -> Row:
-    x = uniform_f32()[: COUNT // width * width].reshape(-1, width)
+def _wide(width: int, law: shapes.Law, share: float | None, order: str = "C") -> Row:
+    x = uniform_f32()[: COUNT // width * width].reshape(-1, width, order=order)
     offsets = shapes.offsets_of(cp, law, len(x))
     out = cp.empty((len(offsets) - 1, width), "f4")
     peers: dict[str, Call] = {}
@@ -265,6 +266,7 @@ def _rows() -> dict[str, Callable[[], Row]]:
         rows[f"ragged argmax, {name}"] = row(_drawn_ragged, LAWS[name][0], "argmax", 0.75)
     rows |= {f"ragged, 64 wide, {name}": row(_wide, 64, *LAWS[name]) for name in ("0..64", "power law")}
     rows |= {f"ragged, {n} wide, 0..64": row(_wide, n, shapes.uniform(64), None) for n in (2, 3, 8, 33, 1001, 4096)}
+    rows["ragged, 64 wide, 0..64, Fortran order"] = row(_wide, 64, shapes.uniform(64), None, "F")
     rows |= {f"ragged sum, {name}": row(_real_ragged, path) for name, path in shapes.real_data().items()}
     for library in ("CuPy", "PyTorch") if torch else ("CuPy",):
         rows |= {f"sum of 2^{bits} items, {library}": row(_small, 2**bits, library) for bits in (10, 15, 20)}

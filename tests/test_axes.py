@@ -1,10 +1,9 @@
 """Seeded random shapes, strides and axes, against NumPy."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from reference import DTYPES, OPS, assert_same, by_segment, exact_items, whole
+from test_process import python
 
 import warpfold as wf
 
@@ -51,6 +50,12 @@ def test_wide_items_of_any_layout_give_numpys_answer(lib, seed):
         )
 
 
+@pytest.mark.parametrize("width", [40, 3000])
+def test_wide_items_may_be_in_fortran_order(lib, width):
+    x, offsets = exact_items(np.random.default_rng(0), "sum", "f4", (width, 300)), [1, 30, 30, 299]
+    assert_same(lib.get(wf.segment_reduce(lib.put(x).T, offsets)), by_segment("sum", x.T, offsets, 0))
+
+
 def test_indices_along_several_axes_count_in_c_order(lib):
     x = np.random.default_rng(0).permutation(120).reshape(4, 5, 6).astype("f4")
     assert_same(lib.get(wf.argmax(lib.put(x), (2, 0))), x.swapaxes(0, 1).reshape(5, 24).argmax(1))
@@ -81,10 +86,16 @@ def test_a_long_column_neither_stalls_nor_drifts(lib):
     np.testing.assert_allclose(lib.get(wf.sum(x, 0)), 2**25 * np.float32([0.1, 1, 3]), rtol=2e-6)
 
 
+GROWTH = """
+import resource, numpy as np, warpfold as wf
+x = np.ones((600, 800, 100), "f4").transpose(2, 0, 1)[::-1, :, ::2]
+swapped = np.broadcast_to(np.ones(2, ">f4"), (2**24, 2))
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+assert (wf.sum(x, (1, 2)) == 240_000).all() and (wf.segment_reduce(x, [0, 100]) == 100).all()
+assert (wf.sum(swapped, 0) == 2**24).all()
+print(1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / x.nbytes)
+"""
+
+
 def test_the_values_are_not_copied():
-    x = np.ones((300, 400, 50), "f4").transpose(2, 0, 1)[::-1, :, ::2]
-    tracemalloc.start()
-    sums, peak = wf.sum(x, (1, 2)), tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert (sums == 60_000).all()
-    assert peak < x.nbytes / 100
+    assert float(python("-c", GROWTH)) < 0.25

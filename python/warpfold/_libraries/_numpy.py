@@ -17,7 +17,9 @@ class NumPy(Library):
         code = CODES.get(array.dtype)
         if code is None or not array.flags.aligned:
             code = code_of(array.dtype, name)
-            array = np.require(array, numpy_dtype(code), "A")
+            # A broadcast axis is copied only once.
+            distinct = array[(..., *(slice(None) if stride else slice(1) for stride in array.strides))]
+            array = np.broadcast_to(np.require(distinct, numpy_dtype(code), "A"), array.shape)
         return array, (address_of(array), code, array.shape, array.strides, 1, HOST)
 
     def write(self, out: Any) -> View:

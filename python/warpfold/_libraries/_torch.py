@@ -38,7 +38,7 @@ class PyTorch(Library):
         return array, array.data_ptr()
 
     def place(self, host: NDArray[Any], like: Any) -> Any:
-        return torch.as_tensor(host, device=like.device)
+        return torch.as_tensor(host.copy(), device=like.device)
 
     def current_stream(self, card: int) -> int:
         # The public way makes a Stream object, which takes longer than a small reduction.

@@ -24,6 +24,9 @@ template <class Op> struct Operator {
   // Adds `by` to any position that `acc` holds.
   template <class Acc> static WF_INLINE Acc shift(Acc acc, i64 /*by*/) { return acc; }
 
+  // Multiplies the position, if any, in an accumulator that holds at least one item.
+  template <class Acc> static WF_INLINE Acc stretch(Acc acc, i64 /*scale*/) { return acc; }
+
   // Adds a later item to an accumulator that holds at least one.
   template <class Acc, class Item> static WF_INLINE Acc append(Acc acc, Item item, u32 position) {
     return Op::combine(acc, Op::lift(item, position));
@@ -140,6 +143,7 @@ template <bool MAX, class T, class Position = u64> struct ArgExtreme : Operator<
   static WF_INLINE Acc shift(Acc acc, i64 by) {
     return {acc.value, acc.position == NOWHERE ? NOWHERE : Position(acc.position + by)};
   }
+  static WF_INLINE Acc stretch(Acc acc, i64 scale) { return {acc.value, Position(acc.position * scale)}; }
   static WF_INLINE Acc append(Acc acc, T item, u32 position) {
     Value value = cast<Value>(item);
     bool take = beats<MAX>(value, acc.value);

@@ -7,13 +7,14 @@
 namespace wf {
 
 // In each step a thread loads RUNS runs of RUN items.
-template <class Op, class Source, class Results, int THREADS, int RUN, int RUNS> struct Reduce {
+template <class Op, class Source, class Results, class Positions, int THREADS, int RUN, int RUNS> struct Reduce {
   using Acc = typename Op::Acc;
   using Local = typename Op::Local;
 
   struct Params {
     Source source;
     Results results;
+    Positions positions;  // of each item, as an address; dense unless the items were reordered
     i64 count;
     i64 origin;  // the position of item 0
     i64 steps;   // of each block
@@ -27,6 +28,26 @@ template <class Op, class Source, class Results, int THREADS, int RUN, int RUNS>
     bool is_last;
   };
 
+  static constexpr bool IS_REORDERED = !is_same<Positions, Dense<u8>>;
+
+  static WF_INLINE Acc lift_one(const Params& p, i64 i) {
+    return Op::shift(Op::lift(p.source[i], 0), i64(p.positions.address(i)));
+  }
+
+  template <class Run> static WF_INLINE Acc fold_run(const Params& p, const Run& run, i64 first) {
+    if constexpr (IS_REORDERED) {
+      auto& row = p.positions.axes[0];
+      if (row.length.quotient(first) == row.length.quotient(first + RUN - 1)) {
+        return Op::shift(Op::stretch(Op::widen(Local::fold(run, 0)), row.stride), i64(p.positions.address(first)));
+      }
+      Acc acc = Op::identity();
+      WF_NO_UNROLL for (int j = 0; j < RUN; j++) acc = Op::combine(acc, lift_one(p, first + j));
+      return acc;
+    } else {
+      return promote<Op>(Local::fold(run, 0), first);
+    }
+  }
+
   // Blocks take tiles in turn, so that the card reads one moving window of memory.
   static WF_INLINE Acc fold_any_order(const Params& p) {
     constexpr int TILE = THREADS * RUN * RUNS;
@@ -36,13 +57,18 @@ template <class Op, class Source, class Results, int THREADS, int RUN, int RUNS>
       if (at + (RUNS - 1) * THREADS * RUN <= last) {
         decltype(p.source.template run<RUN>(0)) runs[RUNS];
         WF_UNROLL for (int r = 0; r < RUNS; r++) runs[r] = p.source.template run<RUN>(at + r * THREADS * RUN);
-        auto part = Local::fold(runs[0].settled(), 0);
-        WF_UNROLL for (int r = 1; r < RUNS; r++) part =
-            Local::combine(part, Local::fold(runs[r].settled(), r * THREADS * RUN));
-        acc = Op::combine(acc, promote<Op>(part, at));
+        if constexpr (IS_REORDERED) {
+          WF_UNROLL for (int r = 0; r < RUNS; r++) acc =
+              Op::combine(acc, fold_run(p, runs[r].settled(), at + r * THREADS * RUN));
+        } else {
+          auto part = Local::fold(runs[0].settled(), 0);
+          WF_UNROLL for (int r = 1; r < RUNS; r++) part =
+              Local::combine(part, Local::fold(runs[r].settled(), r * THREADS * RUN));
+          acc = Op::combine(acc, promote<Op>(part, at));
+        }
       } else {
         WF_NO_UNROLL for (i64 first = at; first <= last; first += THREADS * RUN) {
-          acc = Op::combine(acc, promote<Op>(Local::fold(p.source.template run<RUN>(first).settled(), 0), first));
+          acc = Op::combine(acc, fold_run(p, p.source.template run<RUN>(first).settled(), first));
         }
       }
     }
@@ -72,8 +98,7 @@ template <class Op, class Source, class Results, int THREADS, int RUN, int RUNS>
     if constexpr (Op::COMMUTES) acc = fold_any_order(p);
     else acc = fold_in_order(p);
     if (blockIdx.x == gridDim.x - 1 && threadIdx.x == THREADS - WARP) {
-      WF_NO_UNROLL for (i64 i = p.count / RUN * RUN; i < p.count; i++) acc =
-          Op::combine(acc, Op::shift(Op::lift(p.source[i], 0), i));
+      WF_NO_UNROLL for (i64 i = p.count / RUN * RUN; i < p.count; i++) acc = Op::combine(acc, lift_one(p, i));
     }
     acc = block_reduce_warps(acc, shared.block);
 

@@ -237,8 +237,11 @@ impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtre
     }
 
     #[inline(always)]
-    fn shift(&self, acc: Located<A>, by: u64) -> Located<A> {
-        Located { position: if acc.position == NOWHERE { NOWHERE } else { acc.position.wrapping_add(by) }, ..acc }
+    fn shift(&self, acc: Located<A>, scale: u64, by: u64) -> Located<A> {
+        Located {
+            position: if acc.position == NOWHERE { NOWHERE } else { (acc.position * scale).wrapping_add(by) },
+            ..acc
+        }
     }
 
     #[inline(always)]

@@ -31,7 +31,7 @@ pub fn fold_columns<F: Fold>(
             totals
                 .iter_mut()
                 .zip(accs)
-                .for_each(|(total, &acc)| *total = op.combine(*total, op.shift(acc, row as u64)));
+                .for_each(|(total, &acc)| *total = op.combine(*total, op.shift(acc, 1, row as u64)));
         }
         done = rows / stack * stack;
     }

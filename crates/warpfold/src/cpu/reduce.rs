@@ -7,6 +7,7 @@ use super::staging::{PIECES_PER_TASK, Staging, piece_len};
 use super::threads::for_each_task;
 use crate::model::error::Result;
 use crate::model::job::Job;
+use crate::model::layout::Axis;
 use crate::model::record::Value;
 
 /// # Safety
@@ -43,10 +44,17 @@ pub unsafe fn reduce(job: &Job) -> Result<()> {
 unsafe fn fold(job: &Job, range: Range<usize>, staging: &mut Staging) -> Value {
     let (table, piece) = (job.operator.table(), piece_len(job.operator));
     let mut total = job.operator.identity();
-    for first in range.clone().step_by(piece) {
-        let (end, position) = (range.end.min(first + piece), job.source.base.wrapping_add(first as u64));
+    let positions = job.source.positions.as_ref();
+    let row = positions.map_or(Axis { len: usize::MAX, stride: 1 }, |layout| layout.0[layout.0.len() - 1]);
+    let mut first = range.start;
+    while first < range.end {
+        let end = range.end.min(first + piece.min(row.len - first % row.len));
+        let position = job.source.base.wrapping_add(positions.map_or(first as u64, |it| it.offset_of(first) as u64));
         // SAFETY: the piece lies in `range`, and `total` is one accumulator.
-        unsafe { table.fold(staging.read(job, first..end), end - first, position, total.as_mut_ptr()) };
+        unsafe {
+            table.fold(staging.read(job, first..end), end - first, position, row.stride as u64, total.as_mut_ptr())
+        };
+        first = end;
     }
     total
 }

@@ -42,7 +42,7 @@ impl Staging {
         }
         let space = self.space(record, range.len());
         // SAFETY: the space was just reserved.
-        unsafe { gather(job, range, space) };
+        unsafe { gather(&job.source.arrays, record, range, space) };
         space
     }
 
@@ -62,9 +62,25 @@ impl Staging {
             return rows(address, width);
         }
         let space = self.space(record, count * columns.len());
+        if job.source.arrays.iter().all(|array| matches!(array.layout.0[..], [_, inner] if inner.len == width)) {
+            let mut band = job.source.arrays.clone();
+            for array in &mut band {
+                (array.address, array.layout.0[1].len) = (array.address_of(columns.start), columns.len());
+            }
+            // SAFETY: the band lies in the source, and its rows fit the space just reserved.
+            unsafe { gather(&band, record, range.start * columns.len()..range.end * columns.len(), space) };
+            return rows(space, columns.len());
+        }
         for (index, first) in range.map(|row| row * width + columns.start).enumerate() {
             // SAFETY: the row lies in the source, and its place in the space just reserved.
-            unsafe { gather(job, first..first + columns.len(), space.add(index * columns.len() * record.size())) };
+            unsafe {
+                gather(
+                    &job.source.arrays,
+                    record,
+                    first..first + columns.len(),
+                    space.add(index * columns.len() * record.size()),
+                )
+            };
         }
         rows(space, columns.len())
     }
@@ -104,10 +120,9 @@ impl Staging {
 
 /// # Safety
 ///
-/// The source must be valid and hold `range`, and `run` have room for as many of the operator's items.
-unsafe fn gather(job: &Job, range: Range<usize>, run: *mut u8) {
-    let record = &job.operator.item;
-    for (array, member) in job.source.arrays.iter().zip(record.members()) {
+/// The arrays must be valid and hold `range`, and `run` have room for as many records.
+unsafe fn gather(arrays: &[Array], record: &Record, range: Range<usize>, run: *mut u8) {
+    for (array, member) in arrays.iter().zip(record.members()) {
         let copy = copier(array.dtype, member.dtype);
         for_each_patch(array, range.clone(), run as usize + member.offset, record.size(), |patch, run, size| {
             // SAFETY: the patch lies in the array, and the run in the caller's room.
@@ -128,6 +143,12 @@ struct Patch {
     address: usize,
     row_stride: isize,
     item_stride: isize,
+}
+
+impl Patch {
+    fn transposed(self) -> Self {
+        Self { row_stride: self.item_stride, item_stride: self.row_stride, ..self }
+    }
 }
 
 /// Cuts `range` of an array into rectangles. `visit` gets each, its place in a run of records, and its rows and
@@ -152,7 +173,12 @@ fn for_each_patch(
             row_stride: (columns * record_size) as isize,
             item_stride: record_size as isize,
         };
-        visit(patch, run, [rows, columns]);
+        if rows >= 8 && outer.stride.unsigned_abs() < inner.stride.unsigned_abs() {
+            // The array is walked along its memory. The run is in cache either way.
+            visit(patch.transposed(), run.transposed(), [columns, rows]);
+        } else {
+            visit(patch, run, [rows, columns]);
+        }
         at += rows * columns;
     }
 }

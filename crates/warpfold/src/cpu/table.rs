@@ -24,9 +24,9 @@ pub trait Fold: Send + Sync + 'static {
 
     fn combine(&self, left: Self::Acc, right: Self::Acc) -> Self::Acc;
 
-    /// Adds `by` to any position that `acc` holds.
+    /// Multiplies any position that `acc` holds by `scale`, and adds `by`.
     #[inline(always)]
-    fn shift(&self, acc: Self::Acc, _by: u64) -> Self::Acc {
+    fn shift(&self, acc: Self::Acc, _scale: u64, _by: u64) -> Self::Acc {
         acc
     }
 
@@ -89,10 +89,12 @@ impl<F: Fold> Table for Erased<F> {
         unsafe { acc.cast::<F::Acc>().write(self.0.identity()) }
     }
 
-    unsafe fn fold(&self, items: *const u8, count: usize, position: u64, acc: *mut u8) {
+    unsafe fn fold(&self, items: *const u8, count: usize, position: u64, step: u64, acc: *mut u8) {
         // SAFETY: the caller passes `count` items and one accumulator.
         let (items, acc) = unsafe { (slice::from_raw_parts(items.cast(), count), &mut *acc.cast::<F::Acc>()) };
-        *acc = self.0.extend(*acc, items, position);
+        let op = &self.0;
+        let run = op.extend(if step == 1 { *acc } else { op.identity() }, items, if step == 1 { position } else { 0 });
+        *acc = if step == 1 { run } else { op.combine(*acc, op.shift(run, step, position)) };
     }
 
     unsafe fn fold_segments(&self, rows: Rows, bounds: &[u32], origin: Origin, accs: *mut u8) {
@@ -106,12 +108,21 @@ impl<F: Fold> Table for Erased<F> {
             )
         };
         let first_len = bounds[1] - bounds[0];
-        if pitch > 1 {
+        let is_plain = rows.are_even && (1..=LONGEST_PLAIN_SEGMENT).contains(&first_len);
+        if is_plain && (2..8).contains(&pitch) {
+            for (&begin, accs) in bounds.iter().zip(accs.chunks_mut(width)) {
+                let (slab, position) = (&items[begin as usize * pitch..], origin.position(begin));
+                for (column, acc) in accs.iter_mut().enumerate() {
+                    let lift = |row: usize| op.lift(slab[row * pitch + column], position.wrapping_add(row as u64));
+                    acc.write((0..first_len as usize).fold(op.identity(), |acc, row| op.combine(acc, lift(row))));
+                }
+            }
+        } else if pitch > 1 {
             for (pair, accs) in bounds.windows(2).zip(accs.chunks_mut(width)) {
                 let items = &items[span.min(pair[0] as usize * pitch)..];
                 fold_columns(op, items, (pair[1] - pair[0]) as usize, pitch, origin.position(pair[0]), accs);
             }
-        } else if rows.are_even && (1..=LONGEST_PLAIN_SEGMENT).contains(&first_len) {
+        } else if is_plain {
             let segments = items[bounds[0] as usize..].chunks_exact(first_len as usize);
             for ((segment, &begin), acc) in segments.zip(bounds).zip(accs) {
                 acc.write(op.combine(op.identity(), fold_chain(op, segment, origin.position(begin))));

@@ -2,9 +2,12 @@
 
 use super::Queue;
 use super::arguments::Arguments;
+use super::arrays::Access;
 use super::program::{Entry, Program, Template};
 use super::scratch::{Need, Scratch};
 use super::tuning::{items_in, run_len, threads_for};
+use crate::model::array::Array;
+use crate::model::dtype::DType;
 use crate::model::error::Result;
 use crate::model::job::Job;
 
@@ -45,8 +48,13 @@ pub unsafe fn reduce(queue: &Queue, job: &Job) -> Result<()> {
     let plan = Plan::new(queue, job);
     // SAFETY: the caller promises a valid queue.
     let scratch = unsafe { Scratch::acquire(queue, plan.need)? };
+    // The kernel reads positions off the addresses of bytes that start at 0.
+    let mut positions = Array::dense(queue.card.device, 0, DType::U8, &[]);
+    positions.layout = job.source.positions.clone().unwrap_or_default();
+    let access = Access::for_items(&positions);
     let mut arguments = Arguments::of(job, false);
     arguments
+        .array(&positions, access)
         .numbers([job.source.count(), job.source.base as usize, plan.steps])
         .numbers([scratch.address + plan.partials_at, scratch.address])
         .value(&job.start_or_identity());
@@ -56,7 +64,7 @@ pub unsafe fn reduce(queue: &Queue, job: &Job) -> Result<()> {
         template: &TEMPLATE,
         job: Some(job),
         shifts: false,
-        arrays: &[],
+        arrays: &[access],
         constants: &[plan.threads, plan.run, plan.runs],
         entries: &[entry],
         words: arguments.words().len(),

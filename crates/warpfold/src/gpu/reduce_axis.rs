@@ -54,7 +54,7 @@ impl Plan {
     fn slabs(tuning: AxisTuning, threads: usize, job: &Job, Slabs { outer, len, inner }: Slabs) -> Option<Self> {
         let size = job.operator.item.size();
         let run = run_len(job).min(items_in(16, size));
-        let runs = items_in(tuning.thread_bytes, run * size);
+        let runs = items_in(tuning.thread_bytes, run * size.max(job.source.item_bytes()));
         let (slab, capacity) = (len * inner, threads * run * runs);
         // A tile that starts within a run copies the start of that run too.
         let tile_slabs = (capacity - if slab % run == 0 { 0 } else { run - 1 }) / slab.max(1);

@@ -43,7 +43,8 @@ impl Plan {
         let tiling =
             Tiling::new(offsets, job.source.count() / width, tile, tile, queue.card.tuning.segments.max_helpers);
         let mut need = tiling.need();
-        let rows = [tiling.tiles, tiling.tiles, tiling.tiles / tuning.group];
+        // One tile leaves nothing to stitch.
+        let rows = if tiling.tiles == 1 { [0; 3] } else { [tiling.tiles, tiling.tiles, tiling.tiles / tuning.group] };
         let parts_at =
             rows.map(|rows| need.add(rows.saturating_mul(width.next_multiple_of(run)), operator.accumulator.size()));
         Self { threads, tile, run, band, tiling, need, parts_at }

@@ -102,7 +102,7 @@ impl Array {
     /// Walks one axis the other way.
     pub fn reverse(&mut self, axis: usize) {
         let Axis { len, stride } = &mut self.layout.0[axis];
-        self.address = self.address.wrapping_add_signed((*len as isize - 1).wrapping_mul(*stride));
+        self.address = self.address.wrapping_add_signed((*len as isize).wrapping_sub(1).wrapping_mul(*stride));
         *stride = stride.wrapping_neg();
     }
 

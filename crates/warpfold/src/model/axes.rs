@@ -5,7 +5,10 @@ use smallvec::SmallVec;
 use super::array::memory_rank;
 use super::error::{Result, ensure};
 use super::job::Job;
-use super::layout::{Axis, MAX_RANK, Shape};
+use super::layout::{Axis, Layout, MAX_RANK, Shape};
+
+/// Under this, working out positions costs more than reading out of order does.
+const SHORTEST_REORDERED_ROW: usize = 16;
 
 /// The axes that a call reduces.
 #[derive(Clone, Copy, Debug)]
@@ -80,9 +83,18 @@ impl Axes {
         kept.sort_by_key(outermost_first);
         if is_free {
             reduced.sort_by_key(outermost_first);
+        } else if job.operator.commutes && kept.is_empty() && !reduced.is_sorted_by_key(outermost_first) {
+            // A single result can still be read in memory's order, if each item is told its position.
+            let mut sorted = reduced.clone();
+            sorted.sort_by_key(outermost_first);
+            if lead[sorted[sorted.len() - 1]].len >= SHORTEST_REORDERED_ROW && job.source.count() > 0 {
+                let positions = Layout::dense(&job.source.shape().0, 1);
+                job.source.positions = Some(sorted.iter().map(|&axis| positions.0[axis]).collect());
+                reduced = sorted;
+            }
         }
 
-        let count = |axes: &[usize]| axes.iter().map(|&axis| lead[axis].len).product();
+        let count = |axes: &[usize]| axes.iter().fold(1, |count, &axis| lead[axis].len.saturating_mul(count));
         let innermost = reduced.last().filter(|_| count(&reduced) > 0).map_or(0, |&axis| memory_rank(lead[axis]));
         let (outer, inner) = kept.split_at(kept.partition_point(|&axis| memory_rank(lead[axis]) >= innermost));
         job.source.arrays.iter_mut().for_each(|array| array.permute(outer.iter().chain(&reduced).chain(inner)));

@@ -3,7 +3,7 @@
 use super::array::{Array, Arrays};
 use super::device::Device;
 use super::error::{Result, ensure};
-use super::layout::Shape;
+use super::layout::{Layout, Shape};
 use super::operator::Operator;
 use super::record::{Record, Value};
 
@@ -14,15 +14,21 @@ pub struct Source {
     pub arrays: Arrays,
     /// The position of item 0 in a larger job.
     pub base: u64,
+    /// If the items were reordered: the position of each, as its offset in this layout.
+    pub(crate) positions: Option<Layout>,
 }
 
 impl From<Array> for Source {
     fn from(array: Array) -> Self {
-        Self { arrays: Arrays::from_buf([array]), base: 0 }
+        Self::new(Arrays::from_buf([array]))
     }
 }
 
 impl Source {
+    pub fn new(arrays: Arrays) -> Self {
+        Self { arrays, base: 0, positions: None }
+    }
+
     pub fn count(&self) -> usize {
         self.arrays[0].count()
     }

@@ -50,8 +50,9 @@ impl Origin {
 pub trait Table: Send + Sync {
     unsafe fn identity(&self, acc: *mut u8);
 
-    /// Adds `count` later items to `acc`. The first of them is at `position`.
-    unsafe fn fold(&self, items: *const u8, count: usize, position: u64, acc: *mut u8);
+    /// Adds `count` later items to `acc`. The first is at `position`, and they are `step` positions apart.
+    /// Unless that is 1, the operator must commute, and the items need not be later.
+    unsafe fn fold(&self, items: *const u8, count: usize, position: u64, step: u64, acc: *mut u8);
 
     /// Writes an accumulator for each pair of neighbours in `bounds`, and each column. Bounds are rows, in order.
     unsafe fn fold_segments(&self, rows: Rows, bounds: &[u32], origin: Origin, accs: *mut u8);

@@ -12,6 +12,8 @@ crate::facts! {
         rows_of_every_length_work,
         columns_of_every_width_work,
         ragged_items_of_every_width_work,
+        a_transposed_array_gives_the_first_index_in_c_order,
+        every_kernel_casts_to_narrower_and_wider_types,
         alignment_changes_no_bit_along_an_axis,
     ],
 }
@@ -23,6 +25,8 @@ type Outcome = [Vec<Scalar>; 2];
 struct Case {
     op: Builtin,
     dtype: DType,
+    /// The type that the items are cast from.
+    stored: DType,
     shape: Vec<usize>,
     /// Whether the array is sliced, transposed, reversed and broadcast at random.
     is_twisted: bool,
@@ -48,8 +52,8 @@ impl Case {
     /// Reduces `axes`, or with none, segments of the first axis.
     fn run(&self, rig: &Rig, axes: Option<&[usize]>) -> Result<Outcome> {
         let (&Self { op, dtype, .. }, rng) = (self, &mut Rng::with_seed(self.seed));
-        let stored = Vec::from_iter(self.shape.iter().map(|len| len << usize::from(self.is_twisted)));
-        let mut items = random::items(rng, op, dtype, stored.iter().product());
+        let lens = Vec::from_iter(self.shape.iter().map(|len| len << usize::from(self.is_twisted)));
+        let mut items = random::items(rng, op, dtype, lens.iter().product());
         if op == Builtin::Prod && self.is_twisted {
             // A broadcast would raise a factor of 2 beyond any range.
             items
@@ -58,8 +62,8 @@ impl Case {
                 .for_each(|item| *item = Scalar::Int(rng.i128(0..2) * 2 - 1));
         }
         let held =
-            rig.hold(dtype, &items, if self.seed % 4 == 3 { Placement::Shifted(1) } else { Placement::Aligned })?;
-        let (values, array) = (held.read()?, self.twist(held.shaped(&stored), rng));
+            rig.hold(self.stored, &items, if self.seed % 4 == 3 { Placement::Shifted(1) } else { Placement::Aligned })?;
+        let (values, array) = (held.read()?, self.twist(held.shaped(&lens), rng));
         let (operator, shape) = (op.operator(dtype, Widening::NumPy), array.layout.shape().0);
         let result = operator.result.members()[0].dtype;
         let initial =
@@ -73,7 +77,12 @@ impl Case {
         sorted.permute(kept.iter().chain(reduced));
         let [len, results] = [reduced, &kept].map(|axes| axes.iter().map(|&axis| shape[axis]).product::<usize>());
         let expect = |index: usize, range: std::ops::Range<usize>| {
-            let item = |at| values[(sorted.address_of(index * len + at) - held.array.address) / dtype.size()];
+            let item = |at| {
+                oracle::cast(
+                    values[(sorted.address_of(index * len + at) - held.array.address) / self.stored.size()],
+                    dtype,
+                )
+            };
             oracle::reduce(op, &Vec::from_iter(initial.into_iter().chain(range.map(item))), result)
         };
         let placement = if self.is_twisted && rng.bool() { Placement::Strided(-2) } else { Placement::Shifted(1) };
@@ -126,7 +135,7 @@ fn random_case(dtype: DType, round: usize, most_bits: u32) -> (Case, Option<Vec<
     let op = Builtin::ALL[(dtype as usize + round + round / 6) % Builtin::ALL.len()];
     // An index into no items is an error, which another test covers.
     let op = if shape.contains(&0) && matches!(op, Builtin::ArgMin | Builtin::ArgMax) { Builtin::Min } else { op };
-    (Case { op, dtype, shape, is_twisted: round % 6 > 3, seed }, axes)
+    (Case { op, dtype, stored: dtype, shape, is_twisted: round % 6 > 3, seed }, axes)
 }
 
 pub fn match_the_oracle(rig: &Rig, dtype: DType) -> Result<()> {
@@ -152,8 +161,21 @@ fn sweep(rig: &Rig, longest_bits: u32, shape: impl Fn(usize) -> Vec<usize>, axes
     for (index, len) in (1..15).chain(edges).enumerate() {
         let kinds = [(Builtin::Sum, DType::U8), (Builtin::ArgMin, DType::F32), (Builtin::Max, DType::F16)];
         for (op, dtype) in kinds.into_iter().skip(index % 3).take(if rig.back_end.emulated() { 1 } else { 3 }) {
-            Case { op, dtype, shape: shape(len), is_twisted: false, seed: 4 * len as u64 }.assert_right(rig, axes)?;
+            Case { op, dtype, stored: dtype, shape: shape(len), is_twisted: false, seed: 4 * len as u64 }
+                .assert_right(rig, axes)?;
         }
+    }
+    Ok(())
+}
+
+fn every_kernel_casts_to_narrower_and_wider_types(rig: &Rig) -> Result<()> {
+    for (stored, dtype) in [(DType::I64, DType::U8), (DType::I8, DType::C128)] {
+        let case =
+            |shape: &[usize]| Case { op: Builtin::Sum, dtype, stored, shape: shape.into(), is_twisted: false, seed: 8 };
+        [[900, 13, 1], [3, 9_001, 1], [2, 700, 37]]
+            .iter()
+            .try_for_each(|shape| case(shape).assert_right(rig, Some(&[1])))?;
+        [[9_000, 2], [700, 37]].iter().try_for_each(|shape| case(shape).assert_right(rig, None))?;
     }
     Ok(())
 }
@@ -168,6 +190,33 @@ fn columns_of_every_width_work(rig: &Rig) -> Result<()> {
 
 fn ragged_items_of_every_width_work(rig: &Rig) -> Result<()> {
     sweep(rig, 12, |width| vec![20 + 100_000 / width, width], None)
+}
+
+fn a_transposed_array_gives_the_first_index_in_c_order(rig: &Rig) -> Result<()> {
+    let mut rng = Rng::with_seed(1);
+    for (round, shape) in
+        [[1, 700, 15], [1, 999, 16], [1, 301, 1_001], [7, 30, 67], [5, 2, 20_003]].repeat(3).into_iter().enumerate()
+    {
+        // A few items tie for the greatest.
+        let (dtype, count) = ([DType::U8, DType::F32][round % 2], shape.iter().product());
+        let items =
+            Vec::from_iter((0..count).map(|_| Scalar::Int(if rng.usize(..count) < 9 { 9 } else { rng.i128(0..9) })));
+        let held = rig.hold(dtype, &items, Placement::Aligned)?;
+        let mut array = held.shaped(&shape);
+        array.permute(&[[2, 1, 0], [0, 2, 1], [2, 0, 1]][round % 3]);
+        if round % 4 == 3 {
+            array.reverse(0);
+        }
+        let logical =
+            Vec::from_iter((0..count).map(|at| items[(array.address_of(at) - held.array.address) / dtype.size()]));
+        let found = rig.run(
+            Job::new(Builtin::ArgMax.operator(dtype, Widening::NumPy), array.into()),
+            Over::ALL,
+            Placement::Aligned,
+        )?;
+        oracle::assert_same(&found[0], &[oracle::reduce(Builtin::ArgMax, &logical, DType::I64)], round);
+    }
+    Ok(())
 }
 
 fn alignment_changes_no_bit_along_an_axis(rig: &Rig) -> Result<()> {

@@ -144,7 +144,7 @@ impl Maps {
             (array.address, array.layout.0[0].len) = (array.address_of(range.start), range.len());
             array
         };
-        let mut job = Job::new(operator, Source { arrays: self.held.iter().map(part).collect(), base: 0 });
+        let mut job = Job::new(operator, Source::new(self.held.iter().map(part).collect()));
         job.start = Some(operator.start_from(&[Scalar::Int(7), Scalar::Int(5)])?);
         Ok(job)
     }

@@ -54,6 +54,7 @@ fn bad_axes_and_views_are_named(rig: &Rig) -> Result<()> {
             "does not lie within 6 items",
         );
     }
+    assert_eq!(context.reduce(&items.strided(0, &[1 << 40, 1 << 40, 0], &[3, 2, -1])?, Sum)?.item()?, 0.0);
     let vast = items.strided(0, &[0, usize::MAX, usize::MAX], &[0; 3])?;
     assert_refused(context.reduce_axes(&vast, &[0], Sum), ErrorKind::Memory, "cannot allocate");
     Ok(())
