@@ -110,6 +110,8 @@ def test_tensors_that_cannot_be_read_are_named(torch):
         wf.sum(torch.ones(2, requires_grad=True))
     with pytest.raises(TypeError, match="dense"):
         wf.sum(torch.ones(2).to_sparse())
+    with pytest.raises(TypeError, match="dense"):
+        wf.sum(torch.nested.nested_tensor([torch.ones(2), torch.ones(3)], layout=torch.jagged))
     with pytest.raises(ValueError, match="is on meta"):
         wf.sum(torch.ones(2, device="meta"))
     freed = torch.ones(9)[2:]

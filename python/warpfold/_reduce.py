@@ -35,10 +35,15 @@ def reduce(
         out: An array of the result's exact shape and type, which is filled and returned.
         stream: The call acts as if this stream were current.
     """
+    return _reduce(x, op, axis, keepdims, initial, dtype, out, stream)
+
+
+# Keywords cost a small call a few percent of its time.
+def _reduce(x: Any, op: str, axis: Axis, keepdims: bool, initial: Any, dtype: Any, out: Any, stream: Any) -> Any:
     library = library_of(x)
     if stream is not None:
         with library.using(stream, x):
-            return reduce(x, op, axis=axis, keepdims=keepdims, initial=initial, dtype=dtype, out=out)
+            return _reduce(x, op, axis, keepdims, initial, dtype, out, None)
     call = prepare(library, x, op, initial, dtype, out)
     result = _native.reduce(call, None if axis is None else _axes(axis, call[1].ndim), bool(keepdims))
     return library.finish(result) if out is None else written(out)
@@ -82,7 +87,7 @@ def _shorthand(op: str) -> Shorthand:
         out: Any = None,
         stream: Any = None,
     ) -> Any:
-        return reduce(x, op, axis=axis, keepdims=keepdims, initial=initial, dtype=dtype, out=out, stream=stream)
+        return _reduce(x, op, axis, keepdims, initial, dtype, out, stream)
 
     shorthand.__name__ = shorthand.__qualname__ = op
     shorthand.__doc__ = f'Short for ``reduce(x, "{op}", ...)``.'

@@ -29,8 +29,11 @@ class PyTorch(Library):
     def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> tuple[Any, int]:
         try:
             dtype = _torch_dtype(code)
-            # The strided form parses its arguments faster.
-            array = like.new_empty(shape, dtype=dtype) if shape else like.new_empty_strided((), (), dtype=dtype)
+            if not shape and like.dtype is dtype:
+                # PyTorch parses this form fastest, and small calls notice.
+                array = like.new_empty_strided((), ())
+            else:
+                array = like.new_empty(shape, dtype=dtype)
         except RuntimeError as error:
             if isinstance(error, torch.cuda.OutOfMemoryError) or "can't allocate memory" in str(error):
                 raise MemoryError(str(error)) from error
@@ -75,17 +78,20 @@ def _traits(dtype: Any, name: str) -> tuple[int, int, bool]:
 
 def _view(tensor: Any, name: str) -> View | None:
     """None if the tensor's memory does not hold its values as they are. Small calls pay for each line here."""
-    if tensor.layout is not torch.strided or tensor.is_nested:
-        raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
+    if tensor.is_nested:
+        raise TypeError(f"{name} must be a dense tensor, not a nested one")
+    try:
+        address, shape, strides = tensor.data_ptr(), tensor.shape, tensor.stride()
+    except RuntimeError as error:
+        raise TypeError(f"{name} must be a dense tensor, not one of layout {tensor.layout}") from error
     if not (tensor.is_cuda or tensor.is_cpu):
         raise ValueError(f"{name} is on {tensor.device}, but warpfold runs on cpu and cuda")
     if tensor.requires_grad and torch.is_grad_enabled():
         raise ValueError(f"{name} requires a gradient, which this call cannot give: pass {name}.detach()")
     code, size, is_complex = _traits(tensor.dtype, name)
-    address = tensor.data_ptr()
     if address % (size >> is_complex) or tensor.is_neg() or (is_complex and tensor.is_conj()):
         return None
     # A view of a storage that was resized to nothing points just past null.
     if address < 1 << 40 and address == tensor.storage_offset() * size:
         address = 0
-    return address, code, tensor.shape, tensor.stride(), size, tensor.get_device()
+    return address, code, shape, strides, size, tensor.get_device()

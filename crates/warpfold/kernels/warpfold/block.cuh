@@ -48,7 +48,7 @@ WF_INLINE typename Op::Acc block_carry_in(typename Op::Acc acc, LaneMask heads, 
 
 // The total of `count` accumulators in global memory, `stride` apart. Their loads overlap.
 template <class Op> WF_INLINE typename Op::Acc fold_strided(const typename Op::Acc* accs, u32 count, i64 stride) {
-  constexpr u32 BATCH = sizeof(*accs) <= 4 ? 16 : sizeof(*accs) <= 16 ? 8 : 1;
+  constexpr u32 BATCH = sizeof(*accs) <= 16 ? 8 : 1;
   auto total = Op::identity();
   WF_NO_UNROLL for (u32 at = 0; at < count; at += BATCH, accs += BATCH * stride) {
     typename Op::Acc batch[BATCH];

@@ -155,7 +155,6 @@ struct SegmentColumns {
       }
     };
     auto leave = [&](Strand* strands, const Part(&parts)[RUN]) {
-      if (p.tiling.tiles == 1) return;
       Acc* accs = (Acc*)(strands + work.tile * p.strands.value) + column;
       WF_UNROLL for (int j = 0; j < RUN; j++)
           store(accs + j, j < walker.columns ? promote<Op>(parts[j], tile_start) : Op::identity());

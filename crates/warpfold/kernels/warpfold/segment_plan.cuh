@@ -11,7 +11,7 @@ struct alignas(16) Assignment {
   u64 first : 48;        // segment
   u64 begin : 14;        // of that segment, within the tile
   u64 has_head : 1;      // whether that segment began in an earlier tile
-  u64 writes_carry : 1;  // whether the block takes the tile's last segments
+  u64 writes_carry : 1;  // whether the block takes the last segments of a tile that is not the last
   u32 count;             // of segments
   u32 tile;
 };
@@ -77,8 +77,8 @@ template <class Offsets, int TILE> struct Tiling {
 
     u64 offset = p.offset(first), start = p.tile_start(tile);
     store(p.assignments + block,
-          Assignment{u64(first), lesser<u64>(greater(offset, start) - start, TILE), offset < start, next.low <= stop,
-                     u32(lesser(next.low, stop) - first), u32(tile)});
+          Assignment{u64(first), lesser<u64>(greater(offset, start) - start, TILE), offset < start && tile > 0,
+                     next.low <= stop && tile < p.tiles - 1, u32(lesser(next.low, stop) - first), u32(tile)});
   }
 };
 

@@ -76,6 +76,20 @@ fn fold_chain<F: Fold + ?Sized>(op: &F, items: &[F::Item], position: u64) -> F::
     acc
 }
 
+#[inline(always)]
+fn fold_even<F: Fold>(
+    op: &F,
+    items: &[F::Item],
+    bounds: &[u32],
+    len: usize,
+    origin: Origin,
+    accs: &mut [MaybeUninit<F::Acc>],
+) {
+    for ((segment, &begin), acc) in items[bounds[0] as usize..].chunks_exact(len).zip(bounds).zip(accs) {
+        acc.write(op.combine(op.identity(), fold_chain(op, segment, origin.position(begin))));
+    }
+}
+
 /// The table of `op`.
 pub fn table_of(op: impl Fold) -> Box<dyn Table> {
     Box::new(Erased(op))
@@ -123,9 +137,11 @@ impl<F: Fold> Table for Erased<F> {
                 fold_columns(op, items, (pair[1] - pair[0]) as usize, pitch, origin.position(pair[0]), accs);
             }
         } else if is_plain {
-            let segments = items[bounds[0] as usize..].chunks_exact(first_len as usize);
-            for ((segment, &begin), acc) in segments.zip(bounds).zip(accs) {
-                acc.write(op.combine(op.identity(), fold_chain(op, segment, origin.position(begin))));
+            // With its length known, the loop vectorises across segments.
+            match first_len {
+                2 => fold_even(op, items, bounds, 2, origin, accs),
+                3 => fold_even(op, items, bounds, 3, origin, accs),
+                len => fold_even(op, items, bounds, len as usize, origin, accs),
             }
         } else {
             op.fold_segments(items, bounds, origin, accs);

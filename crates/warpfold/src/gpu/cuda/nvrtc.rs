@@ -152,14 +152,12 @@ pub struct NvrtcCompiler {
 }
 
 impl NvrtcCompiler {
-    fn options(&self) -> [String; 4] {
+    fn options(&self, nvrtc: &Nvrtc) -> Vec<String> {
         // Fused multiply-adds would round otherwise than the CPU does.
-        [
-            format!("--gpu-architecture=sm_{}", self.capability),
-            "--std=c++17".into(),
-            "--fmad=false".into(),
-            "-default-device".into(),
-        ]
+        let fixed = ["--std=c++17", "--fmad=false", "-default-device"];
+        // Leaving out the declarations that no kernel uses shortens each compilation.
+        let minimal = (nvrtc.version >= (12, 4)).then_some("--minimal");
+        fixed.into_iter().chain(minimal).map(String::from).chain([format!("-arch=sm_{}", self.capability)]).collect()
     }
 }
 
@@ -174,10 +172,11 @@ unsafe impl Compiler for NvrtcCompiler {
             Device,
             "NVRTC {major}.{minor} cannot compile for sm_{capability}: {cure}"
         );
-        Ok(format!("NVRTC {major}.{minor} {}", self.options().join(" ")))
+        Ok(format!("NVRTC {major}.{minor} {}", self.options(nvrtc).join(" ")))
     }
 
     fn compile(&self, source: &str, headers: &[Header]) -> Result<Vec<u8>> {
-        Nvrtc::find(self.newest_major)?.compile(source, headers, &self.options())
+        let nvrtc = Nvrtc::find(self.newest_major)?;
+        nvrtc.compile(source, headers, &self.options(nvrtc))
     }
 }
