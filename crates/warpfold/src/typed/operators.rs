@@ -118,7 +118,7 @@ macro_rules! operator {
         /// ```
         /// # use warpfold::*;
         /// let context = Context::new(Device::Cpu)?;
-        #[doc = concat!("assert_eq!(context.reduce(&[4, 9, 0, 9], ", stringify!($Name), ")?.item()?, ", $example, ");")]
+        #[doc = concat!("assert_eq!(context.reduce(&[4i32, 9, 0, 9], ", stringify!($Name), ")?.item()?, ", $example, ");")]
         /// # Ok::<(), Error>(())
         /// ```
         #[derive(Clone, Copy, Debug, Default)]

@@ -25,7 +25,7 @@ impl Context {
     /// ```
     /// # use warpfold::*;
     /// let context = Context::new(Device::best())?;
-    /// let x = context.upload(&[2_000_000_000, 2_000_000_000])?;
+    /// let x = context.upload(&[2_000_000_000i32, 2_000_000_000])?;
     /// assert_eq!(context.reduce(&x, Sum)?.item()?, 4_000_000_000i64);
     /// # Ok::<(), Error>(())
     /// ```
@@ -53,7 +53,7 @@ impl Context {
     /// ```
     /// # use warpfold::*;
     /// let context = Context::new(Device::best())?;
-    /// let items = context.upload(&[1, 7, 3, 4, 5, 6])?;
+    /// let items = context.upload(&[1i32, 7, 3, 4, 5, 6])?;
     /// assert_eq!(context.reduce_axes(&items.shaped(&[2, 3])?, &[0], Sum)?.to_vec()?, [5, 12, 9]);
     /// assert_eq!(context.reduce_axes(&items.shaped(&[2, 3])?, &[-1], ArgMax)?.to_vec()?, [1, 2]);
     /// # Ok::<(), Error>(())

@@ -17,7 +17,7 @@ use crate::primitives::Queue;
 /// ```
 /// # use warpfold::*;
 /// let context = Context::new(Device::best())?;
-/// let items = context.upload(&[4, 9, 2])?;
+/// let items = context.upload(&[4i32, 9, 2])?;
 /// let segments = Segments::from_offsets(&context, &[0, 0, 2, 3, 3])?;
 /// assert_eq!(context.segment_reduce(&items, &segments, Sum)?.to_vec()?, [0, 13, 2, 0]);
 /// # Ok::<(), Error>(())

@@ -143,7 +143,7 @@ pub trait Writable {
 ///
 /// ```
 /// # use warpfold::*;
-/// assert_eq!(Context::new(Device::Cpu)?.reduce(&vec![1.5, 2.5], Sum)?.item()?, 4.0);
+/// assert_eq!(Context::new(Device::Cpu)?.reduce(&vec![1.5f32, 2.5], Sum)?.item()?, 4.0);
 /// # Ok::<(), Error>(())
 /// ```
 pub trait Input: Readable {
