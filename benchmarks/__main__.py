@@ -9,7 +9,7 @@ from pathlib import Path
 
 import warpfold as wf
 
-from . import cpu_rows
+from .cpu.suite import suite as cpu_suite
 from .race import Result, Suite, installed, race, table
 
 
@@ -25,15 +25,15 @@ def main() -> int:
     suites: list[Suite] = []
     if options.device != "cpu":
         if wf.devices()[0] != "cpu" and installed("cupy"):
-            from . import gpu_rows
+            from .gpu.suite import suite as gpu_suite
 
-            suites.append(gpu_rows.suite(options.sweep))
+            suites.append(gpu_suite(options.sweep))
         elif options.device == "cuda":
             parser.error("the GPU's rows need CuPy and a usable card: see `python -m warpfold`")
         else:
             print("Skipping the GPU's rows: they need CuPy and a usable card.", file=sys.stderr)
     if options.device != "cuda" and not options.sweep:
-        suites.append(cpu_rows.suite(options.threads))
+        suites.append(cpu_suite(options.threads))
 
     options.json.parent.mkdir(parents=True, exist_ok=True)
     report: dict[str, list[Result]] = {}

@@ -35,3 +35,17 @@ def segment_argmax(xp: Any, x: Any, offsets: Any) -> Any:
     ids, best = segment_ids(xp, offsets), xp.zeros(len(offsets) - 1, "u8")
     xp.maximum.at(best, ids, x.view("u4").astype("u8") << 32 | ~xp.arange(len(x), dtype="u4"))
     return xp.where(offsets[1:] > offsets[:-1], (~best.astype("u4")).astype("i8") - offsets[:-1], -1)
+
+
+def segment_cumsums(xp: Any, x: Any, offsets: Any) -> Any:
+    """Differences of running totals in f64, for offsets that cover a flat `x`."""
+    running = xp.concatenate([xp.zeros(1), xp.cumsum(x, dtype="f8")])
+    return running[1:] - running[offsets[segment_ids(xp, offsets)]]
+
+
+def axis_cumsums(xp: Any, x: Any, axis: int) -> Any:
+    """The same along one axis of a table."""
+    rows = x if axis == 1 else x.T
+    running = xp.cumsum(rows.ravel(), dtype="f8").reshape(rows.shape)
+    running -= running[:, :1] - rows[:, :1]
+    return running if axis == 1 else running.T

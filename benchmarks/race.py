@@ -31,6 +31,9 @@ class Row:
     scratch: tuple[int, int] | None = None
     # About how long each sample of each contestant runs.
     sample_seconds: float = 0.02
+    ceiling: str = "read"
+    # For peers that round worse than warpfold may.
+    is_peer_right: Callable[[Any], bool] | None = None
 
 
 @dataclass
@@ -39,8 +42,8 @@ class Suite:
     rows: dict[str, Callable[[], Row]]
     # The seconds that so many calls take, back to back.
     clock: Callable[[Call, int], float]
-    # A bare read and its bytes, if one can be made.
-    ceiling: tuple[Call, int] | None
+    # A bare "read" and a bare "copy", each with its bytes, if they can be made.
+    ceilings: dict[str, tuple[Call, int]]
 
 
 @dataclass
@@ -79,8 +82,8 @@ def race(name: str, row: Row, suite: Suite) -> Result:
         return Result(name, seconds, targets={f"{row.limit * 1e3:g} ms": seconds <= row.limit})
 
     checked(row.ours())
-    right = {peer: call for peer, call in row.peers.items() if row.is_right(call())}
-    ceiling = suite.ceiling if row.traffic else None
+    right = {peer: call for peer, call in row.peers.items() if (row.is_peer_right or row.is_right)(call())}
+    ceiling = suite.ceilings.get(row.ceiling) if row.traffic else None
     ours, *others = _median_seconds([row.ours, *right.values(), *(ceiling or ())[:1]], suite, row.sample_seconds)
     checked(row.ours())
 

@@ -4,6 +4,7 @@ from . import _native
 from ._devices import devices, set_num_threads
 from ._native import DeviceError
 from ._reduce import all, any, argmax, argmin, max, min, prod, reduce, sum
+from ._scan import cumprod, cumsum, scan, segment_scan
 from ._segments import Segments, segment_reduce
 
 __version__ = _native.VERSION
@@ -15,12 +16,16 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "cumprod",
+    "cumsum",
     "devices",
     "max",
     "min",
     "prod",
     "reduce",
+    "scan",
     "segment_reduce",
+    "segment_scan",
     "set_num_threads",
     "sum",
 ]

@@ -1,15 +1,19 @@
 """The arguments that every primitive shares, in the form that the native module takes."""
 
 import numbers
+import operator
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.exceptions import AxisError
 
 from ._libraries import library_of
 from ._libraries._base import Library, View, code_of
 
 # The input's library, the input, its view, the operator, the code of `dtype`, `initial`, the view of `out`, a stream.
 Call: TypeAlias = tuple[Library, Any, View, str, int | None, complex | None, View | None, int]
+# The view of offsets, their first and last if they have been checked, and whether to check them now.
+Division: TypeAlias = tuple[View, tuple[int, int] | None, bool]
 
 
 def prepare(library: Library, x: Any, op: str, initial: Any, dtype: Any, out: Any) -> Call:
@@ -36,6 +40,15 @@ def written(out: Any) -> Any:
     """`out`, once its library knows that it has changed."""
     library_of(out).mark_written(out)
     return out
+
+
+def axis_index(axis: Any, rank: int, wanted: str) -> int:
+    if isinstance(axis, bool) or not hasattr(axis, "__index__"):
+        raise TypeError(f"axis must be {wanted}, not {axis!r}")
+    index = operator.index(axis)
+    if index.bit_length() > 62:
+        raise AxisError(index, rank)
+    return index
 
 
 def number(value: Any, name: str) -> complex:

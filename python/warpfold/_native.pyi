@@ -2,7 +2,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ._call import Call
+from ._call import Call, Division
 from ._libraries._base import View
 
 __all__ = [
@@ -16,8 +16,11 @@ __all__ = [
     "devices",
     "is_capturing",
     "reduce",
+    "scan",
+    "scan_scratch_size",
     "scratch_size",
     "segment_reduce",
+    "segment_scan",
     "set_num_threads",
 ]
 
@@ -36,17 +39,13 @@ def set_num_threads(threads: int) -> None: ...
 
 # Each primitive returns the array that it allocated, or None if the call has an `out`.
 def reduce(call: Call, axes: list[int] | None, keepdims: bool) -> Any: ...
-def segment_reduce(
-    call: Call,
-    offsets: View,
-    reached: tuple[int, int] | None,
-    check: bool,
-    empty: complex | None,
-    absolute: bool,
-) -> Any: ...
+def segment_reduce(call: Call, segments: Division, empty: complex | None, absolute: bool) -> Any: ...
+def scan(call: Call, axis: int | None, exclusive: bool, reverse: bool) -> Any: ...
+def segment_scan(call: Call, segments: Division, exclusive: bool, reverse: bool) -> Any: ...
 
 # Always checks the type and shape. With `check`, also the values, and gives the first and the last.
 def check_offsets(offsets: View, check: bool, stream: int) -> tuple[int, int] | None: ...
 
 # The bytes of scratch that a call takes on a GPU.
 def scratch_size(call: Call, axes: list[int] | None, offsets: View | None) -> int: ...
+def scan_scratch_size(call: Call, axis: int | None, segments: Division | None) -> int: ...

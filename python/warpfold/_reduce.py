@@ -1,12 +1,9 @@
 """Reductions of a whole array, or along axes."""
 
-import operator
 from typing import Any, Protocol, SupportsIndex, TypeAlias
 
-from numpy.exceptions import AxisError
-
 from . import _native
-from ._call import prepare, written
+from ._call import axis_index, prepare, written
 from ._libraries import library_of
 
 Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None
@@ -51,13 +48,7 @@ def _reduce(x: Any, op: str, axis: Axis, keepdims: bool, initial: Any, dtype: An
 
 def _axes(axis: Any, rank: int) -> list[int] | None:
     given = axis if isinstance(axis, tuple | list) else (axis,)
-    axes = []
-    for it in given:
-        if isinstance(it, bool) or not isinstance(it, SupportsIndex):
-            raise TypeError(f"axis must be an integer, a tuple of them or None, not {axis!r}")
-        axes.append(operator.index(it))
-        if axes[-1].bit_length() > 62:
-            raise AxisError(axes[-1], rank)
+    axes = [axis_index(it, rank, "an integer, a tuple of them or None") for it in given]
     # NumPy lets a single axis of a 0-d array be 0 or -1.
     return None if rank == 0 and given is not axis and axes[0] in (0, -1) else axes
 

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from . import _native
-from ._call import Call, number, prepare, written
+from ._call import Call, Division, number, prepare, written
 from ._libraries import library_of
 from ._libraries._base import HOST
 
@@ -67,16 +67,22 @@ def segment_reduce(
     library = library_of(x)
     with nullcontext() if stream is None else library.using(stream, x):
         call = prepare(library, x, op, initial, dtype, out)
-        if isinstance(segments, Segments):
-            offsets, reached, check = segments._offsets, segments._reached, False
-        elif isinstance(segments, list | tuple | range):
-            (offsets, reached), check = _place_list(segments, check, call), False
-        else:
-            offsets, reached = segments, None
-        offsets, view = library_of(offsets).read(offsets, "offsets")
+        _held, division = divide(segments, check, call)
         empty = None if empty is None else number(empty, "empty")
-        result = _native.segment_reduce(call, view, reached, bool(check), empty, bool(absolute))
+        result = _native.segment_reduce(call, division, empty, bool(absolute))
     return result if out is None else written(out)
+
+
+def divide(segments: Any, check: bool, call: Call) -> tuple[Any, Division]:
+    """`segments` in the form that the native module takes, after the array that must outlive the call."""
+    if isinstance(segments, Segments):
+        offsets, reached, check = segments._offsets, segments._reached, False
+    elif isinstance(segments, list | tuple | range):
+        (offsets, reached), check = _place_list(segments, check, call), False
+    else:
+        offsets, reached = segments, None
+    offsets, view = library_of(offsets).read(offsets, "offsets")
+    return offsets, (view, reached, bool(check))
 
 
 def _place_list(offsets: Any, check: bool, call: Call) -> tuple[Any, tuple[int, int] | None]:

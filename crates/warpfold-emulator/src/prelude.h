@@ -35,6 +35,7 @@ extern "C" void emulator_attach(const Thread* const* where) { current = where; }
 
 inline void __syncthreads() { (*current)->block_barrier(); }
 inline void __threadfence() { (*current)->pause(); }
+inline void __builtin_amdgcn_s_sleep(int) { (*current)->pause(); }
 
 inline unsigned __shfl(unsigned word, int lane) { return (*current)->exchange(word)[lane % WF_WARP]; }
 inline unsigned __shfl_xor(unsigned word, int bits) { return __shfl(word, threadIdx.x ^ bits); }
@@ -62,6 +63,7 @@ template <class T> inline T replace(T* at, T value) {
   *at = value;
   return old;
 }
+template <class T> inline T atomicAdd(T* at, T value) { return replace(at, T(*at + value)); }
 template <class T> inline T atomicOr(T* at, T bits) { return replace(at, *at | bits); }
 template <class T> inline T atomicMin(T* at, T value) { return replace(at, value < *at ? value : *at); }
 template <class T> inline T atomicMax(T* at, T value) { return replace(at, value > *at ? value : *at); }

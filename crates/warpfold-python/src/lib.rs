@@ -1,7 +1,9 @@
 //! `warpfold._native`: hands the Python package's views to the type-erased layer. `_native.pyi` describes it.
 
+mod call;
 mod convert;
 mod reduce;
+mod scan;
 
 use pyo3::prelude::*;
 
@@ -18,6 +20,8 @@ mod _native {
     use crate::convert::raise;
     #[pymodule_export]
     use crate::reduce::{check_offsets, reduce, scratch_size, segment_reduce};
+    #[pymodule_export]
+    use crate::scan::{scan, scan_scratch_size, segment_scan};
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {

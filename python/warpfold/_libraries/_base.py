@@ -44,6 +44,9 @@ class Library(ABC):
         """Makes `stream` current on the device of `like`."""
         raise ValueError("stream is for arrays on a GPU, but this one is on the cpu")
 
+    def transposed(self, array: Any, axes: list[int]) -> Any:
+        return array.transpose(axes)
+
     def finish(self, result: Any) -> Any:
         """A new array as the library's own reductions would return it."""
         return result

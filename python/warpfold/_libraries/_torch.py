@@ -61,6 +61,9 @@ class PyTorch(Library):
         manager: AbstractContextManager[Any] = torch.cuda.stream(stream)
         return manager
 
+    def transposed(self, array: Any, axes: list[int]) -> Any:
+        return array.permute(axes)
+
     def mark_written(self, out: Any) -> None:
         if not out.is_inference():
             torch.autograd.graph.increment_version(out)

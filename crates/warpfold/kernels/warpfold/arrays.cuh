@@ -11,6 +11,8 @@ struct Divisor {
   WF_INLINE i64 quotient(i64 of) const { return multiply_high(u64(of) << 1, magic) >> shift; }
 };
 
+// `is_vector(first, count)` says whether a run is consecutive in memory, and on a boundary of its own size.
+
 // Consecutive items. Runs may be loaded only if item 0 is on a 16-byte boundary, and only at
 // multiples of their length.
 template <class T> struct Dense {
@@ -19,6 +21,7 @@ template <class T> struct Dense {
 
   WF_INLINE T* address(i64 i) const { return data + i; }
   WF_INLINE Dense from(i64 i) const { return {data + i}; }
+  WF_INLINE bool is_vector(i64, int count) const { return u64(data) % (count * sizeof(T)) == 0; }
 
   template <int N> WF_INLINE Packed<T, N> run(i64 first) const {
     constexpr int BYTES = N * sizeof(T);
@@ -92,8 +95,16 @@ template <class T, int RANK> struct Strided {
     return {(char*)address(i), {axes[0]}};
   }
 
+  WF_INLINE bool is_in_one_row(i64 first, int count) const {
+    return RANK == 1 || axes[0].length.quotient(first) == axes[0].length.quotient(first + count - 1);
+  }
+
+  WF_INLINE bool is_vector(i64 first, int count) const {
+    return axes[0].stride == sizeof(T) && is_in_one_row(first, count) && u64(address(first)) % (count * sizeof(T)) == 0;
+  }
+
   template <int N> WF_INLINE Packed<T, N> run(i64 first) const {
-    if (RANK == 1 || axes[0].length.quotient(first) == axes[0].length.quotient(first + N - 1)) {
+    if (is_in_one_row(first, N)) {
       const char* start = (const char*)address(first);
       if (N * sizeof(T) % 16 == 0 && axes[0].stride == sizeof(T) && u64(start) % 16 == 0) {
         return Dense<T>{(T*)start}.template run<N>(0);
@@ -115,10 +126,19 @@ template <class Array, class T, int AT> struct Field {
 
   template <class Record> WF_INLINE void read(i64 i, Record& record) const { put(record, load(array.address(i))); }
 
-  template <class Record> WF_INLINE void write(i64 i, const Record& record) const {
+  template <class Record> static WF_INLINE T get(const Record& record) {
     T member;
     copy_bytes<sizeof(T)>(&member, (const char*)&record + AT);
-    store_result(array.address(i), member);
+    return member;
+  }
+
+  template <class Record> WF_INLINE void write(i64 i, const Record& record) const {
+    store_result(array.address(i), get(record));
+  }
+
+  template <class Record, int N> WF_INLINE void write_vector(i64 first, const Record (&records)[N]) const {
+    auto members = Packed<T, N>::from([&](int j) { return get(records[j]); });
+    store_results<N * sizeof(T)>(array.address(first), members.words);
   }
 };
 
@@ -127,6 +147,7 @@ template <class Field, class Run> struct FieldRun {
 
   template <class Record> WF_INLINE void put(Record& record, int j) const { Field::put(record, run[j]); }
   WF_INLINE auto settled() const { return FieldRun<Field, decltype(run.settled())>{run.settled()}; }
+  WF_INLINE void repack() { run.repack(); }
 };
 
 template <class Record, int N, class... Runs> struct RecordRun : Runs... {
@@ -139,6 +160,7 @@ template <class Record, int N, class... Runs> struct RecordRun : Runs... {
   }
 
   WF_INLINE auto settled() const { return RecordRun<Record, N, decltype(Runs{}.settled())...>{Runs::settled()...}; }
+  WF_INLINE void repack() { (Runs::repack(), ...); }
 };
 
 // A list of arrays, read or written as one array of records: the source or the results of a call.
@@ -151,6 +173,17 @@ template <class Record, class... Fields> struct Records : Fields... {
 
   WF_INLINE void set(i64 i, const Record& record) const { (Fields::write(i, record), ...); }
 
+  // Sets the first `count` of N records, from a multiple of N on. No member's N may take more than 16 bytes.
+  template <int N> WF_INLINE void set_run(i64 first, const Record (&records)[N], int count) const {
+    if (N > 1 && count >= N && (Fields::array.is_vector(first, N) && ...)) {
+      (Fields::write_vector(first, records), ...);
+    } else {
+      WF_UNROLL for (int j = 0; j < N; j++) {
+        if (j < count) set(first + j, records[j]);
+      }
+    }
+  }
+
   WF_INLINE void prefetch(i64 i) const { (prefetch_line(Fields::array.address(i)), ...); }
 
   // Items first..first + N.
@@ -160,6 +193,19 @@ template <class Record, class... Fields> struct Records : Fields... {
     } else {
       return RecordRun<Record, N, FieldRun<Fields, decltype(Fields{}.array.template run<N>(0))>...>{
           {Fields::array.template run<N>(first)}...};
+    }
+  }
+
+  // The same, settled, for a run that the end cuts short after `count` items. The rest must not be used.
+  template <int N> WF_INLINE auto short_run(i64 first, int count) const {
+    auto members = [&](auto array) {
+      using Stored = typename decltype(array)::Stored;
+      return Packed<Stored, N>::from([&](int j) { return j < count ? load(array.address(first + j)) : Stored{}; });
+    };
+    if constexpr ((is_same<Record, typename decltype(Fields::array)::Stored> && ...)) {
+      return (members(Fields::array), ...);
+    } else {
+      return decltype(run<N>(0).settled()){{members(Fields::array)}...};
     }
   }
 };

@@ -50,6 +50,11 @@ template <class Op> struct Unfinished : Op {
   static WF_INLINE Result finish(Result acc) { return acc; }
 };
 
+// The operator of a scan that walks backwards, and so meets its operands last first.
+template <class Op> struct Flipped : Op {
+  static WF_INLINE auto combine(typename Op::Acc later, typename Op::Acc earlier) { return Op::combine(earlier, later); }
+};
+
 // Integers add and multiply unsigned, which wraps.
 template <class R> using Arithmetic = Choose<is_exact<R>, Choose<sizeof(R) == 8, u64, u32>, Computed<R>>;
 
@@ -61,7 +66,8 @@ template <class T, class R> struct Sum : Operator<Sum<T, R>> {
   static constexpr bool NARROW = is_exact<T> && sizeof(T) <= 2 && sizeof(R) == 8;
   using Local = Choose<NARROW, Sum<T, u32>, Sum>;
 
-  static WF_INLINE Acc identity() { return {}; }
+  // Only -0.0 leaves every float as it is. A reduction is +0.0 all the same, because the host starts it from that.
+  static WF_INLINE Acc identity() { return cast<Acc>(c64{-0.0f, -0.0f}); }
   static WF_INLINE Acc lift(T item, u32) { return cast<Acc>(item); }
   static WF_INLINE Acc combine(Acc left, Acc right) { return left + right; }
   static WF_INLINE R finish(Acc acc) { return cast<R>(acc); }

@@ -54,8 +54,8 @@ template <class Then, class Else> struct Choice<false, Then, Else> {
 };
 template <bool IF, class Then, class Else> using Choose = typename Choice<IF, Then, Else>::Type;
 
-template <class T> WF_INLINE T lesser(T a, T b) { return b < a ? b : a; }
-template <class T> WF_INLINE T greater(T a, T b) { return a < b ? b : a; }
+template <class T> WF_INLINE constexpr T lesser(T a, T b) { return b < a ? b : a; }
+template <class T> WF_INLINE constexpr T greater(T a, T b) { return a < b ? b : a; }
 
 template <int BYTES> WF_INLINE void copy_bytes(void* to, const void* from) {
 #if WF_PTX
@@ -119,6 +119,13 @@ template <bool SIGNED> WF_INLINE u32 add_bytes(u32 total, u32 word) {
   for (int bit = 0; bit < 32; bit += 8) total += Choose<SIGNED, i8, u8>(word >> bit);
 #endif
   return total;
+}
+
+// Has the compiler forget what it has worked out from `word`, rather than keep that in registers.
+WF_INLINE void forget([[maybe_unused]] u32& word) {
+#if WF_PTX
+  asm volatile("" : "+r"(word));
+#endif
 }
 
 // Floats
@@ -212,6 +219,55 @@ template <class T> WF_INLINE void store_result(T* to, T value) {
   else
 #endif
     store(to, value);
+}
+
+// The same for BYTES on a boundary of their own size, a power of two up to 16.
+template <int BYTES> WF_INLINE void store_results(void* to, const u32* words) {
+  if constexpr (BYTES == 16) {
+#if WF_PTX
+    asm volatile("st.global.cs.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(words[0]), "r"(words[1]), "r"(words[2]),
+                 "r"(words[3]));
+#else
+    store((Vector*)to, Vector{{words[0], words[1], words[2], words[3]}});
+#endif
+  } else if constexpr (BYTES == 8) {
+    store_result((u64*)to, u64(words[1]) << 32 | words[0]);
+  } else {
+    using Bits = Choose<BYTES == 4, u32, Choose<BYTES == 2, u16, u8>>;
+    store_result((Bits*)to, Bits(words[0]));
+  }
+}
+
+// Words that blocks of one launch hand each other. Each arrives whole, but in no order with any other.
+
+// N is 1 or 2, and the words lie on a boundary of their size.
+template <int N> WF_INLINE void post_words(u64* to, const u64* words) {
+#if WF_PTX
+  if constexpr (N == 1) asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(to), "l"(words[0]));
+  else asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(to), "l"(words[0]), "l"(words[1]));
+#else
+  WF_TOUCH(to, 8 * N);
+  for (int w = 0; w < N; w++) __atomic_store_n(to + w, words[w], __ATOMIC_RELAXED);
+#endif
+}
+
+template <int N> WF_INLINE void poll_words(const u64* from, u64* words) {
+#if WF_PTX
+  if constexpr (N == 1) asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(words[0]) : "l"(from));
+  else asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];" : "=l"(words[0]), "=l"(words[1]) : "l"(from));
+#else
+  WF_TOUCH(from, 8 * N);
+  for (int w = 0; w < N; w++) words[w] = __atomic_load_n(from + w, __ATOMIC_RELAXED);
+#endif
+}
+
+// Between two polls.
+WF_INLINE void back_off() {
+#if WF_PTX
+  __nanosleep(100);
+#else
+  __builtin_amdgcn_s_sleep(1);
+#endif
 }
 
 // Launches

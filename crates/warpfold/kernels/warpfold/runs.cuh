@@ -7,7 +7,7 @@ namespace wf {
 
 // N items as they lay in memory. Narrow items stay packed, which saves registers and lets an operator
 // fold several at a time. Index it with constants only, or it moves to local memory.
-template <class T, int N> struct Packed {
+template <class T, int N> struct alignas(N * sizeof(T) % 16 ? 4 : 16) Packed {
   static constexpr int SIZE = N;
   static constexpr int WORDS = (N * sizeof(T) + 3) / 4;
   u32 words[WORDS];
@@ -23,6 +23,9 @@ template <class T, int N> struct Packed {
   }
 
   WF_INLINE Packed settled() const { return *this; }
+
+  // Before a second pass over the items, so that they stay packed until then.
+  WF_INLINE void repack() { WF_UNROLL for (u32& word : words) forget(word); }
 
   template <class ItemAt> static WF_INLINE Packed from(ItemAt item_at) {
     Packed run = {};

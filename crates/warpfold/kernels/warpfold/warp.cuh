@@ -36,10 +36,12 @@ template <class Op, int LANES = WARP> WF_INLINE typename Op::Acc warp_reduce(typ
   return acc;
 }
 
-// An inclusive scan that starts afresh at each lane of `heads`.
-template <class Op> WF_INLINE typename Op::Acc warp_segmented_scan(typename Op::Acc acc, LaneMask heads) {
-  int reach = lane_id() - highest_bit(LaneMask((heads & (lanes_below() << 1 | 1)) | 1));
-  WF_UNROLL for (int by = 1; by < WARP; by *= 2) {
+// An inclusive scan that starts afresh at each lane of `heads`. The lanes form rows of ACROSS, a power of two, and
+// each column is scanned by itself. All of a row are heads, or none.
+template <class Op, int ACROSS = 1>
+WF_INLINE typename Op::Acc warp_segmented_scan(typename Op::Acc acc, LaneMask heads) {
+  int reach = lane_id() - highest_bit(LaneMask((heads & (lanes_below() << 1 | 1)) | 1)) / ACROSS * ACROSS;
+  WF_UNROLL for (int by = ACROSS; by < WARP; by *= 2) {
     auto before = shuffle_up(acc, by);
     if (by <= reach) acc = Op::combine(before, acc);
   }

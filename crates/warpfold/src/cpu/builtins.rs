@@ -7,9 +7,10 @@ use std::mem::MaybeUninit;
 use num_complex::Complex;
 
 use super::lanes::{self, Lanewise};
-use super::simd::vectorised;
+use super::prefixes::GROUP;
+use super::simd::{Simd, vectorised};
 use super::table::{Fold, fold_in_order};
-use crate::model::dtype::Kind;
+use crate::model::dtype::{DType, Kind};
 use crate::model::number::{Flag, Number, Scalar};
 use crate::model::operator::Origin;
 
@@ -77,12 +78,13 @@ pub struct Logical<const ALL: bool, T>(PhantomData<T>);
 pub trait Rule: Lanewise + Send + Sync + 'static {
     /// Whether lanes would lose something that the order of the items decides.
     const ORDERED: bool = false;
+    const ADDS: bool = false;
 
     fn apply<A: Arithmetic>(left: A, right: A) -> A;
 }
 
 macro_rules! rule {
-    ([$($generics:tt)*] $type:ty, $lane:ty, $neutral:expr, |$item:ident| $lift:expr, |$a:ident, $b:ident| $apply:expr $(, $ordered:expr)?) => {
+    ([$($generics:tt)*] $type:ty, $lane:ty, $neutral:expr, |$item:ident| $lift:expr, |$a:ident, $b:ident| $apply:expr $(, $constant:ident = $value:expr)*) => {
         impl<$($generics)*> Lanewise for $type {
             type Item = T;
             type Lane = $lane;
@@ -104,7 +106,7 @@ macro_rules! rule {
         }
 
         impl<$($generics)*> Rule for $type {
-            $(const ORDERED: bool = $ordered;)?
+            $(const $constant: bool = $value;)*
 
             #[inline(always)]
             fn apply<A: Arithmetic>($a: A, $b: A) -> A {
@@ -117,11 +119,11 @@ macro_rules! rule {
 // In a product of floats, one lane could collect all the large factors and overflow.
 rule!([const MULTIPLY: bool, T: Number, L: Arithmetic] Accumulate<MULTIPLY, T, L>, L,
     u8::from(MULTIPLY).cast(), |item| item.cast(), |a, b| if MULTIPLY { a.multiply(b) } else { a.add(b) },
-    MULTIPLY && matches!(T::DTYPE.kind(), Kind::Float | Kind::Complex));
+    ORDERED = MULTIPLY && matches!(T::DTYPE.kind(), Kind::Float | Kind::Complex), ADDS = !MULTIPLY);
 // Of complex NaNs, the first wins as it is.
 rule!([const MAX: bool, T: Number, L: Arithmetic] Extreme<MAX, T, L>, L,
     weakest::<MAX, T>().cast(), |item| item.cast(), |a, b| select_unpredictable(b.beats::<MAX>(a), b, a),
-    matches!(T::DTYPE.kind(), Kind::Complex));
+    ORDERED = matches!(T::DTYPE.kind(), Kind::Complex));
 rule!([const ALL: bool, T: Number] Logical<ALL, T>, u8,
     u8::from(ALL), |item| item.cast::<Flag>().0, |a, b| if a.beats::<ALL>(b) { b } else { a });
 
@@ -161,6 +163,15 @@ impl<F: Rule, A: Arithmetic, R: Number> Fold for ByRule<F, A, R> {
     #[inline(always)]
     fn fold(&self, items: &[F::Item], position: u64) -> A {
         if F::ORDERED { fold_in_order(self, items, position) } else { lanes::fold::<F>(items).cast() }
+    }
+
+    #[inline(always)]
+    fn scan_group(&self, simd: Simd, items: &[F::Item; GROUP]) -> Option<[A; GROUP]> {
+        if !F::ADDS || A::DTYPE != DType::F32 {
+            return None;
+        }
+        let floats = simd.widen_halves(items).unwrap_or_else(|| items.map(Number::cast));
+        simd.running_sums(floats).map(|sums| sums.map(Number::cast))
     }
 
     #[inline(always)]
@@ -219,6 +230,7 @@ impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtre
     type Acc = Located<A>;
     type Result = i64;
     const COMMUTES: bool = true;
+    const SCANS: bool = false;
 
     #[inline(always)]
     fn identity(&self) -> Located<A> {

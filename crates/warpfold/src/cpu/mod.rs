@@ -3,12 +3,16 @@
 pub mod builtins;
 pub mod check_offsets;
 mod columns;
+mod heads;
 mod lanes;
 mod offsets;
 mod partials;
+mod prefixes;
 pub mod reduce;
+pub mod scan;
 pub mod segment_reduce;
 mod simd;
 mod staging;
 pub mod table;
 pub mod threads;
+mod turns;

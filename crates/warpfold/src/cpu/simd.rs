@@ -44,6 +44,25 @@ impl Simd {
         _ = is_suitable;
         None
     }
+
+    /// The running sums of eight floats, grouped as in `prefixes.rs`, if there are instructions for that.
+    #[inline(always)]
+    pub fn running_sums(self, floats: [f32; 8]) -> Option<[f32; 8]> {
+        #[cfg(target_arch = "x86_64")]
+        if self.is_avx2 {
+            use std::arch::x86_64::*;
+            // SAFETY: the processor has AVX2, and a vector is eight floats.
+            return Some(unsafe {
+                let x = std::mem::transmute::<[f32; 8], __m256>(floats);
+                let x = _mm256_blend_ps::<0xaa>(x, _mm256_add_ps(_mm256_moveldup_ps(x), x));
+                let x = _mm256_blend_ps::<0xcc>(x, _mm256_add_ps(_mm256_permute_ps::<0x55>(x), x));
+                let x = _mm256_blend_ps::<0xf0>(x, _mm256_add_ps(_mm256_permutevar8x32_ps(x, _mm256_set1_epi32(3)), x));
+                std::mem::transmute::<__m256, [f32; 8]>(x)
+            });
+        }
+        _ = floats;
+        None
+    }
 }
 
 /// Asks for the memory a little after `near`. The processor's own prefetcher falls

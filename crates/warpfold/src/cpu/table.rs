@@ -4,6 +4,8 @@ use std::mem::MaybeUninit;
 use std::slice;
 
 use super::columns::fold_columns;
+use super::prefixes::{GROUP, Ordered};
+use super::simd::Simd;
 use crate::model::operator::{Origin, Rows, Table};
 
 /// Even segments up to this long are folded by a plain loop.
@@ -17,6 +19,8 @@ pub trait Fold: Send + Sync + 'static {
 
     /// Whether operands may be swapped.
     const COMMUTES: bool;
+    /// An operator that uses positions has no scan, and is spared its code.
+    const SCANS: bool = true;
 
     fn identity(&self) -> Self::Acc;
 
@@ -45,6 +49,12 @@ pub trait Fold: Send + Sync + 'static {
     #[inline(always)]
     fn extend(&self, acc: Self::Acc, items: &[Self::Item], position: u64) -> Self::Acc {
         self.combine(acc, self.fold(items, position))
+    }
+
+    /// The running results of a group, if there are instructions that give the bits of `prefixes.rs`.
+    #[inline(always)]
+    fn scan_group(&self, _simd: Simd, _items: &[Self::Item; GROUP]) -> Option<[Self::Acc; GROUP]> {
+        None
     }
 
     /// As [`Table::fold_segments`].
@@ -107,13 +117,15 @@ impl<F: Fold> Table for Erased<F> {
         // SAFETY: the caller passes `count` items and one accumulator.
         let (items, acc) = unsafe { (slice::from_raw_parts(items.cast(), count), &mut *acc.cast::<F::Acc>()) };
         let op = &self.0;
-        let run = op.extend(if step == 1 { *acc } else { op.identity() }, items, if step == 1 { position } else { 0 });
+        // One call, so that the operator's loop is compiled once.
+        let (earlier, first) = if step == 1 { (*acc, position) } else { (op.identity(), 0) };
+        let run = op.extend(earlier, items, first);
         *acc = if step == 1 { run } else { op.combine(*acc, op.shift(run, step, position)) };
     }
 
     unsafe fn fold_segments(&self, rows: Rows, bounds: &[u32], origin: Origin, accs: *mut u8) {
         let (Rows { width, pitch, .. }, op) = (rows, &self.0);
-        let span = rows.count.checked_sub(1).map_or(0, |last| last * pitch + width);
+        let span = rows.span();
         // SAFETY: the caller passes those rows, and an accumulator for each segment and column.
         let (items, accs): (&[F::Item], &mut [MaybeUninit<F::Acc>]) = unsafe {
             (
@@ -155,6 +167,27 @@ impl<F: Fold> Table for Erased<F> {
                 *acc = self.0.combine(lefts.cast::<F::Acc>().add(j * left_step).read(), *acc);
             }
         }
+    }
+
+    unsafe fn scan(&self, rows: Rows, heads: &[u64], flipped: bool, accs: *mut u8) {
+        assert!(F::SCANS);
+        // SAFETY: the caller passes those rows, and an accumulator for each item.
+        let (items, accs) = unsafe {
+            (
+                slice::from_raw_parts(rows.items.cast(), rows.span()),
+                slice::from_raw_parts_mut(accs.cast(), rows.count * rows.width),
+            )
+        };
+        Ordered { op: &self.0, flipped }.scan(items, rows.width, rows.pitch, heads, accs);
+    }
+
+    unsafe fn prepend(&self, row: *const u8, width: usize, flipped: bool, accs: *mut u8, count: usize) {
+        assert!(F::SCANS);
+        // SAFETY: the caller passes one row, and `count` others.
+        let (row, accs) = unsafe {
+            (slice::from_raw_parts(row.cast(), width), slice::from_raw_parts_mut(accs.cast(), count * width))
+        };
+        Ordered { op: &self.0, flipped }.prepend(row, accs);
     }
 
     unsafe fn finish(&self, accs: *const u8, count: usize, results: *mut u8) {

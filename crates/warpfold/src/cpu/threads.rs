@@ -73,13 +73,22 @@ fn pool_of(size: usize) -> Result<Arc<ThreadPool>> {
 
 /// Runs `work` for each task under `tasks`, in any order. Each thread has a `State` of its own.
 pub fn for_each_task<State: Default>(tasks: usize, work: impl Fn(&mut State, usize) + Sync) -> Result<()> {
+    share_tasks(tasks, usize::MAX, work)
+}
+
+/// The same, but a task starts only once every earlier one has, so it may wait for them.
+pub fn for_each_task_in_order<State: Default>(tasks: usize, work: impl Fn(&mut State, usize) + Sync) -> Result<()> {
+    share_tasks(tasks, 1, work)
+}
+
+fn share_tasks<State: Default>(tasks: usize, most: usize, work: impl Fn(&mut State, usize) + Sync) -> Result<()> {
     let next = AtomicUsize::new(0);
     let threads = if tasks < FEWEST_SHARED_TASKS { 1 } else { num_threads() };
     let take_tasks = || {
         let mut state = State::default();
         loop {
             // Neighbouring tasks go to one thread while there are many left, which keeps its reads in one stream.
-            let batch = (tasks.saturating_sub(next.load(Ordering::Relaxed)) / (4 * threads)).max(1);
+            let batch = (tasks.saturating_sub(next.load(Ordering::Relaxed)) / (4 * threads)).clamp(1, most);
             let first = next.fetch_add(batch, Ordering::Relaxed);
             if first >= tasks {
                 break;

@@ -10,6 +10,8 @@ pub mod driver;
 mod program;
 pub mod reduce;
 pub mod reduce_axis;
+pub mod scan;
+mod scan_shape;
 pub mod scratch;
 pub mod segment_columns;
 mod segment_plan;

@@ -34,7 +34,10 @@ pub const HEADERS: &[Header] = headers![
     "segment_reduce",
     "segment_lanes",
     "segment_columns",
-    "check_offsets"
+    "check_offsets",
+    "ledger",
+    "scan_heads",
+    "scan"
 ];
 
 /// A struct template in a header of its own. Its static members are kernels that share one `Params`.

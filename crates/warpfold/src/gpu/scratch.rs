@@ -9,14 +9,49 @@ use crate::model::error::{Result, ensure};
 /// Parts of scratch start on multiples of this.
 const ALIGN: usize = 16;
 const COUNTER: usize = ALIGN;
-
-/// A home is a counter, which its kernels leave at zero, and this many bytes. A stream keeps its home for good.
-const HOME_BYTES: usize = 128 << 10;
 /// Nothing tells us when a stream is destroyed, so later streams do without.
 const MAX_HOMES: usize = 128;
+/// A home is cleared again after so many calls, before the stamps of `ledger.cuh` could repeat.
+const USES_BETWEEN_CLEARS: u32 = 1 << 30;
 
-/// The address of each stream's home, by the stream's id.
-pub type Homes = HashMap<u64, usize>;
+/// What a call's kernels count on finding in their scratch.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Contents {
+    #[default]
+    Anything,
+    /// A counter at zero, which they leave so.
+    Counter,
+    /// Zeros, or what an earlier launch of `ledger.cuh` left.
+    Ledgers,
+}
+
+impl Contents {
+    fn home_bytes(self) -> usize {
+        match self {
+            Self::Anything => 0,
+            Self::Counter => COUNTER + (128 << 10),
+            Self::Ledgers => 512 << 10,
+        }
+    }
+
+    /// How many of `bytes` must be cleared.
+    fn cleared(self, bytes: usize) -> usize {
+        match self {
+            Self::Anything => 0,
+            Self::Counter => COUNTER,
+            Self::Ledgers => bytes,
+        }
+    }
+}
+
+/// Memory that a stream keeps for good, so that its small calls are one launch and nothing else.
+pub struct Home {
+    address: usize,
+    uses: u32,
+}
+
+/// By the stream's id.
+pub type Homes = HashMap<(u64, Contents), Home>;
 
 /// Memory on a card.
 #[derive(Clone, Copy, Debug)]
@@ -29,13 +64,19 @@ pub struct Region {
 #[derive(Clone, Copy, Default)]
 pub struct Need {
     bytes: usize,
-    /// Whether the call is one launch, which needs a counter at zero and leaves it so.
-    counted: bool,
+    contents: Contents,
+    /// Whether the call is one launch, and so may use a home.
+    is_single: bool,
 }
 
 impl Need {
     pub fn with_counter() -> Self {
-        Self { bytes: COUNTER, counted: true }
+        Self { bytes: COUNTER, contents: Contents::Counter, is_single: true }
+    }
+
+    /// It starts with the counter of tickets.
+    pub fn with_ledgers(is_single: bool) -> Self {
+        Self { bytes: COUNTER, contents: Contents::Ledgers, is_single }
     }
 
     /// Adds room for `count` values of `size` bytes, and returns their offset.
@@ -68,7 +109,7 @@ impl<'a> Scratch<'a> {
         if need.bytes == 0 {
             return Ok(borrowed(0));
         }
-        // SAFETY: the caller promises a valid stream, and the counter lies in the memory just found.
+        // SAFETY: the caller promises a valid stream, and the bytes cleared lie in the memory just found.
         unsafe {
             let scratch = if let Some(Region { address, bytes }) = queue.scratch {
                 let wanted = need.supplied_bytes();
@@ -79,8 +120,8 @@ impl<'a> Scratch<'a> {
             } else {
                 Self { address: driver.allocate(need.bytes, stream)?, free_on: Some(queue) }
             };
-            if need.counted {
-                driver.fill(scratch.address, 0, COUNTER, stream)?;
+            if need.contents != Contents::Anything {
+                driver.fill(scratch.address, 0, need.contents.cleared(need.bytes), stream)?;
             }
             Ok(scratch)
         }
@@ -103,19 +144,22 @@ impl Drop for Scratch<'_> {
 ///
 /// The queue's stream must be valid.
 unsafe fn home(queue: &Queue, need: Need) -> Result<Option<usize>> {
-    let (driver, stream) = (&queue.card.driver, queue.stream);
-    // SAFETY: the caller promises a valid stream, and the counter lies in the memory just allocated.
+    let (driver, stream, bytes) = (&queue.card.driver, queue.stream, need.contents.home_bytes());
+    // SAFETY: the caller promises a valid stream, and the bytes cleared lie in the home.
     unsafe {
-        if !need.counted || need.bytes > COUNTER + HOME_BYTES || driver.is_capturing(stream)? {
+        if !need.is_single || need.bytes > bytes || driver.is_capturing(stream)? {
             return Ok(None);
         }
-        let id = driver.stream_id(stream)?;
+        let key = (driver.stream_id(stream)?, need.contents);
         let mut homes = queue.card.homes.lock().unwrap_or_else(PoisonError::into_inner);
-        if !homes.contains_key(&id) && homes.len() < MAX_HOMES {
-            let address = driver.allocate(COUNTER + HOME_BYTES, stream)?;
-            driver.fill(address, 0, COUNTER, stream)?;
-            homes.insert(id, address);
+        if !homes.contains_key(&key) && homes.keys().filter(|other| other.1 == key.1).count() < MAX_HOMES {
+            homes.insert(key, Home { address: driver.allocate(bytes, stream)?, uses: 0 });
         }
-        Ok(homes.get(&id).copied())
+        let Some(home) = homes.get_mut(&key) else { return Ok(None) };
+        if home.uses == 0 {
+            driver.fill(home.address, 0, need.contents.cleared(bytes), stream)?;
+        }
+        home.uses = (home.uses + 1) % USES_BETWEEN_CLEARS;
+        Ok(Some(home.address))
     }
 }

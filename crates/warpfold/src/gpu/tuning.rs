@@ -14,6 +14,7 @@ pub struct Tuning {
     pub axis: AxisTuning,
     pub segments: SegmentTuning,
     pub wide: WideTuning,
+    pub scan: ScanTuning,
 }
 
 /// For `reduce.cuh`.
@@ -80,6 +81,20 @@ pub struct SegmentTuning {
     pub max_helpers: usize,
 }
 
+/// For `scan.cuh`.
+#[derive(Clone, Copy, Debug)]
+pub struct ScanTuning {
+    pub threads: usize,
+    /// What a thread holds of each stage: items, and an accumulator for each run.
+    pub thread_bytes: usize,
+    /// Blocks on a multiprocessor, for operators with small accumulators.
+    pub resident: usize,
+    /// Across a band.
+    pub band_bytes: usize,
+    /// The entries of a ledger's level that make one of the next: at most 32.
+    pub radix: usize,
+}
+
 impl Tuning {
     /// Safe on any card.
     pub const DEFAULT: Self = Self {
@@ -94,6 +109,7 @@ impl Tuning {
             column_blocks: 4096,
         },
         wide: WideTuning { threads: 256, thread_bytes: 64, resident: 4, band_runs: 16, rank_items: 16, group: 64 },
+        scan: ScanTuning { threads: 256, thread_bytes: 168, resident: 4, band_bytes: 128, radix: 32 },
         segments: SegmentTuning {
             threads: 256,
             thread_bytes: 64,

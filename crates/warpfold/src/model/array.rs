@@ -88,6 +88,12 @@ impl Array {
         !periods.any(|period| period != 0 && apart_in_each_period(period))
     }
 
+    /// Whether each item has the bytes of the other's item of the same number.
+    pub fn coincides_with(&self, other: &Self) -> bool {
+        (self.address, self.dtype.size()) == (other.address, other.dtype.size())
+            && self.layout.simplified() == other.layout.simplified()
+    }
+
     /// False only if no two items share a byte.
     pub fn may_overlap_itself(&self) -> bool {
         let mut axes: SmallVec<[Axis; 4]> = self.long_axes().copied().collect();

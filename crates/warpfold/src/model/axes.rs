@@ -26,6 +26,13 @@ pub struct Slabs {
     pub inner: usize,
 }
 
+/// A negative axis counts from the last.
+pub fn index_of(axis: isize, rank: usize) -> Result<usize> {
+    let index = if axis < 0 { rank.wrapping_add_signed(axis) } else { axis as usize };
+    ensure!(index < rank, Axis, "axis {axis} is out of bounds for an array of dimension {rank}");
+    Ok(index)
+}
+
 impl Axes {
     pub const ALL: Self = Self { reduced: u32::MAX, keep: false };
 
@@ -34,8 +41,7 @@ impl Axes {
         ensure!(rank <= MAX_RANK, Value, "x has {rank} dimensions, and the limit is {MAX_RANK}");
         let mut reduced = 0;
         for &axis in axes {
-            let index = if axis < 0 { rank.wrapping_add_signed(axis) } else { axis as usize };
-            ensure!(index < rank, Axis, "axis {axis} is out of bounds for an array of dimension {rank}");
+            let index = index_of(axis, rank)?;
             ensure!(reduced >> index & 1 == 0, Value, "axis {index} is named twice");
             reduced |= 1 << index;
         }

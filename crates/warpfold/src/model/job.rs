@@ -81,7 +81,11 @@ impl<'a> Job<'a> {
 
     /// What is written for a part with no items.
     pub(crate) fn written_for_no_items(&self) -> Value {
-        let acc = self.start_or_identity();
+        self.written_for(self.start_or_identity())
+    }
+
+    /// What is written for an accumulator of the operator.
+    pub(crate) fn written_for(&self, acc: Value) -> Value {
         if self.unfinished {
             return acc;
         }
@@ -103,6 +107,21 @@ impl<'a> Job<'a> {
 
     /// `also_read` is any input beside the source, with its name.
     pub(crate) fn check_results(&self, device: Device, shape: &Shape, also_read: Option<(&str, &Array)>) -> Result<()> {
+        self.check_writes(device, shape, also_read, false)
+    }
+
+    /// As [`check_results`](Self::check_results), but an array may be both read and written, item for item.
+    pub(crate) fn check_scanned(&self, device: Device, also_read: Option<(&str, &Array)>) -> Result<()> {
+        self.check_writes(device, &self.source.shape(), also_read, true)
+    }
+
+    fn check_writes(
+        &self,
+        device: Device,
+        shape: &Shape,
+        also_read: Option<(&str, &Array)>,
+        in_place: bool,
+    ) -> Result<()> {
         let (members, given) = (self.written().members(), self.results.len());
         ensure!(given == members.len(), Value, "out must be {} arrays, not {given}", members.len());
         for (index, (out, member)) in self.results.iter().zip(members).enumerate() {
@@ -111,7 +130,8 @@ impl<'a> Job<'a> {
             ensure!(out.layout.shape() == *shape, Value, "out must have shape {shape}, not {}", out.layout.shape());
             let shares_memory = out.may_overlap_itself() || self.results[..index].iter().any(|o| o.may_overlap(out));
             ensure!(!shares_memory, Value, "out overlaps itself: each result needs memory of its own");
-            for (name, input) in self.source.arrays.iter().map(|array| ("x", array)).chain(also_read) {
+            let others = self.source.arrays.iter().filter(|array| !(in_place && array.coincides_with(out)));
+            for (name, input) in others.map(|array| ("x", array)).chain(also_read) {
                 ensure!(!out.may_overlap(input), Value, "out overlaps {name}: give it memory of its own");
             }
         }

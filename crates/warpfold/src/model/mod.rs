@@ -11,3 +11,4 @@ pub mod number;
 pub mod offsets;
 pub mod operator;
 pub mod record;
+pub mod scan;

@@ -20,6 +20,13 @@ pub struct Rows {
     pub are_even: bool,
 }
 
+impl Rows {
+    /// The items from the first to the last.
+    pub fn span(&self) -> usize {
+        self.count.checked_sub(1).map_or(0, |last| last * self.pitch + self.width)
+    }
+}
+
 /// What positions count from.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -59,6 +66,13 @@ pub trait Table: Send + Sync {
 
     /// Replaces each of `count` accumulators `acc` with `left` ∘ `acc`. The lefts are `left_step` apart: 0 or 1.
     unsafe fn combine(&self, lefts: *const u8, left_step: usize, accs: *mut u8, count: usize);
+
+    /// Writes for each item the accumulator of its column, from the last head on or else from row 0. `heads` has a
+    /// bit for each row. If `flipped`, a later row is the left operand.
+    unsafe fn scan(&self, rows: Rows, heads: &[u64], flipped: bool, accs: *mut u8);
+
+    /// Puts a row of `width` accumulators before each of `count` such rows. If `flipped`, it is the right operand.
+    unsafe fn prepend(&self, row: *const u8, width: usize, flipped: bool, accs: *mut u8, count: usize);
 
     unsafe fn finish(&self, accs: *const u8, count: usize, results: *mut u8);
 

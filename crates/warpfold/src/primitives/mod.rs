@@ -4,6 +4,7 @@ pub mod builtins;
 pub mod devices;
 pub mod offsets;
 pub mod reduce;
+pub mod scan;
 pub mod segment_reduce;
 
 use crate::gpu;

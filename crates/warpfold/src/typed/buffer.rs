@@ -161,6 +161,11 @@ impl<T: Item> Buffer<T> {
         Ok(ViewMut::new(self.raw_mut().slice(range)?))
     }
 
+    /// All its items in `shape`, in C order, as the output of a call.
+    pub fn shaped_mut(&mut self, shape: &[usize]) -> Result<ViewMut<'_, T>> {
+        Ok(ViewMut::new(self.raw_mut().reshape::<T>(shape)?))
+    }
+
     /// Replaces its items with as many from the host. On a GPU this waits for the stream.
     pub fn copy_from(&mut self, items: &[T]) -> Result<()> {
         ensure!(items.len() == self.len(), Value, "cannot copy {} items into a buffer of {}", items.len(), self.len());

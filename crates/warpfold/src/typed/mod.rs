@@ -3,7 +3,9 @@
 pub mod buffer;
 pub mod context;
 pub mod element;
+mod jobs;
 pub mod operators;
 mod reduce;
+mod scan;
 pub mod segments;
 pub mod view;

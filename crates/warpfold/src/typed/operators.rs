@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::element::Element;
 use crate::model::dtype::DType;
 use crate::model::operator;
+use crate::model::scan::ScanRules;
 use crate::primitives::builtins::{Builtin, Widening};
 
 /// An operator with its options, as the erased layer takes them.
@@ -18,13 +19,15 @@ pub struct Options<R> {
     pub(super) initial: Option<R>,
     pub(super) empty: Option<R>,
     pub(super) absolute: bool,
+    pub(super) scan: ScanRules,
 }
 
 impl<R> Options<R> {
-    const NONE: Self = Self { initial: None, empty: None, absolute: false };
+    const NONE: Self =
+        Self { initial: None, empty: None, absolute: false, scan: ScanRules { exclusive: false, reverse: false } };
 }
 
-/// What a call can reduce items of type `T` with: [`Sum`], [`Prod`], [`Min`], [`Max`], [`ArgMin`], [`ArgMax`],
+/// What a call can reduce or scan items of type `T` with: [`Sum`], [`Prod`], [`Min`], [`Max`], [`ArgMin`], [`ArgMax`],
 /// [`Any`] or [`All`], alone or [`With`] options.
 ///
 /// ```
@@ -158,19 +161,41 @@ macro_rules! operator {
     };
 }
 
-macro_rules! takes_initial {
+macro_rules! scannable {
     ($Name:ident) => {
         impl $Name {
-            /// Has `value` take part once in every result, on the left.
+            /// Has `value` take part once in every result: on the left, but in a reverse scan on the right.
             pub fn initial<R>(self, value: R) -> With<Self, R> {
                 Self::plain().initial(value)
+            }
+
+            /// Has a scan leave each item out of its own result. It then starts with `initial`, or the identity.
+            pub fn exclusive<R>(self) -> With<Self, R> {
+                Self::plain().exclusive()
+            }
+
+            /// Has a scan give each item the result of the items from it to the end.
+            pub fn reverse<R>(self) -> With<Self, R> {
+                Self::plain().reverse()
             }
         }
 
         impl<R, D> With<$Name, R, D> {
-            /// Has `value` take part once in every result, on the left.
+            /// Has `value` take part once in every result: on the left, but in a reverse scan on the right.
             pub fn initial(self, value: R) -> Self {
                 Self(Options { initial: Some(value), ..self.0 }, PhantomData)
+            }
+
+            /// Has a scan leave each item out of its own result. It then starts with `initial`, or the identity.
+            pub fn exclusive(mut self) -> Self {
+                self.0.scan.exclusive = true;
+                self
+            }
+
+            /// Has a scan give each item the result of the items from it to the end.
+            pub fn reverse(mut self) -> Self {
+                self.0.scan.reverse = true;
+                self
             }
         }
     };
@@ -196,19 +221,19 @@ macro_rules! takes_absolute {
 
 operator! {
     /// The sum. Integers widen to 64 bits, and wrap.
-    Sum, T::Total, T, takes_initial, "22"
+    Sum, T::Total, T, scannable, "22"
 }
 operator! {
     /// The product. Integers widen to 64 bits, and wrap.
-    Prod, T::Total, T, takes_initial, "0"
+    Prod, T::Total, T, scannable, "0"
 }
 operator! {
     /// The least item. NaN wins.
-    Min, T, T, takes_initial, "0"
+    Min, T, T, scannable, "0"
 }
 operator! {
     /// The greatest item. NaN wins.
-    Max, T, T, takes_initial, "9"
+    Max, T, T, scannable, "9"
 }
 operator! {
     /// The index of the first least item, or of the first NaN. An empty segment gives -1.
@@ -220,9 +245,9 @@ operator! {
 }
 operator! {
     /// Whether any item is not zero.
-    Any, bool, bool, takes_initial, "true"
+    Any, bool, bool, scannable, "true"
 }
 operator! {
     /// Whether no item is zero.
-    All, bool, bool, takes_initial, "false"
+    All, bool, bool, scannable, "false"
 }

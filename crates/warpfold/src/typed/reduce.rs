@@ -2,22 +2,17 @@
 
 use super::buffer::Buffer;
 use super::context::Context;
-use super::element::{Element, Item, Laned};
+use super::element::Element;
+use super::jobs::{Lane, Reduced, rank};
 use super::operators::{Operator, Request};
 use super::segments::Segments;
 use super::view::{Input, Output, Raw};
-use crate::model::array::Array;
 use crate::model::axes::Axes;
 use crate::model::error::{Result, ensure};
 use crate::model::job::{Job, SegmentRules};
-use crate::model::layout::{Layout, Shape};
+use crate::model::scan::ScanRules;
 use crate::primitives::reduce::{reduce, reduce_scratch, reduce_shape};
 use crate::primitives::segment_reduce::{segment_reduce, segment_reduce_scratch, segment_reduce_shape};
-
-/// The type of each lane of an input's items.
-type Lane<X> = <<X as Input>::Item as Item>::Lane;
-/// The items that operator `O` makes of an input's.
-type Reduced<X, O> = <<X as Input>::Item as Item>::With<<O as Operator<Lane<X>>>::Output>;
 
 impl Context {
     /// Reduces all of `x` to a buffer of one item.
@@ -159,9 +154,9 @@ impl Context {
         axes: &[isize],
         request: Request<R>,
     ) -> Result<(Job<'static>, Axes)> {
-        let (job, rules) = self.job(x.to_read(), request)?;
+        let (job, rules) = self.reduction_job(x.to_read(), request)?;
         ensure!(rules.empty.is_none(), Value, "empty is for segments: give this call an initial value");
-        Ok((job, Axes::new(axes, rank(x))?))
+        Ok((job, Axes::new(axes, rank::<X::Item>(&x.to_read()))?))
     }
 
     fn segment_job<X: Input + ?Sized, R: Element>(
@@ -170,48 +165,19 @@ impl Context {
         segments: &Segments,
         request: Request<R>,
     ) -> Result<(Job<'static>, SegmentRules)> {
-        ensure!(rank(x) > 0, Value, "x must have an axis for the segments to divide");
-        self.admit("offsets", segments.raw())?;
-        self.job(x.to_read(), request)
+        self.admit_segments(segments, rank::<X::Item>(&x.to_read()))?;
+        self.reduction_job(x.to_read(), request)
     }
 
-    fn job<R: Element>(
-        &self,
-        x: Raw,
-        Request { operator, options }: Request<R>,
-    ) -> Result<(Job<'static>, SegmentRules)> {
-        let mut job = Job::new(operator, self.admit("x", x)?.into());
-        job.start = options.initial.map(|value| operator.start_from(&[value.scalar()])).transpose()?;
+    fn reduction_job<R: Element>(&self, x: Raw, request: Request<R>) -> Result<(Job<'static>, SegmentRules)> {
+        let (job, Request { operator, options }) = (self.job(x, &request)?, request);
+        let ScanRules { exclusive, reverse } = options.scan;
+        ensure!(!exclusive && !reverse, Value, "exclusive and reverse are for scans, not reductions");
         let empty = options.empty.map(|value| operator.result.value_from("empty", &[value.scalar()])).transpose()?;
         Ok((job, SegmentRules { empty, absolute: options.absolute }))
     }
-
-    fn allocate_results<T: Item>(&self, shape: &Shape) -> Result<Buffer<T>> {
-        self.allocate(item_count::<T>(shape))
-    }
-
-    /// `out`, and if it is a plain list of items, as results of `shape` in C order.
-    fn shaped<T: Laned>(&self, out: Raw, shape: &Shape) -> Result<Array> {
-        let out = self.admit("out", out)?;
-        let is_list = out.layout.0.len() == 1 + usize::from(T::LANES.is_some());
-        if !is_list || !out.layout.simplified().is_dense(out.dtype.size()) {
-            return Ok(out);
-        }
-        let (wanted, given) = (item_count::<T>(shape), out.layout.0[0].len);
-        ensure!(given == wanted, Value, "out must hold {wanted} items, not {given}");
-        Ok(Array { layout: Layout::dense(&shape.0, out.dtype.size()), ..out })
-    }
-}
-
-/// Lanes are not an axis that a caller can name.
-fn rank<X: Input + ?Sized>(x: &X) -> usize {
-    x.to_read().array.layout.0.len() - usize::from(X::Item::LANES.is_some())
 }
 
 fn every_axis<X: Input + ?Sized>(x: &X) -> smallvec::SmallVec<[isize; 4]> {
-    (0..rank(x) as isize).collect()
-}
-
-fn item_count<T: Laned>(shape: &Shape) -> usize {
-    Layout::dense(&shape.0[..shape.0.len() - usize::from(T::LANES.is_some())], 0).count()
+    (0..rank::<X::Item>(&x.to_read()) as isize).collect()
 }

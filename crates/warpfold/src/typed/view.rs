@@ -105,7 +105,7 @@ impl fmt::Debug for Raw<'_> {
 #[derive(Clone, Debug)]
 pub struct View<'a, T>(Raw<'a>, PhantomData<&'a [T]>);
 
-/// Part of a [`Buffer`], to write.
+/// Part of a [`Buffer`], or its items in a shape, to write.
 ///
 /// ```
 /// # use warpfold::*;

@@ -2,9 +2,10 @@
 
 use fastrand::Rng;
 use warpfold::Result;
-use warpfold::erased::{Array, Axes, Builtin, DType, Job, Scalar, SegmentRules, Widening};
+use warpfold::erased::{Axes, Builtin, DType, Job, Scalar, SegmentRules, Widening};
 
 use crate::back_ends::{BackEnd, Over, Placement, Rig};
+use crate::layouts::{Case, Loaded, Outcome};
 use crate::{oracle, random};
 
 crate::facts! {
@@ -18,58 +19,13 @@ crate::facts! {
     ],
 }
 
-/// What was found, and what should have been.
-type Outcome = [Vec<Scalar>; 2];
-
-/// One job's operator and items.
-struct Case {
-    op: Builtin,
-    dtype: DType,
-    /// The type that the items are cast from.
-    stored: DType,
-    shape: Vec<usize>,
-    /// Whether the array is sliced, transposed, reversed and broadcast at random.
-    is_twisted: bool,
-    seed: u64,
-}
-
 impl Case {
-    /// A view of `array`, which has twice the case's shape if it is twisted.
-    fn twist(&self, mut array: Array, rng: &mut Rng) -> Array {
-        for axis in (0..self.shape.len()).filter(|_| self.is_twisted) {
-            if rng.usize(..3) == 0 {
-                array.reverse(axis);
-            }
-            array.layout.0[axis].len = self.shape[axis];
-            array.layout.0[axis].stride *= rng.choice([1, 1, 1, 2, 0]).unwrap();
-        }
-        if self.is_twisted {
-            rng.shuffle(&mut array.layout.0);
-        }
-        array
-    }
-
     /// Reduces `axes`, or with none, segments of the first axis.
     fn run(&self, rig: &Rig, axes: Option<&[usize]>) -> Result<Outcome> {
-        let (&Self { op, dtype, .. }, rng) = (self, &mut Rng::with_seed(self.seed));
-        let lens = Vec::from_iter(self.shape.iter().map(|len| len << usize::from(self.is_twisted)));
-        let mut items = random::items(rng, op, dtype, lens.iter().product());
-        if op == Builtin::Prod && self.is_twisted {
-            // A broadcast would raise a factor of 2 beyond any range.
-            items
-                .iter_mut()
-                .filter(|item| matches!(item, Scalar::Float(_)))
-                .for_each(|item| *item = Scalar::Int(rng.i128(0..2) * 2 - 1));
-        }
-        let held =
-            rig.hold(self.stored, &items, if self.seed % 4 == 3 { Placement::Shifted(1) } else { Placement::Aligned })?;
-        let (values, array) = (held.read()?, self.twist(held.shaped(&lens), rng));
-        let (operator, shape) = (op.operator(dtype, Widening::NumPy), array.layout.shape().0);
-        let result = operator.result.members()[0].dtype;
-        let initial =
-            (!operator.positional && (rng.bool() || shape.contains(&0))).then(|| oracle::cast(Scalar::Int(2), result));
-        let mut job = Job::new(operator, array.clone().into());
-        job.start = initial.map(|value| operator.start_from(&[value])).transpose()?;
+        let (op, rng) = (self.op, &mut Rng::with_seed(self.seed));
+        let loaded = self.load(rig, rng)?;
+        let (job, &Loaded { initial, result, .. }) = (loaded.job.clone(), &loaded);
+        let (operator, array, shape) = (job.operator, job.source.arrays[0].clone(), job.source.shape().0);
 
         // The reduced axes go last, which makes each result's items neighbours.
         let (mut sorted, reduced) = (array.clone(), axes.unwrap_or(&[0]));
@@ -77,12 +33,7 @@ impl Case {
         sorted.permute(kept.iter().chain(reduced));
         let [len, results] = [reduced, &kept].map(|axes| axes.iter().map(|&axis| shape[axis]).product::<usize>());
         let expect = |index: usize, range: std::ops::Range<usize>| {
-            let item = |at| {
-                oracle::cast(
-                    values[(sorted.address_of(index * len + at) - held.array.address) / self.stored.size()],
-                    dtype,
-                )
-            };
+            let item = |at| loaded.item(&sorted, index * len + at);
             oracle::reduce(op, &Vec::from_iter(initial.into_iter().chain(range.map(item))), result)
         };
         let placement = if self.is_twisted && rng.bool() { Placement::Strided(-2) } else { Placement::Shifted(1) };

@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use warpfold::erased::{
-    self, Array, Axis, Card, DType, GpuQueue, Job, Offsets, Queue, Scalar, SegmentRules, Stream, Tuning,
+    self, Along, Array, Axis, Card, DType, GpuQueue, Job, Offsets, Queue, Scalar, ScanRules, SegmentRules, Stream,
+    Tuning,
 };
 use warpfold::{Buffer, Context, Device, Result};
 
@@ -67,6 +68,7 @@ fn emulator(width: u32) -> &'static Card {
         if width == 64 {
             (tuning.reduce.max_blocks, tuning.segments.least_share, tuning.segments.max_helpers) = (5, 512, 64);
             (tuning.axis.max_row_parts, tuning.axis.column_blocks, tuning.wide.group) = (40, 9, 4);
+            (tuning.scan.threads, tuning.scan.thread_bytes, tuning.scan.radix) = (128, 48, 3);
         }
         warpfold_emulator::card(width, tuning)
     })
@@ -117,6 +119,7 @@ impl Held {
 pub enum Over<'a> {
     Axes(erased::Axes),
     Segments(&'a Offsets, &'a SegmentRules),
+    Scan(&'a Along<'a>, ScanRules),
 }
 
 impl Over<'_> {
@@ -188,6 +191,7 @@ impl Rig {
         let shape = match over {
             Over::Axes(axes) => erased::reduce_shape(&self.queue, &job, axes)?,
             Over::Segments(offsets, _) => erased::segment_reduce_shape(&self.queue, &job, offsets)?,
+            Over::Scan(along, _) => erased::scan_shape(&self.queue, &job, along)?,
         };
         let blank = |member: &erased::Member| self.blank(member.dtype, shape.0.iter().product(), placement);
         let results = job.written().members().iter().map(blank).collect::<Result<Vec<_>>>()?;
@@ -197,6 +201,7 @@ impl Rig {
             match over {
                 Over::Axes(axes) => erased::reduce(&self.queue, job, axes)?,
                 Over::Segments(offsets, rules) => erased::segment_reduce(&self.queue, job, offsets, rules)?,
+                Over::Scan(along, rules) => erased::scan(&self.queue, job, along, rules)?,
             }
         }
         results.iter().map(Held::read).collect()

@@ -153,10 +153,10 @@ fn a_float_sum_neither_stalls_nor_drifts(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-const HUGE: usize = (1 << 32) + 7;
+pub const HUGE: usize = (1 << 32) + 7;
 
 /// Zeros, but for a 1 near the start, a 2 just past 2^31 and a 4 at the end.
-fn huge(context: &Context) -> Result<Buffer<u8>> {
+pub fn huge(context: &Context) -> Result<Buffer<u8>> {
     let mut items = context.zeros::<u8>(HUGE)?;
     for (at, value) in [(2, 1), ((1 << 31) + 1, 2), (HUGE - 1, 4)] {
         context.reduce_into(&context.upload(&[value])?, Max, &mut items.slice_mut(at..=at)?)?;

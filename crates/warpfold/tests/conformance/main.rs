@@ -8,10 +8,13 @@ mod cases;
 mod casts;
 mod errors;
 mod kernel_cache;
+mod layouts;
 mod nvrtc;
 mod oracle;
 mod ordered;
 mod random;
+mod scan_cases;
+mod scans;
 mod shapes;
 mod streams;
 mod typed;
@@ -52,6 +55,8 @@ fn main() {
             errors::FACTS,
             kernel_cache::FACTS,
             ordered::FACTS,
+            scan_cases::FACTS,
+            scans::FACTS,
             shapes::FACTS,
             streams::FACTS,
         ];
@@ -66,6 +71,10 @@ fn main() {
             add(
                 &format!("random_{dtype}_jobs_match_the_oracle"),
                 Box::new(move |rig| random::match_the_oracle(rig, dtype)),
+            );
+            add(
+                &format!("random_{dtype}_scans_match_the_oracle"),
+                Box::new(move |rig| scans::match_the_oracle(rig, dtype)),
             );
             add(
                 &format!("casts_from_{dtype}_match_the_oracle"),

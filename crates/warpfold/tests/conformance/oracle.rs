@@ -1,6 +1,6 @@
 //! The right answers, computed naively and with none of the library's code.
 
-use warpfold::erased::{Builtin, DType, Kind, Scalar};
+use warpfold::erased::{Builtin, DType, Kind, Scalar, ScanRules};
 use warpfold::{bf16, f16};
 
 fn part_of(dtype: DType) -> DType {
@@ -137,4 +137,20 @@ pub fn reduce(op: Builtin, items: &[Scalar], result: DType) -> Scalar {
         Builtin::All => Scalar::Int(items.iter().all(is_true).into()),
         _ => unreachable!(),
     }
+}
+
+/// The scan of one segment's `items`, as values of type `result`.
+pub fn scan(op: Builtin, initial: Option<Scalar>, items: &[Scalar], rules: ScanRules, result: DType) -> Vec<Scalar> {
+    let running = match result.kind() {
+        Kind::Float => DType::F64,
+        Kind::Complex => DType::C128,
+        _ => result,
+    };
+    let (mut total, mut results) = (reduce(op, initial.as_slice(), running), items.to_vec());
+    for step in 0..items.len() {
+        let (at, before) = (if rules.reverse { items.len() - 1 - step } else { step }, total);
+        total = reduce(op, &if rules.reverse { [items[at], total] } else { [total, items[at]] }, running);
+        results[at] = cast(if rules.exclusive { before } else { total }, result);
+    }
+    results
 }

@@ -8,10 +8,11 @@ use std::ops::Range;
 use fastrand::Rng;
 use warpfold::Result;
 use warpfold::erased::{
-    Axes, DType, Description, Fold, Job, Operator, Record, Scalar, SegmentRules, Source, Text, table_of,
+    Along, Axes, DType, Description, Fold, Job, Operator, Record, Scalar, ScanRules, SegmentRules, Source, Text,
+    table_of,
 };
 
-use crate::back_ends::{Held, Over, Placement, Rig};
+use crate::back_ends::{BackEnd, Held, Over, Placement, Rig};
 use crate::{oracle, random};
 
 crate::facts! {
@@ -19,6 +20,7 @@ crate::facts! {
         a_struct_operator_sees_its_operands_in_order,
         the_largest_accumulator_works,
         columns_and_rows_see_their_operands_in_order,
+        scans_see_their_operands_in_order,
         a_larger_accumulator_is_refused,
         chunks_join_through_unfinished_accumulators,
     ],
@@ -243,6 +245,60 @@ fn columns_and_rows_see_their_operands_in_order(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
+/// `[outer, len, inner]` maps, scanned along the middle axis, or if `outer` is 0 by segment. Gives the results, and
+/// what a serial scan makes of them.
+fn scanned(rig: &Rig, operator: &Operator, shape: [usize; 3], rules: ScanRules) -> Result<[Vec<Scalar>; 2]> {
+    let ([outer, len, inner], rng) = (shape, &mut Rng::with_seed(shape[1] as u64));
+    let rows = outer.max(1) * len;
+    let maps = Maps::indexed(rig, rng, rows * inner, |at| at / inner)?;
+    let mut job = maps.job(operator, 0..0)?;
+    job.source.arrays = maps.held.iter().map(|held| held.shaped(&shape[usize::from(outer == 0)..])).collect();
+    let bounds = match outer {
+        0 => [&[2][..], &Vec::from_iter(random::offsets(rng, len / 2).iter().map(|at| at + 2)), &[len - 1]].concat(),
+        _ => (0..=outer).map(|slab| slab * len).collect(),
+    };
+    let (offsets, _held) = rig.offsets(DType::I64, &bounds, Placement::Aligned)?;
+    let along = if outer == 0 { Along::Segments(&offsets) } else { Along::Axis(1) };
+    let found = rig.run(job, Over::Scan(&along, rules), Placement::Aligned)?.remove(0);
+
+    let then = |a: (u64, u64), b: (u64, u64)| (a.0.wrapping_mul(b.0), a.1.wrapping_mul(b.0).wrapping_add(b.1));
+    let mut expected = vec![Scalar::Int(0); rows * inner];
+    for (pair, column) in bounds.windows(2).flat_map(|pair| (0..inner).map(move |column| (pair, column))) {
+        let mut total = (5, 7);
+        for step in 0..pair[1] - pair[0] {
+            let (at, before) =
+                (if rules.reverse { pair[1] - 1 - step } else { pair[0] + step } * inner + column, total);
+            total = if rules.reverse { then(maps.maps[at], total) } else { then(total, maps.maps[at]) };
+            expected[at] = Scalar::Int(if rules.exclusive { before } else { total }.1.into());
+        }
+    }
+    Ok([found, expected])
+}
+
+const SCAN_SHAPES: [[usize; 3]; 8] = [
+    [1, 150_001, 1],
+    [0, 60_003, 1],
+    [1, 9_001, 3],
+    [0, 3_000, 20],
+    [9, 2_345, 1],
+    [1, 5, 1_000],
+    [3, 700, 9],
+    [1, 90, 300],
+];
+
+fn scans_see_their_operands_in_order(rig: &Rig) -> Result<()> {
+    for (operator, shapes) in [(affine::<1>()?, &SCAN_SHAPES[..]), (affine::<29>()?, &SCAN_SHAPES[1..6])] {
+        for (index, &shape) in shapes.iter().enumerate() {
+            let ways = if rig.back_end.cpu() { 0..4 } else { index..index + 1 };
+            for rules in ways.map(|way| crate::scans::rules(way + usize::from(rig.back_end == BackEnd::Emulator(64)))) {
+                let [found, expected] = scanned(rig, &operator, shape, rules)?;
+                oracle::assert_same(&found, &expected, (shape, rules));
+            }
+        }
+    }
+    Ok(())
+}
+
 fn a_larger_accumulator_is_refused(_: &Rig) -> Result<()> {
     assert_eq!(affine::<30>().unwrap_err().to_string(), "an accumulator may take 256 bytes, not 264");
     Ok(())
@@ -264,6 +320,7 @@ pub fn compile_only(rig: &Rig) -> Result<()> {
     let maps = Maps::new(rig, &mut Rng::with_seed(1), 10)?;
     for operator in [affine::<1>()?, affine::<29>()?] {
         maps.run(rig, &operator, &[0, 10])?;
+        scanned(rig, &operator, [0, 3_000, 20], crate::scans::rules(3))?;
         [[90, 5, 3], [9, 700, 1], [1, 900, 3]]
             .into_iter()
             .try_for_each(|shape| along_axis(rig, &operator, shape).map(drop))?;

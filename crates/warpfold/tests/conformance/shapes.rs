@@ -40,6 +40,17 @@ fn segments_may_span_any_number_of_tiles(rig: &Rig) -> Result<()> {
     assert_sums(rig, offsets[offsets.len() - 1] as usize + 5, &offsets)
 }
 
+/// Offsets that are bad in one of four ways.
+pub fn bad_offsets(rng: &mut Rng, way: usize, count: usize, segments: usize) -> Vec<i64> {
+    let offset = |index: usize| match way % 4 {
+        0 => rng.i64(..),
+        1 => rng.i64(-9..count as i64 + 9),
+        2 => (count * (segments - index) / segments) as i64,
+        _ => (count * index / segments) as i64 * rng.choice([1, 1, 1, 1, 0, -1, 1 << 33]).unwrap(),
+    };
+    (0..=segments).map(offset).collect()
+}
+
 /// The emulator and compute-sanitizer see any stray access. Everywhere, the output's neighbours must be untouched.
 fn unchecked_offsets_may_hold_anything(rig: &Rig) -> Result<()> {
     let (context, mut rng) = (&rig.context, Rng::with_seed(5));
@@ -47,13 +58,7 @@ fn unchecked_offsets_may_hold_anything(rig: &Rig) -> Result<()> {
         let width = [1, 1, 3, 70, 1][round % 5];
         let (count, segments) = (rng.usize(..if rig.back_end.real() { 900_000 } else { 30_000 }), rng.usize(1..40_000));
         let (count, segments) = (count / width, segments.div_ceil(width));
-        let mut offset = |index: usize| match round % 4 {
-            0 => rng.i64(..),
-            1 => rng.i64(-9..count as i64 + 9),
-            2 => (count * (segments - index) / segments) as i64,
-            _ => (count * index / segments) as i64 * rng.choice([1, 1, 1, 1, 0, -1, 1 << 33]).unwrap(),
-        };
-        let wide: Vec<i64> = (0..=segments).map(&mut offset).collect();
+        let wide = bad_offsets(&mut rng, round, count, segments);
         let narrow: Vec<i32> = wide.iter().map(|&offset| offset as i32).collect();
         let (items, mut out) =
             (context.upload(&vec![1.0f32; count * width])?, context.upload(&vec![-5.0f32; segments * width + 2])?);

@@ -24,7 +24,7 @@ crate::facts! {
 
 const OFFSETS: [i32; 5] = [0, 9, 9, 30_000, 50_000];
 
-fn capture(rig: &Rig, calls: impl FnOnce() -> Result<()>) -> Result<Graph> {
+pub fn capture(rig: &Rig, calls: impl FnOnce() -> Result<()>) -> Result<Graph> {
     let (driver, stream) = (&rig.gpu().card.driver, rig.gpu().stream);
     // SAFETY: the rig's stream is live.
     unsafe {

@@ -1,4 +1,4 @@
-"""CUB as a peer. ``python -m benchmarks.cub`` builds it ahead, which needs nvcc but no card."""
+"""CUB as a peer. ``python -m benchmarks.gpu.cub`` builds it ahead, which needs nvcc but no card."""
 
 import ctypes
 import hashlib
@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .race import Call
+from ..race import Call
 
 SOURCE = Path(__file__).with_suffix(".cu")
 
@@ -25,7 +25,7 @@ def _nvcc() -> list[str] | None:
 
 def build(capability: str) -> Path | None:
     digest = hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:12]
-    library = SOURCE.parent / "results" / f"cub-sm_{capability}-{digest}.so"
+    library = SOURCE.parents[1] / "results" / f"cub-sm_{capability}-{digest}.so"
     if not library.exists():
         if not (nvcc := _nvcc()):
             return None
@@ -40,7 +40,9 @@ def peer(library: Path, name: str, answer: Any, *arguments: Any) -> Call:
     """A call of the function `name` on the default stream, with its workspace made ahead. It returns `answer`."""
     import cupy
 
-    function, size = getattr(ctypes.CDLL(str(library)), name), ctypes.c_size_t()
+    loaded = ctypes.CDLL(str(library))
+    loaded.keep_pool()
+    function, size = getattr(loaded, name), ctypes.c_size_t()
     values = [ctypes.c_int64(it if isinstance(it, int) else it.data.ptr) for it in arguments]
 
     def run(workspace: int | None) -> None:

@@ -1,10 +1,6 @@
-"""The GPU's rows. CuPy holds the data, and every contestant works on the same buffers and the default stream."""
+"""The GPU's reductions."""
 
 import functools
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,55 +13,16 @@ from warpfold import _native
 from warpfold._call import prepare
 from warpfold._libraries import library_of
 
-from . import answers, cub, shapes
-from .race import Call, Row, Suite, installed
-
-COUNT = 2**28
-# A row may take 1.03 times the fastest peer's time.
-LEVEL = {"any": 1 / 1.03}
-
-torch = installed("torch")
-torch = torch if torch and torch.cuda.is_available() else None
-cub_library = cub.build(cp.cuda.Device().compute_capability)
-
-_BARE_READ = """
-extern "C" __global__ void bare_read(const int4* x, int* y) {
-  int4 v[4];
-  int bits = 0;
-  for (int j = 0; j < 4; j++) v[j] = __ldcs(x + blockIdx.x * 1024ll + j * 256 + threadIdx.x);
-  for (int j = 0; j < 4; j++) bits ^= v[j].x ^ v[j].y ^ v[j].z ^ v[j].w;
-  if (bits == 0x12345678) *y = bits;
-}"""
-
-
-@functools.cache
-def uniform_f32() -> Any:
-    return cp.random.default_rng(0).random(COUNT, "f4")
-
-
-def _clock(call: Call, repeats: int) -> float:
-    start, end = cp.cuda.Event(), cp.cuda.Event()
-    start.record()
-    for _ in range(repeats):
-        call()
-    end.record()
-    end.synchronize()
-    return float(cp.cuda.get_elapsed_time(start, end)) / 1e3
+from .. import answers, shapes
+from ..race import Call, Row
+from . import cub
+from .card import COUNT, LEVEL, cub_library, first_call, items_of, scratch_limit, torch, uniform_f32
 
 
 def scratch(x: Any, op: str, offsets: Any = None, axes: list[int] | None = None) -> tuple[int, int]:
     library = library_of(x)
     view = None if offsets is None else library.read(offsets, "offsets")[1]
-    return _native.scratch_size(prepare(library, x, op, None, None, None), axes, view), x.nbytes // 100 + 2**22
-
-
-@functools.cache
-def items_of(dtype: str) -> Any:
-    x = uniform_f32()
-    if dtype == "c8":
-        return x.view(dtype)
-    # Halves are centred, so that their sum does not overflow.
-    return (x - 0.5 if dtype == "f2" else x * 256 if dtype == "u1" else x).astype(dtype, copy=False)
+    return _native.scratch_size(prepare(library, x, op, None, None, None), axes, view), scratch_limit(x)
 
 
 def _flat(op: str, dtype: str, share: float, cub_name: str) -> Row:
@@ -200,25 +157,6 @@ def _small(count: int, library: str) -> Row:
     return Row(lambda: wf.sum(tensor), is_right, {"PyTorch": lambda: torch.sum(tensor)}, speedups={"PyTorch": 1 / 1.25})
 
 
-def _first_call(job: str, is_cached: bool) -> Row:
-    kept = tempfile.TemporaryDirectory()
-
-    def new_process() -> tuple[bool, float]:
-        with tempfile.TemporaryDirectory() as fresh:
-            # NVRTC keeps a cache of its own, which would hide the compilation.
-            environment = os.environ | {
-                "WARPFOLD_CACHE_DIR": kept.name if is_cached else fresh,
-                "CUDA_CACHE_DISABLE": "1",
-            }
-            command = [sys.executable, "-m", "benchmarks.first_call", job]
-            was_right, seconds = subprocess.check_output(command, env=environment, text=True).split()
-        return was_right == "True", float(seconds)
-
-    if is_cached:
-        new_process()
-    return Row(new_process, all, limit=0.03 if is_cached else 0.5)
-
-
 LAWS: dict[str, tuple[shapes.Law, float]] = {
     "0..8": (shapes.uniform(8), 0.85),
     "0..64": (shapes.uniform(64), 0.88),
@@ -237,7 +175,7 @@ SWEEP_LENGTHS = [
 ]
 
 
-def _sweep_rows() -> dict[str, Callable[[], Row]]:
+def sweep_rows() -> dict[str, Callable[[], Row]]:
     return {
         f"{np.dtype(dtype)}, axis {axis}, length {length}": functools.partial(_along, dtype, length, axis, 0.7, False)
         for dtype in ("u1", "f2", "f4", "f8")
@@ -246,7 +184,7 @@ def _sweep_rows() -> dict[str, Callable[[], Row]]:
     }
 
 
-def _rows() -> dict[str, Callable[[], Row]]:
+def rows() -> dict[str, Callable[[], Row]]:
     row = functools.partial
     rows: dict[str, Callable[[], Row]] = {
         "sum f32": row(_flat, "sum", "f4", 0.97, "sum_f32"),
@@ -271,15 +209,6 @@ def _rows() -> dict[str, Callable[[], Row]]:
     for library in ("CuPy", "PyTorch") if torch else ("CuPy",):
         rows |= {f"sum of 2^{bits} items, {library}": row(_small, 2**bits, library) for bits in (10, 15, 20)}
     for job in ("sum", "ragged sum"):
-        rows[f"first {job}, empty cache"] = row(_first_call, job, False)
-        rows[f"first {job}, full cache"] = row(_first_call, job, True)
+        rows[f"first {job}, empty cache"] = row(first_call, job, False)
+        rows[f"first {job}, full cache"] = row(first_call, job, True)
     return rows
-
-
-def suite(sweep: bool) -> Suite:
-    kernel, flag = cp.RawKernel(_BARE_READ, "bare_read"), cp.zeros(1, "i4")
-    bare_read = functools.partial(kernel, (COUNT // 4096,), (256,), (uniform_f32(), flag))
-    bare_read()
-    card = cp.cuda.runtime.getDeviceProperties(cp.cuda.Device().id)["name"].decode()
-    versions = [f"CuPy {cp.__version__}", *([f"PyTorch {torch.__version__}"] if torch else [])]
-    return Suite(", ".join([card, *versions]), _sweep_rows() if sweep else _rows(), _clock, (bare_read, 4 * COUNT))

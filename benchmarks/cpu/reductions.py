@@ -1,8 +1,6 @@
-"""The CPU's rows."""
+"""The CPU's reductions."""
 
 import functools
-import re
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,39 +9,9 @@ import numpy as np
 
 import warpfold as wf
 
-from . import answers, shapes
-from .race import Call, Row, Suite, installed
-
-COUNT = 2**25
-
-numba = installed("numba")
-torch = installed("torch")
-
-
-@functools.cache
-def uniform_f32() -> Any:
-    return np.random.default_rng(0).random(COUNT, "f4")
-
-
-def _clock(call: Call, repeats: int) -> float:
-    # Peers' threads spin for a while after their call, which would be charged to the next contestant.
-    time.sleep(0.02)
-    call()
-    start = time.perf_counter()
-    for _ in range(repeats):
-        call()
-    return time.perf_counter() - start
-
-
-def _parallel(function: Any) -> Any:
-    return numba.njit(parallel=True, fastmath=True)(function)
-
-
-def _bare_read(words: Any) -> Any:
-    total = np.uint64(0)
-    for i in numba.prange(len(words)):
-        total += words[i]
-    return total
+from .. import answers, shapes
+from ..race import Call, Row
+from .host import COUNT, numba, parallel, torch, uniform_f32
 
 
 def _ragged_loop(x: Any, offsets: Any, out: Any) -> Any:
@@ -95,7 +63,7 @@ def _ragged(x: Any, offsets: Any, speedups: dict[str, float]) -> Row:
 
     peers: dict[str, Call] = {"reduceat": lambda: np.add.reduceat(x, starts, out=theirs)}
     if numba:
-        peers["Numba"] = functools.partial(_parallel(_ragged_loop), x, offsets, np.empty_like(out))
+        peers["Numba"] = functools.partial(parallel(_ragged_loop), x, offsets, np.empty_like(out))
     if torch:
         tensor, bounds = torch.from_numpy(x), torch.from_numpy(offsets)
         peers["PyTorch"] = lambda: torch.segment_reduce(tensor, "sum", offsets=bounds, unsafe=True)
@@ -118,17 +86,9 @@ def _small() -> Row:
     return Row(lambda: wf.sum(x, out=out), is_right, {"NumPy": lambda: np.sum(x)}, speedups={"NumPy": 1 / 1.5})
 
 
-def suite(threads: int) -> Suite:
-    wf.set_num_threads(threads)
-    ceiling = None
-    if numba:
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-        ceiling = functools.partial(_parallel(_bare_read), uniform_f32().view("u8")), 4 * COUNT
-        ceiling[0]()
-    if torch:
-        torch.set_num_threads(threads)
+def rows() -> dict[str, Callable[[], Row]]:
     row = functools.partial
-    rows: dict[str, Callable[[], Row]] = {
+    return {
         **{f"{op} f32": row(_flat, op, "f4", 0.85, 1.4) for op in ("sum", "max", "argmax")},
         "sum f16": row(_flat, "sum", "f2", None, 15),
         **{f"ragged sum, mean {n}": row(_uniform_ragged, n, times) for n, times in ((4, 4), (32, 3), (1000, 2))},
@@ -137,6 +97,3 @@ def suite(threads: int) -> Suite:
         "axis 0 of 3 columns": row(_along, 0),
         "sum of 100 items": _small,
     }
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    machine = f"{model[1] if model else 'CPU'}, {threads} threads, NumPy {np.__version__}"
-    return Suite(machine, rows, _clock, ceiling)

@@ -1,6 +1,8 @@
 // CUB behind a C interface, so that a benchmark times it on the same buffers as every other peer.
 // Each function follows CUB's two-phase protocol: a null workspace asks for the size.
 #include <cub/cub.cuh>
+#include <cub/device/device_segmented_scan.cuh>
+#include <cuda/execution>
 #include <cuda/std/complex>
 #include <cuda_fp16.h>
 #include <cstdint>
@@ -38,4 +40,39 @@ PEER(rows_sum_f32, const float* x, float* y, i64 m, i64 k) {
 }
 PEER(by_key_f32, const int* k, int* ko, const float* x, float* y, int* runs, i64 n) {
   return cub::DeviceReduce::ReduceByKey(w, *wb, k, ko, x, y, runs, cuda::std::plus<>{}, int(n), s);
+}
+
+PEER(scan_f32, const float* x, float* y, i64 n) { return cub::DeviceScan::InclusiveSum(w, *wb, x, y, int(n), s); }
+PEER(scan_f32_repeatable, const float* x, float* y, i64 n) {  // the same bits on every run; allocates for itself
+  namespace ex = cuda::execution;
+  if (!w) return *wb = 1, 0;
+  return cub::DeviceScan::InclusiveSum(x, y, int(n), cuda::std::execution::env{cuda::stream_ref{s}, ex::require(ex::determinism::run_to_run)});
+}
+PEER(scan_f64, const double* x, double* y, i64 n) { return cub::DeviceScan::InclusiveSum(w, *wb, x, y, int(n), s); }
+PEER(scan_i32, const int* x, int* y, i64 n) { return cub::DeviceScan::InclusiveSum(w, *wb, x, y, int(n), s); }
+PEER(scan_i64, const i64* x, i64* y, i64 n) { return cub::DeviceScan::InclusiveSum(w, *wb, x, y, int(n), s); }
+PEER(seg_scan_f32, const float* x, float* y, const int* o, i64 m) {
+  return cub::DeviceSegmentedScan::InclusiveSegmentedSum(w, *wb, x, y, o, o + 1, m, s);
+}
+PEER(scan_by_key_f32, const int* k, const float* x, float* y, i64 n) {
+  return cub::DeviceScan::InclusiveSumByKey(w, *wb, k, x, y, int(n), cuda::std::equal_to<>{}, s);
+}
+
+PEER(hist_u8, const uint8_t* x, unsigned* h, i64 n) { return cub::DeviceHistogram::HistogramEven(w, *wb, x, h, 257, 0, 256, int(n), s); }
+PEER(hist_i32, const int* x, unsigned* h, i64 bins, i64 n) {
+  return cub::DeviceHistogram::HistogramEven(w, *wb, x, h, int(bins + 1), 0, int(bins), int(n), s);
+}
+PEER(hist_f32, const float* x, unsigned* h, i64 bins, i64 n) {
+  return cub::DeviceHistogram::HistogramEven(w, *wb, x, h, int(bins + 1), 0.f, 1.f, int(n), s);
+}
+PEER(hist_edges_f32, const float* x, unsigned* h, const float* edges, i64 bins, i64 n) {
+  return cub::DeviceHistogram::HistogramRange(w, *wb, x, h, int(bins + 1), edges, int(n), s);
+}
+
+// CUB's self-allocating calls draw on the default pool: keep its memory, so they pay for no allocation.
+extern "C" int keep_pool() {
+  cudaMemPool_t pool;
+  unsigned long long all = ~0ull;
+  cudaDeviceGetDefaultMemPool(&pool, 0);
+  return cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &all);
 }

@@ -1,0 +1,54 @@
+"""The host's clock, its ceilings and its rows."""
+
+import functools
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import warpfold as wf
+
+from ..race import Call, Suite
+from . import reductions, scans
+from .host import COUNT, numba, parallel, torch, uniform_f32
+
+
+def _clock(call: Call, repeats: int) -> float:
+    # Peers' threads spin for a while after their call, which would be charged to the next contestant.
+    time.sleep(0.02)
+    call()
+    start = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    return time.perf_counter() - start
+
+
+def _bare_read(words: Any) -> Any:
+    total = np.uint64(0)
+    for i in numba.prange(len(words)):
+        total += words[i]
+    return total
+
+
+def _bare_copy(words: Any, out: Any) -> None:
+    for i in numba.prange(len(words)):
+        out[i] = words[i]
+
+
+def suite(threads: int) -> Suite:
+    wf.set_num_threads(threads)
+    ceilings: dict[str, tuple[Call, int]] = {}
+    if numba:
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        words = uniform_f32().view("u8")
+        ceilings["read"] = functools.partial(parallel(_bare_read), words), 4 * COUNT
+        ceilings["copy"] = functools.partial(parallel(_bare_copy), words, np.empty_like(words)), 8 * COUNT
+        for compile_now, _ in ceilings.values():
+            compile_now()
+    if torch:
+        torch.set_num_threads(threads)
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    machine = f"{model[1] if model else 'CPU'}, {threads} threads, NumPy {np.__version__}"
+    return Suite(machine, reductions.rows() | scans.rows(), _clock, ceilings)

@@ -1,0 +1,40 @@
+"""The card's clock, its ceilings and its rows."""
+
+import functools
+
+import cupy as cp
+
+from ..race import Call, Suite
+from . import reductions, scans
+from .card import COUNT, torch, uniform_f32
+
+_BARE_READ = """
+extern "C" __global__ void bare_read(const int4* x, int* y) {
+  int4 v[4];
+  int bits = 0;
+  for (int j = 0; j < 4; j++) v[j] = __ldcs(x + blockIdx.x * 1024ll + j * 256 + threadIdx.x);
+  for (int j = 0; j < 4; j++) bits ^= v[j].x ^ v[j].y ^ v[j].z ^ v[j].w;
+  if (bits == 0x12345678) *y = bits;
+}"""
+
+
+def _clock(call: Call, repeats: int) -> float:
+    start, end = cp.cuda.Event(), cp.cuda.Event()
+    start.record()
+    for _ in range(repeats):
+        call()
+    end.record()
+    end.synchronize()
+    return float(cp.cuda.get_elapsed_time(start, end)) / 1e3
+
+
+def suite(sweep: bool) -> Suite:
+    x, kernel, flag = uniform_f32(), cp.RawKernel(_BARE_READ, "bare_read"), cp.zeros(1, "i4")
+    bare_read = functools.partial(kernel, (COUNT // 4096,), (256,), (x, flag))
+    bare_read()
+    copy = functools.partial(cp.empty_like(x).data.copy_from_device_async, x.data, x.nbytes)
+    card = cp.cuda.runtime.getDeviceProperties(cp.cuda.Device().id)["name"].decode()
+    versions = [f"CuPy {cp.__version__}", *([f"PyTorch {torch.__version__}"] if torch else [])]
+    rows = reductions.sweep_rows() | scans.sweep_rows() if sweep else reductions.rows() | scans.rows()
+    ceilings: dict[str, tuple[Call, int]] = {"read": (bare_read, x.nbytes), "copy": (copy, 2 * x.nbytes)}
+    return Suite(", ".join([card, *versions]), rows, _clock, ceilings)

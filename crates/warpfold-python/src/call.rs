@@ -1,0 +1,105 @@
+//! What every primitive is given. The package keeps each array alive during a call, and its library orders their
+//! later use.
+
+use std::cmp::Reverse;
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use warpfold::erased::{Array, Builtin, Job, Offsets, Queue, Shape, Stream, Widening};
+
+use crate::convert::{array, dtype, raise, scalar};
+
+/// Less work than this is over before another thread could take the GIL.
+const LONG_WORK: usize = 1 << 14;
+
+pub type Any<'py> = Bound<'py, PyAny>;
+
+/// A `Call` of `_call.py`: what every primitive is given.
+#[derive(FromPyObject)]
+pub struct Call<'py>(
+    Any<'py>,
+    Any<'py>,
+    Any<'py>,
+    pyo3::pybacked::PyBackedStr,
+    Option<usize>,
+    Option<Any<'py>>,
+    Option<Any<'py>>,
+    usize,
+);
+
+impl<'py> Call<'py> {
+    pub fn job(&self) -> PyResult<(Queue, Job<'static>)> {
+        let Self(library, _, view, op, cast_to, initial, _, stream) = self;
+        let x = array(view)?;
+        let widening = match cast_to {
+            Some(_) => Widening::None,
+            None if library.getattr(intern!(library.py(), "sums_are_signed"))?.is_truthy()? => Widening::PyTorch,
+            None => Widening::NumPy,
+        };
+        let operator = Builtin::from_name(op).map_err(raise)?.operator(cast_to.map_or(Ok(x.dtype), dtype)?, widening);
+        let queue = Queue::new(x.device, Stream(*stream)).map_err(raise)?;
+        let mut job = Job::new(operator, x.into());
+        if let Some(initial) = initial {
+            job.start = Some(operator.start_from(&[scalar(initial)?]).map_err(raise)?);
+        }
+        Ok((queue, job))
+    }
+
+    pub fn has_out(&self) -> bool {
+        self.6.is_some()
+    }
+
+    /// As [`place_results`](Self::place_results) for the input's shape, but a new array lies in memory as the input
+    /// does, so that neither is walked across its strides.
+    pub fn place_results_alike(&self, job: &mut Job) -> PyResult<Option<Any<'py>>> {
+        let (axes, shape) = (&job.source.arrays[0].layout.0, job.source.shape());
+        let long_axes = || axes.iter().filter(|axis| axis.len > 1).map(|axis| Reverse(axis.stride.unsigned_abs()));
+        if self.has_out() || long_axes().is_sorted() || long_axes().any(|stride| stride.0 == 0) {
+            return self.place_results(job, &shape);
+        }
+        let (mut order, mut back) = (Vec::from_iter(0..axes.len()), Vec::from_iter(0..axes.len()));
+        order.sort_by_key(|&axis| Reverse(axes[axis].stride.unsigned_abs()));
+        back.sort_by_key(|&place| order[place]);
+        let result = self.place_results(job, &Shape(order.iter().map(|&axis| shape.0[axis]).collect()))?;
+        job.results[0].permute(&back);
+        self.0.call_method1("transposed", (result, back)).map(Some)
+    }
+
+    /// Gives `job` its results: `out`, or else a new array from the input's library, which is returned.
+    pub fn place_results(&self, job: &mut Job, shape: &Shape) -> PyResult<Option<Any<'py>>> {
+        let Self(library, x, .., out, _) = self;
+        if let Some(out) = out {
+            job.results.push(array(out)?);
+            return Ok(None);
+        }
+        let (py, dtype) = (library.py(), job.written().members()[0].dtype);
+        let arguments = (x, PyTuple::new(py, &shape.0)?, dtype as usize);
+        let (result, address) = library.call_method1(intern!(py, "allocate"), arguments)?.extract()?;
+        job.results.push(Array::dense(job.source.arrays[0].device, address, dtype, &shape.0));
+        Ok(Some(result))
+    }
+}
+
+/// A `Division` of `_segments.py`: offsets, what an earlier check found, and whether to check them now.
+#[derive(FromPyObject)]
+pub struct Segments<'py>(Any<'py>, Option<(usize, usize)>, bool);
+
+impl Segments<'_> {
+    /// Also says whether they are to be checked.
+    pub fn offsets(&self) -> PyResult<(Offsets, bool)> {
+        let mut offsets = Offsets::new(array(&self.0)?).map_err(raise)?;
+        offsets.checked = self.1.map(|(first, last)| first.min(last)..last);
+        Ok((offsets, self.2))
+    }
+}
+
+/// A call on a GPU may wait for a compiler or a full stream, so it always counts as long.
+pub fn run<T: Send>(
+    py: Python,
+    queue: &Queue,
+    work: usize,
+    call: impl Send + FnOnce() -> warpfold::Result<T>,
+) -> PyResult<T> {
+    if matches!(queue, Queue::Cpu) && work < LONG_WORK { call() } else { py.detach(call) }.map_err(raise)
+}

@@ -1,0 +1,158 @@
+//! Running results within one piece. Rows go in blocks, so that rounding errors do not build up along one chain.
+
+use std::hint::select_unpredictable;
+use std::mem::MaybeUninit;
+
+use super::simd::{Simd, prefetch_after, vectorised};
+use super::table::Fold;
+
+/// The items that are scanned as one vector.
+pub const GROUP: usize = 8;
+/// The rows whose heads are one word.
+const BLOCK: usize = 64;
+
+/// An operator, and the order in which a scan meets its operands.
+pub struct Ordered<'a, F> {
+    pub op: &'a F,
+    pub flipped: bool,
+}
+
+impl<F: Fold> Ordered<'_, F> {
+    #[inline(always)]
+    fn join(&self, earlier: F::Acc, later: F::Acc) -> F::Acc {
+        if !F::COMMUTES && self.flipped { self.op.combine(later, earlier) } else { self.op.combine(earlier, later) }
+    }
+
+    /// As [`Table::scan`](crate::model::operator::Table::scan).
+    #[inline(always)]
+    pub fn scan(&self, items: &[F::Item], width: usize, pitch: usize, heads: &[u64], accs: &mut [MaybeUninit<F::Acc>]) {
+        let rows = accs.len() / width;
+        let mut first = 0;
+        while first < rows {
+            let (done, rest) = accs.split_at_mut(first * width);
+            // SAFETY: earlier blocks wrote all that is done.
+            let last_row = unsafe { assume_written(&mut done[first.saturating_sub(1) * width..]) };
+            let (items, heads) = (&items[first * pitch..], &heads[first / BLOCK..]);
+            let plain = heads.iter().take((rows - first) / BLOCK).take_while(|&&word| word == 0).count() * BLOCK;
+            if pitch == 1 && first > 0 && plain > 0 {
+                self.scan_plain_blocks(last_row[0], &items[..plain], rest);
+                first += plain;
+                continue;
+            }
+            let block = &mut rest[..BLOCK.min(rows - first) * width];
+            if pitch == 1 {
+                self.scan_chain(items, heads[0], block);
+            } else {
+                self.scan_rows(items, width, pitch, heads[0], block);
+            }
+            if first > 0 {
+                let open = block.len().min(heads[0].trailing_zeros() as usize * width);
+                // SAFETY: the whole block was just written.
+                self.prepend(last_row, unsafe { assume_written(&mut block[..open]) });
+            }
+            first += BLOCK;
+        }
+    }
+
+    /// Whole blocks of one column, with no head.
+    #[inline(never)]
+    fn scan_plain_blocks(&self, mut total: F::Acc, items: &[F::Item], accs: &mut [MaybeUninit<F::Acc>]) {
+        vectorised(
+            #[inline(always)]
+            |simd| {
+                for (items, accs) in items.as_chunks::<BLOCK>().0.iter().zip(accs.as_chunks_mut::<BLOCK>().0) {
+                    let (before, mut within) = (total, None);
+                    for (items, accs) in items.as_chunks().0.iter().zip(accs.as_chunks_mut::<GROUP>().0) {
+                        prefetch_after(items.as_ptr());
+                        let group = self.scan_group(simd, items);
+                        (0..GROUP).for_each(|j| _ = accs[j].write(self.join(total, group[j])));
+                        let so_far = within.map_or(group[GROUP - 1], |within| self.join(within, group[GROUP - 1]));
+                        (total, within) = (self.join(before, so_far), Some(so_far));
+                    }
+                }
+            },
+        );
+    }
+
+    /// The second half of each pair, then of each four, then of all, takes in the first.
+    #[inline(always)]
+    fn scan_group(&self, simd: Simd, items: &[F::Item; GROUP]) -> [F::Acc; GROUP] {
+        if let Some(accs) = self.op.scan_group(simd, items) {
+            return accs;
+        }
+        let mut accs = [self.op.lift(items[0], 0); GROUP];
+        (1..GROUP).for_each(|j| accs[j] = self.op.lift(items[j], 0));
+        // Spelled out, because the compiler does not unroll a loop over the halves.
+        macro_rules! take_in {
+            ($($from:literal: $($to:literal)+,)*) => { $($(accs[$to] = self.join(accs[$from], accs[$to]);)+)* };
+        }
+        take_in!(0: 1, 2: 3, 4: 5, 6: 7, 1: 2 3, 5: 6 7, 3: 4 5 6 7,);
+        accs
+    }
+
+    /// A block of one column, with no branch on its heads.
+    #[inline(always)]
+    fn scan_chain(&self, items: &[F::Item], mut heads: u64, accs: &mut [MaybeUninit<F::Acc>]) {
+        let mut acc = *accs[0].write(self.op.lift(items[0], 0));
+        for (&item, out) in items.iter().zip(accs).skip(1) {
+            heads >>= 1;
+            let lifted = self.op.lift(item, 0);
+            acc = *out.write(select_unpredictable(heads & 1 == 1, lifted, self.join(acc, lifted)));
+        }
+    }
+
+    /// A block of several columns.
+    #[inline(never)]
+    fn scan_rows(&self, items: &[F::Item], width: usize, pitch: usize, heads: u64, accs: &mut [MaybeUninit<F::Acc>]) {
+        vectorised(
+            #[inline(always)]
+            |_| {
+                let mut above: &[F::Acc] = &[];
+                for (row, (accs, items)) in accs.chunks_mut(width).zip(items.chunks(pitch)).enumerate() {
+                    let each = accs.iter_mut().zip(&items[..width]);
+                    if row == 0 || heads >> row & 1 == 1 {
+                        each.for_each(|(acc, &item)| _ = acc.write(self.op.lift(item, 0)));
+                    } else {
+                        each.zip(above)
+                            .for_each(|((acc, &item), &above)| _ = acc.write(self.join(above, self.op.lift(item, 0))));
+                    }
+                    // SAFETY: the whole row was just written.
+                    above = unsafe { assume_written(accs) };
+                }
+            },
+        );
+    }
+
+    /// As [`Table::prepend`](crate::model::operator::Table::prepend).
+    #[inline(never)]
+    pub fn prepend(&self, row: &[F::Acc], accs: &mut [F::Acc]) {
+        // Narrow rows lie side by side, so that the loop is long enough to vectorise.
+        let (mut row, mut stacked) = (row, [MaybeUninit::uninit(); BLOCK]);
+        if (2..=BLOCK / GROUP).contains(&row.len()) {
+            let stacked = &mut stacked[..GROUP * row.len()];
+            stacked.iter_mut().zip(row.iter().cycle()).for_each(|(to, &acc)| _ = to.write(acc));
+            // SAFETY: each was just written.
+            row = unsafe { assume_written(stacked) };
+        }
+        vectorised(
+            #[inline(always)]
+            |_| match *row {
+                [earlier] => accs.iter_mut().for_each(|acc| *acc = self.join(earlier, *acc)),
+                _ => {
+                    for accs in accs.chunks_mut(row.len()) {
+                        accs.iter_mut().zip(row).for_each(|(acc, &earlier)| *acc = self.join(earlier, *acc));
+                    }
+                }
+            },
+        );
+    }
+}
+
+/// # Safety
+///
+/// Every value must have been written.
+#[inline(always)]
+unsafe fn assume_written<T>(values: &mut [MaybeUninit<T>]) -> &mut [T] {
+    // SAFETY: the caller promises it.
+    unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), values.len()) }
+}

@@ -1,0 +1,56 @@
+//! What every typed primitive does to hand its arguments to the erased layer.
+
+use super::buffer::Buffer;
+use super::context::Context;
+use super::element::{Element, Item, Laned};
+use super::operators::{Operator, Request};
+use super::segments::Segments;
+use super::view::{Input, Raw};
+use crate::model::array::Array;
+use crate::model::error::{Result, ensure};
+use crate::model::job::Job;
+use crate::model::layout::{Layout, Shape};
+
+/// The type of each lane of an input's items.
+pub type Lane<X> = <<X as Input>::Item as Item>::Lane;
+/// The items that operator `O` makes of an input's.
+pub type Reduced<X, O> = <<X as Input>::Item as Item>::With<<O as Operator<Lane<X>>>::Output>;
+
+impl Context {
+    pub(super) fn job<R: Element>(&self, x: Raw, Request { operator, options }: &Request<R>) -> Result<Job<'static>> {
+        let mut job = Job::new(operator, self.admit("x", x)?.into());
+        job.start = options.initial.map(|value| operator.start_from(&[value.scalar()])).transpose()?;
+        Ok(job)
+    }
+
+    /// `rank` is that of the items to divide.
+    pub(super) fn admit_segments(&self, segments: &Segments, rank: usize) -> Result<()> {
+        ensure!(rank > 0, Value, "x must have an axis for the segments to divide");
+        self.admit("offsets", segments.raw()).map(drop)
+    }
+
+    pub(super) fn allocate_results<T: Item>(&self, shape: &Shape) -> Result<Buffer<T>> {
+        self.allocate(item_count::<T>(shape))
+    }
+
+    /// `out`, and if it is a plain list of items, as results of `shape` in C order.
+    pub(super) fn shaped<T: Laned>(&self, out: Raw, shape: &Shape) -> Result<Array> {
+        let out = self.admit("out", out)?;
+        let is_list = out.layout.0.len() == 1 + usize::from(T::LANES.is_some());
+        if !is_list || !out.layout.simplified().is_dense(out.dtype.size()) {
+            return Ok(out);
+        }
+        let (wanted, given) = (item_count::<T>(shape), out.layout.0[0].len);
+        ensure!(given == wanted, Value, "out must hold {wanted} items, not {given}");
+        Ok(Array { layout: Layout::dense(&shape.0, out.dtype.size()), ..out })
+    }
+}
+
+/// Lanes are not an axis that a caller can name.
+pub fn rank<T: Laned>(x: &Raw) -> usize {
+    x.array.layout.0.len() - usize::from(T::LANES.is_some())
+}
+
+fn item_count<T: Laned>(shape: &Shape) -> usize {
+    Layout::dense(&shape.0[..shape.0.len() - usize::from(T::LANES.is_some())], 0).count()
+}

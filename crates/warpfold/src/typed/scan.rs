@@ -1,0 +1,227 @@
+//! The typed scans.
+
+use super::buffer::Buffer;
+use super::context::Context;
+use super::element::{Element, Item};
+use super::jobs::{Lane, Reduced, rank};
+use super::operators::{Operator, Request};
+use super::segments::Segments;
+use super::view::{Input, Output, Raw};
+use crate::model::axes::index_of;
+use crate::model::error::{Result, ensure};
+use crate::model::job::Job;
+use crate::model::scan::ScanRules;
+use crate::primitives::scan::{Along, scan, scan_scratch, scan_shape};
+
+/// The type of each lane of an array that is scanned in place.
+type OwnLane<X> = <<X as Output>::Item as Item>::Lane;
+
+/// What a typed scan runs along.
+#[derive(Clone, Copy)]
+enum Path<'a> {
+    Flat,
+    Axis(isize),
+    Segments(&'a Segments<'a>),
+}
+
+impl Context {
+    /// Gives each item of `x` the result of the items up to it, in C order. There is no scan of
+    /// [`ArgMin`](crate::ArgMin) or [`ArgMax`](crate::ArgMax).
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::best())?;
+    /// let x = context.upload(&[3i32, 1, 4])?;
+    /// assert_eq!(context.scan(&x, Sum)?.to_vec()?, [3, 4, 8]);
+    /// assert_eq!(context.scan(&x, Sum.exclusive())?.to_vec()?, [0, 3, 4]);
+    /// assert_eq!(context.scan(&x, Min.reverse().initial(2))?.to_vec()?, [1, 1, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn scan<X: Input + ?Sized, O: Operator<Lane<X>>>(&self, x: &X, op: O) -> Result<Buffer<Reduced<X, O>>> {
+        self.scan_to_new(x.to_read(), Path::Flat, op.request())
+    }
+
+    /// As [`scan`](Self::scan), into `out`, which has the shape of `x` or holds as many items in C order. It returns
+    /// the context, so calls chain.
+    pub fn scan_into<X: Input + ?Sized, O: Operator<Lane<X>>>(
+        &self,
+        x: &X,
+        op: O,
+        out: &mut (impl Output<Item = Reduced<X, O>> + ?Sized),
+    ) -> Result<&Self> {
+        self.run_scan::<X::Item, _>(x.to_read(), Path::Flat, op.request(), out.to_write())
+    }
+
+    /// As [`scan_into`](Self::scan_into), over the items themselves. Results must be of their type.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::best())?;
+    /// let mut x = context.upload(&[3i32, 1, 4])?;
+    /// context.scan_in_place(&mut x, Sum.dtype::<i32>())?;
+    /// assert_eq!(x.to_vec()?, [3, 4, 8]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn scan_in_place<X: Output + ?Sized>(
+        &self,
+        x: &mut X,
+        op: impl Operator<OwnLane<X>, Output = OwnLane<X>>,
+    ) -> Result<&Self> {
+        let x = x.to_write();
+        self.run_scan::<X::Item, _>(x.clone(), Path::Flat, op.request(), x)
+    }
+
+    /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`scan`](Self::scan).
+    pub fn scan_scratch_size<X: Input + ?Sized>(&self, x: &X, op: impl Operator<Lane<X>>) -> Result<usize> {
+        self.size_scan::<X::Item, _>(x.to_read(), Path::Flat, op.request())
+    }
+
+    /// Scans `x` along `axis`, which counts from the last if it is negative. The results are in C order.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::best())?;
+    /// let items = context.upload(&[1i32, 7, 3, 4, 5, 6])?;
+    /// assert_eq!(context.scan_axis(&items.shaped(&[2, 3])?, 0, Sum)?.to_vec()?, [1, 7, 3, 5, 12, 9]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn scan_axis<X: Input + ?Sized, O: Operator<Lane<X>>>(
+        &self,
+        x: &X,
+        axis: isize,
+        op: O,
+    ) -> Result<Buffer<Reduced<X, O>>> {
+        self.scan_to_new(x.to_read(), Path::Axis(axis), op.request())
+    }
+
+    /// As [`scan_axis`](Self::scan_axis), into an `out` like that of [`scan_into`](Self::scan_into).
+    pub fn scan_axis_into<X: Input + ?Sized, O: Operator<Lane<X>>>(
+        &self,
+        x: &X,
+        axis: isize,
+        op: O,
+        out: &mut (impl Output<Item = Reduced<X, O>> + ?Sized),
+    ) -> Result<&Self> {
+        self.run_scan::<X::Item, _>(x.to_read(), Path::Axis(axis), op.request(), out.to_write())
+    }
+
+    /// As [`scan_axis`](Self::scan_axis), over the items themselves. Results must be of their type.
+    pub fn scan_axis_in_place<X: Output + ?Sized>(
+        &self,
+        x: &mut X,
+        axis: isize,
+        op: impl Operator<OwnLane<X>, Output = OwnLane<X>>,
+    ) -> Result<&Self> {
+        let x = x.to_write();
+        self.run_scan::<X::Item, _>(x.clone(), Path::Axis(axis), op.request(), x)
+    }
+
+    /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`scan_axis`](Self::scan_axis).
+    pub fn scan_axis_scratch_size<X: Input + ?Sized>(
+        &self,
+        x: &X,
+        axis: isize,
+        op: impl Operator<Lane<X>>,
+    ) -> Result<usize> {
+        self.size_scan::<X::Item, _>(x.to_read(), Path::Axis(axis), op.request())
+    }
+
+    /// Scans each segment of the first axis of `x` on its own. The results are in C order, and items in no segment
+    /// give the identity.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::best())?;
+    /// let x = context.upload(&[5i32, 6, 3, -8, 4])?;
+    /// let segments = Segments::from_offsets(&context, &[0, 2, 4])?;
+    /// assert_eq!(context.segment_scan(&x, &segments, Sum)?.to_vec()?, [5, 11, 3, -5, 0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn segment_scan<X: Input + ?Sized, O: Operator<Lane<X>>>(
+        &self,
+        x: &X,
+        segments: &Segments,
+        op: O,
+    ) -> Result<Buffer<Reduced<X, O>>> {
+        self.scan_to_new(x.to_read(), Path::Segments(segments), op.request())
+    }
+
+    /// As [`segment_scan`](Self::segment_scan), into an `out` like that of [`scan_into`](Self::scan_into).
+    pub fn segment_scan_into<X: Input + ?Sized, O: Operator<Lane<X>>>(
+        &self,
+        x: &X,
+        segments: &Segments,
+        op: O,
+        out: &mut (impl Output<Item = Reduced<X, O>> + ?Sized),
+    ) -> Result<&Self> {
+        self.run_scan::<X::Item, _>(x.to_read(), Path::Segments(segments), op.request(), out.to_write())
+    }
+
+    /// As [`segment_scan`](Self::segment_scan), over the items themselves. Results must be of their type.
+    pub fn segment_scan_in_place<X: Output + ?Sized>(
+        &self,
+        x: &mut X,
+        segments: &Segments,
+        op: impl Operator<OwnLane<X>, Output = OwnLane<X>>,
+    ) -> Result<&Self> {
+        let x = x.to_write();
+        self.run_scan::<X::Item, _>(x.clone(), Path::Segments(segments), op.request(), x)
+    }
+
+    /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`segment_scan`](Self::segment_scan).
+    pub fn segment_scan_scratch_size<X: Input + ?Sized>(
+        &self,
+        x: &X,
+        segments: &Segments,
+        op: impl Operator<Lane<X>>,
+    ) -> Result<usize> {
+        self.size_scan::<X::Item, _>(x.to_read(), Path::Segments(segments), op.request())
+    }
+
+    /// `T` has the lanes of the items.
+    fn scan_job<'a, T: Item, R: Element>(
+        &self,
+        x: Raw,
+        path: Path<'a>,
+        request: Request<R>,
+    ) -> Result<(Job<'static>, Along<'a>, ScanRules)> {
+        ensure!(
+            request.options.empty.is_none(),
+            Value,
+            "empty is for segment_reduce: a scan has a result for each item"
+        );
+        let rank = rank::<T>(&x);
+        let along = match path {
+            Path::Flat => Along::Leading(rank),
+            Path::Axis(axis) => Along::Axis(index_of(axis, rank)? as isize),
+            Path::Segments(segments) => {
+                self.admit_segments(segments, rank).map(|()| Along::Segments(&segments.offsets))?
+            }
+        };
+        Ok((self.job(x, &request)?, along, request.options.scan))
+    }
+
+    fn scan_to_new<T: Item, R: Element>(&self, x: Raw, path: Path, request: Request<R>) -> Result<Buffer<T>> {
+        let (mut job, along, rules) = self.scan_job::<T, R>(x, path, request)?;
+        self.on_queue(|queue| {
+            let shape = scan_shape(queue, &job, &along)?;
+            let mut out = self.allocate_results(&shape)?;
+            job.results.push(self.shaped::<T>(out.raw_mut(), &shape)?);
+            // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
+            unsafe { scan(queue, job, &along, rules) }.map(|()| out)
+        })
+    }
+
+    fn run_scan<T: Item, R: Element>(&self, x: Raw, path: Path, request: Request<R>, out: Raw) -> Result<&Self> {
+        let (mut job, along, rules) = self.scan_job::<T, R>(x, path, request)?;
+        job.results.push(self.shaped::<T>(out, &job.source.shape())?);
+        // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
+        self.on_queue(|queue| unsafe { scan(queue, job, &along, rules) })?;
+        Ok(self)
+    }
+
+    fn size_scan<T: Item, R: Element>(&self, x: Raw, path: Path, request: Request<R>) -> Result<usize> {
+        let (job, along, _) = self.scan_job::<T, R>(x, path, request)?;
+        self.on_queue(|queue| scan_scratch(queue, job, &along))
+    }
+}
