@@ -35,8 +35,9 @@ def _ragged(mean: int) -> Row:
 def rows() -> dict[str, Callable[[], Row]]:
     row = functools.partial
     return {
-        "cumsum f32": row(_cumsum, "f4", (-1,), 0, {"NumPy": 6}),
+        # First, because NumPy's was seen to take three times as long once its f32 one had run in the process.
         "cumsum i64": row(_cumsum, "i8", (-1,), 0, {"NumPy": 1.2}),
+        "cumsum f32": row(_cumsum, "f4", (-1,), 0, {"NumPy": 6}),
         **{f"cumsum along rows of {n}": row(_cumsum, "f4", (-1, n), 1, {}) for n in (16, 4096)},
         **{f"cumsum down {n} columns": row(_cumsum, "f4", (-1, n), 0, {}) for n in (2, 64, 2**16)},
         **{f"ragged cumsum, mean {n}": row(_ragged, n) for n in (4, 1000)},

@@ -42,10 +42,11 @@ struct Ticket {
 // One of a band's COUNT ledgers. `gpu/scan.rs` makes room for them.
 //
 // Each word holds 32 bits of an accumulator beside the stamp, so an entry of any size needs no fence. No two tiles
-// post to one line of the cache: many blocks poll a line, and each post would hold them all up.
+// post to one LINE, the words that the cache moves together: many blocks poll a line, and each post would hold them all
+// up.
 template <class Op, int RADIX, int COUNT> struct Ledger {
   using Total = Tail<Op>;
-  static constexpr int LEVELS = 3, LINE = 16;
+  static constexpr int LEVELS = 3, LINE = 8;
   static constexpr int ABREAST = sizeof(typename Op::Acc) > 4 ? 2 : 1;
   static constexpr int WORDS = (sizeof(typename Op::Acc) + 4 * ABREAST - 1) / (4 * ABREAST) * ABREAST;
   static constexpr int PITCH = (COUNT * WORDS + LINE - 1) / LINE * LINE;

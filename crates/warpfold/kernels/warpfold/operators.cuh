@@ -52,7 +52,9 @@ template <class Op> struct Unfinished : Op {
 
 // The operator of a scan that walks backwards, and so meets its operands last first.
 template <class Op> struct Flipped : Op {
-  static WF_INLINE auto combine(typename Op::Acc later, typename Op::Acc earlier) { return Op::combine(earlier, later); }
+  static WF_INLINE auto combine(typename Op::Acc later, typename Op::Acc earlier) {
+    return Op::combine(earlier, later);
+  }
 };
 
 // Integers add and multiply unsigned, which wraps.

@@ -10,8 +10,8 @@ namespace wf {
 
 // In each of STAGES stages a thread loads RUNS runs of RUN rows, each of LANES columns. ACROSS threads lie across a
 // band; none means a width of 1, whose runs are consecutive in memory. LEDGERS ledgers share a band's columns.
-template <int THREADS_, int RUN_, int RUNS_, int STAGES_, int LANES_, int ACROSS_, int LEDGERS_, int RADIX_, int REVERSE_,
-          int EXCLUSIVE_>
+template <int THREADS_, int RUN_, int RUNS_, int STAGES_, int LANES_, int ACROSS_, int LEDGERS_, int RADIX_,
+          int REVERSE_, int EXCLUSIVE_>
 struct ScanShape {
   static constexpr int THREADS = THREADS_, RUN = RUN_, RUNS = RUNS_, STAGES = STAGES_;
   static constexpr int LANES = LANES_, LEDGERS = LEDGERS_, RADIX = RADIX_;
@@ -89,7 +89,8 @@ template <class Base, class Source, class Results, class Heads, class Shape> str
 
     template <class Move> WF_INLINE void exchange(Stage& stage, Move move) {
       if constexpr (RUN > 1) {
-        WF_UNROLL for (int k = 0; k < RUNS * PIECES; k++) move(stage.runs[k / PIECES][k % PIECES], runs[k][threadIdx.x]);
+        WF_UNROLL for (int k = 0; k < RUNS * PIECES; k++)
+            move(stage.runs[k / PIECES][k % PIECES], runs[k][threadIdx.x]);
       }
       WF_UNROLL for (int r = 0; r < RUNS; r++) move(stage.before[r], before[r][threadIdx.x]);
       if constexpr (Heads::HAS_HEADS) move(stage.open, open[threadIdx.x]);
@@ -196,9 +197,7 @@ template <class Base, class Source, class Results, class Heads, class Shape> str
   // Posts the tile's totals, and leaves in `shared.levels` what comes before it. A warp takes a level of a ledger.
   static WF_INLINE void exchange_totals(const Params& p, Shared& shared, Place at) {
     using Total = Tail<Posted>;
-    auto book = [&](u32 index) {
-      return Book(p.ledgers, at.band, index, p.tiles, at.step, shared.ticket.stamp);
-    };
+    auto book = [&](u32 index) { return Book(p.ledgers, at.band, index, p.tiles, at.step, shared.ticket.stamp); };
     auto tile_total = [&](u32 index) {
       return (lane_id() < TEAMS ? shared.teams[lane_id()].template part<Posted>(index) : Total::none()).across_warp();
     };
@@ -232,7 +231,8 @@ template <class Base, class Source, class Results, class Heads, class Shape> str
       WF_UNROLL for (int j = 0; j < RUN; j++) {
         if (RUN > 1 && j < PIECES) runs[r][j].repack();
         Accs earlier = acc;
-        if (EXCLUSIVE ? j < RUN - 1 : RUN > 1) acc = Lanes::combine(heads >> j & 1 ? start : acc, lift(share, runs[r], r, j));
+        if (EXCLUSIVE ? j < RUN - 1 : RUN > 1)
+          acc = Lanes::combine(heads >> j & 1 ? start : acc, lift(share, runs[r], r, j));
         WF_UNROLL for (int lane = 0; lane < LANES; lane++) {
           Result result = Op::finish((EXCLUSIVE ? earlier : acc).lanes[lane]);
           results[j % PIECES][slot(j, lane)] = EXCLUSIVE && heads >> j & 1 ? p.first.get() : result;
@@ -299,7 +299,8 @@ template <class Base, class Source, class Results, class Heads, class Shape> str
     WF_NO_UNROLL for (int index = STAGES - 1;; index--) {
       write_results(p, Share(p, at, index), shared, stage, start, carry);
       if (index == 0) break;
-      if constexpr (STAGES > 1) shared.parked[index - 1].exchange(stage, [](auto& held, auto& parked) { held = parked; });
+      if constexpr (STAGES > 1)
+        shared.parked[index - 1].exchange(stage, [](auto& held, auto& parked) { held = parked; });
     }
 
     if constexpr (Heads::HAS_GAPS) {
@@ -311,11 +312,11 @@ template <class Base, class Source, class Results, class Heads, class Shape> str
   }
 };
 
-template <class Op, class Source, class Results, int... SHAPE>
-using WholeScan = Scan<Op, Source, Results, NoHeads, ScanShape<SHAPE...>>;
-template <class Op, class Source, class Results, int... SHAPE>
-using EvenScan = Scan<Op, Source, Results, EvenHeads, ScanShape<SHAPE...>>;
-template <class Op, class Source, class Results, class Offsets, int... SHAPE>
-using RaggedScan = Scan<Op, Source, Results, StoredHeads<Offsets>, ScanShape<SHAPE...>>;
+template <class Op, class Source, class Results, int... SHAPE> using WholeScan =
+    Scan<Op, Source, Results, NoHeads, ScanShape<SHAPE...>>;
+template <class Op, class Source, class Results, int... SHAPE> using EvenScan =
+    Scan<Op, Source, Results, EvenHeads, ScanShape<SHAPE...>>;
+template <class Op, class Source, class Results, class Offsets, int... SHAPE> using RaggedScan =
+    Scan<Op, Source, Results, StoredHeads<Offsets>, ScanShape<SHAPE...>>;
 
 }  // namespace wf

@@ -11,7 +11,9 @@ template <int TILE> struct HeadMarks {
   u32 words[WORDS];
   u32 begin, end;  // the rows of the tile that lie in a segment
 
-  template <int COUNT> WF_INLINE u32 at(u32 place) const { return words[place / 32] >> place % 32 & ~0u >> (32 - COUNT); }
+  template <int COUNT> WF_INLINE u32 at(u32 place) const {
+    return words[place / 32] >> place % 32 & ~0u >> (32 - COUNT);
+  }
 };
 
 // One segment of all rows.

@@ -61,6 +61,9 @@ impl Heads {
                 words[(row - rows.start) / 64] |= 1 << ((row - rows.start) % 64);
             }
         };
+        if let HostOffsets::Even(len) = self.offsets {
+            return (rows.start.next_multiple_of(len)..rows.end).step_by(len).for_each(set);
+        }
         let mut bounds = self.first_from(rows.start, 0..self.count)..self.first_from(rows.end, 0..self.count);
         if bounds.len() <= MOST_READ * rows.len() {
             return bounds.for_each(|index| set(self.bound(index)));
@@ -77,7 +80,7 @@ impl Heads {
 
 /// The rows whose bits are set.
 pub fn marked(words: &[u64]) -> impl Iterator<Item = usize> {
-    words.iter().enumerate().flat_map(|(index, &word)| {
+    words.iter().enumerate().filter(|(_, word)| **word != 0).flat_map(|(index, &word)| {
         let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
         rests.take_while(|&rest| rest != 0).map(move |rest| 64 * index + rest.trailing_zeros() as usize)
     })

@@ -10,6 +10,8 @@ use super::table::Fold;
 pub const GROUP: usize = 8;
 /// The rows whose heads are one word.
 const BLOCK: usize = 64;
+/// With more heads than this in a block, mispredicted branches cost more than a choice at each row.
+const MOST_BRANCHES: u32 = 12;
 
 /// An operator, and the order in which a scan meets its operands.
 pub struct Ordered<'a, F> {
@@ -33,22 +35,31 @@ impl<F: Fold> Ordered<'_, F> {
             // SAFETY: earlier blocks wrote all that is done.
             let last_row = unsafe { assume_written(&mut done[first.saturating_sub(1) * width..]) };
             let (items, heads) = (&items[first * pitch..], &heads[first / BLOCK..]);
-            let plain = heads.iter().take((rows - first) / BLOCK).take_while(|&&word| word == 0).count() * BLOCK;
-            if pitch == 1 && first > 0 && plain > 0 {
+            if pitch == 1 && first > 0 && first + BLOCK <= rows && heads[0] == 0 {
+                let plain = heads.iter().take((rows - first) / BLOCK).take_while(|&&word| word == 0).count() * BLOCK;
                 self.scan_plain_blocks(last_row[0], &items[..plain], rest);
                 first += plain;
                 continue;
             }
             let block = &mut rest[..BLOCK.min(rows - first) * width];
-            if pitch == 1 {
-                self.scan_chain(items, heads[0], block);
+            if width < GROUP {
+                for column in 0..width {
+                    self.scan_column(
+                        last_row.get(column),
+                        &items[column..],
+                        pitch,
+                        heads[0],
+                        &mut block[column..],
+                        width,
+                    );
+                }
             } else {
                 self.scan_rows(items, width, pitch, heads[0], block);
-            }
-            if first > 0 {
-                let open = block.len().min(heads[0].trailing_zeros() as usize * width);
-                // SAFETY: the whole block was just written.
-                self.prepend(last_row, unsafe { assume_written(&mut block[..open]) });
+                if first > 0 {
+                    let open = block.len().min(heads[0].trailing_zeros() as usize * width);
+                    // SAFETY: the whole block was just written.
+                    self.prepend(last_row, unsafe { assume_written(&mut block[..open]) });
+                }
             }
             first += BLOCK;
         }
@@ -56,10 +67,11 @@ impl<F: Fold> Ordered<'_, F> {
 
     /// Whole blocks of one column, with no head.
     #[inline(never)]
-    fn scan_plain_blocks(&self, mut total: F::Acc, items: &[F::Item], accs: &mut [MaybeUninit<F::Acc>]) {
+    fn scan_plain_blocks(&self, carry: F::Acc, items: &[F::Item], accs: &mut [MaybeUninit<F::Acc>]) {
         vectorised(
             #[inline(always)]
-            |simd| {
+            move |simd| {
+                let mut total = carry;
                 for (items, accs) in items.as_chunks::<BLOCK>().0.iter().zip(accs.as_chunks_mut::<BLOCK>().0) {
                     let (before, mut within) = (total, None);
                     for (items, accs) in items.as_chunks().0.iter().zip(accs.as_chunks_mut::<GROUP>().0) {
@@ -90,23 +102,53 @@ impl<F: Fold> Ordered<'_, F> {
         accs
     }
 
-    /// A block of one column, with no branch on its heads.
+    /// One column of a block of narrow rows. `above` is its accumulator in the row before the block.
     #[inline(always)]
-    fn scan_chain(&self, items: &[F::Item], mut heads: u64, accs: &mut [MaybeUninit<F::Acc>]) {
-        let mut acc = *accs[0].write(self.op.lift(items[0], 0));
-        for (&item, out) in items.iter().zip(accs).skip(1) {
-            heads >>= 1;
-            let lifted = self.op.lift(item, 0);
-            acc = *out.write(select_unpredictable(heads & 1 == 1, lifted, self.join(acc, lifted)));
+    fn scan_column(
+        &self,
+        above: Option<&F::Acc>,
+        items: &[F::Item],
+        pitch: usize,
+        heads: u64,
+        accs: &mut [MaybeUninit<F::Acc>],
+        width: usize,
+    ) {
+        let (rows, lift) = (accs.len().div_ceil(width), |row: usize| self.op.lift(items[row * pitch], 0));
+        let (mut acc, open) = (lift(0), above.map_or(0, |_| rows.min(heads.trailing_zeros() as usize)));
+        if let Some(&above) = above.filter(|_| open > 0) {
+            accs[0].write(self.join(above, acc));
+            for row in 1..open {
+                acc = self.join(acc, lift(row));
+                accs[row * width].write(self.join(above, acc));
+            }
+        }
+        if heads.count_ones() > MOST_BRANCHES {
+            for row in open..rows {
+                let item = lift(row);
+                acc = if row == open {
+                    item
+                } else {
+                    select_unpredictable(heads >> row & 1 == 1, item, self.join(acc, item))
+                };
+                accs[row * width].write(acc);
+            }
+            return;
+        }
+        let mut head = open;
+        while head < rows {
+            let end = rows.min(head + 1 + (heads >> head >> 1).trailing_zeros() as usize);
+            acc = *accs[head * width].write(lift(head));
+            (head + 1..end).for_each(|row| acc = *accs[row * width].write(self.join(acc, lift(row))));
+            head = end;
         }
     }
 
-    /// A block of several columns.
+    /// A block of wide rows.
     #[inline(never)]
     fn scan_rows(&self, items: &[F::Item], width: usize, pitch: usize, heads: u64, accs: &mut [MaybeUninit<F::Acc>]) {
         vectorised(
             #[inline(always)]
-            |_| {
+            move |_| {
                 let mut above: &[F::Acc] = &[];
                 for (row, (accs, items)) in accs.chunks_mut(width).zip(items.chunks(pitch)).enumerate() {
                     let each = accs.iter_mut().zip(&items[..width]);
@@ -136,7 +178,7 @@ impl<F: Fold> Ordered<'_, F> {
         }
         vectorised(
             #[inline(always)]
-            |_| match *row {
+            move |_| match *row {
                 [earlier] => accs.iter_mut().for_each(|acc| *acc = self.join(earlier, *acc)),
                 _ => {
                     for accs in accs.chunks_mut(row.len()) {

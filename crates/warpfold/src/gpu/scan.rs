@@ -15,8 +15,8 @@ static WHOLE: Template = Template { header: "scan", name: "WholeScan" };
 static EVEN: Template = Template { header: "scan", name: "EvenScan" };
 static RAGGED: Template = Template { header: "scan", name: "RaggedScan" };
 
-/// A line of the cache, as in `ledger.cuh`.
-const LINE: usize = 128;
+/// The bytes of a `LINE` in `ledger.cuh`.
+const LINE: usize = 64;
 
 pub struct Plan {
     shape: ScanShape,
