@@ -10,6 +10,7 @@
 #pragma once
 #include "warpfold/numbers.cuh"
 #include "warpfold/runs.cuh"
+#include "warpfold/scaled.cuh"
 
 namespace wf {
 
@@ -94,17 +95,32 @@ template <class T, class R> struct Sum : Operator<Sum<T, R>> {
   }
 };
 
+// Of integers.
 template <class T, class R> struct Prod : Operator<Prod<T, R>> {
   using Item = T;
   using Acc = Arithmetic<R>;
   using Result = R;
-  // Out of order, one thread could collect all the large factors and overflow.
-  static constexpr bool COMMUTES = is_exact<T>;
+  static constexpr bool COMMUTES = true;
 
   static WF_INLINE Acc identity() { return cast<Acc>(1); }
   static WF_INLINE Acc lift(T item, u32) { return cast<Acc>(item); }
   static WF_INLINE Acc combine(Acc left, Acc right) { return left * right; }
   static WF_INLINE R finish(Acc acc) { return cast<R>(acc); }
+};
+
+// Of floats. Any group of factors might overflow where the whole does not, so the exponent is kept apart.
+template <class T> struct ScaledProd : Operator<ScaledProd<T>> {
+  using Item = T;
+  using Acc = Scaled<Computed<T>>;
+  using Result = T;
+  static constexpr bool COMMUTES = true;
+
+  static WF_INLINE Acc identity() { return {cast<Computed<T>>(1), 0}; }
+  static WF_INLINE Acc lift(T item, u32) { return Acc::from(cast<Computed<T>>(item), 0); }
+  static WF_INLINE Acc combine(Acc left, Acc right) {
+    return Acc::from(left.value * right.value, left.exponent + right.exponent);
+  }
+  static WF_INLINE T finish(Acc acc) { return cast<T>(acc.get()); }
 };
 
 template <bool MAX, class T> struct Extreme : Operator<Extreme<MAX, T>> {

@@ -242,30 +242,30 @@ template <int BYTES> WF_INLINE void store_results(void* to, const u32* words) {
 
 // N is 1 or 2, and the words lie on a boundary of their size.
 template <int N> WF_INLINE void post_words(u64* to, const u64* words) {
-#if WF_PTX
+#if WF_PTX >= 700
   if constexpr (N == 1) asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(to), "l"(words[0]));
   else asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(to), "l"(words[0]), "l"(words[1]));
 #else
   WF_TOUCH(to, 8 * N);
-  for (int w = 0; w < N; w++) __atomic_store_n(to + w, words[w], __ATOMIC_RELAXED);
+  for (int w = 0; w < N; w++) ((volatile u64*)to)[w] = words[w];
 #endif
 }
 
 template <int N> WF_INLINE void poll_words(const u64* from, u64* words) {
-#if WF_PTX
+#if WF_PTX >= 700
   if constexpr (N == 1) asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(words[0]) : "l"(from));
   else asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];" : "=l"(words[0]), "=l"(words[1]) : "l"(from));
 #else
   WF_TOUCH(from, 8 * N);
-  for (int w = 0; w < N; w++) words[w] = __atomic_load_n(from + w, __ATOMIC_RELAXED);
+  for (int w = 0; w < N; w++) words[w] = ((const volatile u64*)from)[w];
 #endif
 }
 
 // Between two polls.
 WF_INLINE void back_off() {
-#if WF_PTX
+#if WF_PTX >= 700
   __nanosleep(100);
-#else
+#elif !WF_PTX
   __builtin_amdgcn_s_sleep(1);
 #endif
 }

@@ -116,10 +116,9 @@ macro_rules! rule {
     };
 }
 
-// In a product of floats, one lane could collect all the large factors and overflow.
 rule!([const MULTIPLY: bool, T: Number, L: Arithmetic] Accumulate<MULTIPLY, T, L>, L,
     u8::from(MULTIPLY).cast(), |item| item.cast(), |a, b| if MULTIPLY { a.multiply(b) } else { a.add(b) },
-    ORDERED = MULTIPLY && matches!(T::DTYPE.kind(), Kind::Float | Kind::Complex), ADDS = !MULTIPLY);
+    ADDS = !MULTIPLY);
 // Of complex NaNs, the first wins as it is.
 rule!([const MAX: bool, T: Number, L: Arithmetic] Extreme<MAX, T, L>, L,
     weakest::<MAX, T>().cast(), |item| item.cast(), |a, b| select_unpredictable(b.beats::<MAX>(a), b, a),

@@ -9,6 +9,7 @@ mod offsets;
 mod partials;
 mod prefixes;
 pub mod reduce;
+pub mod scaled;
 pub mod scan;
 pub mod segment_reduce;
 mod simd;

@@ -58,7 +58,11 @@ impl Staging {
             // SAFETY: the caller promises those rows.
             return rows(unsafe { self.read(job, range.start * width..range.end * width) }, width);
         }
-        if let Some(address) = in_place(&job.source.arrays, record, range.start * width + columns.start) {
+        // Between the rows lie other bands, which a scan in place may be writing.
+        let is_written = job.results.iter().any(|array| array.address == job.source.arrays[0].address);
+        if let Some(address) = in_place(&job.source.arrays, record, range.start * width + columns.start)
+            && !is_written
+        {
             return rows(address, width);
         }
         let space = self.space(record, count * columns.len());

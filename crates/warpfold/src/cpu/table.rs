@@ -108,6 +108,10 @@ pub fn table_of(op: impl Fold) -> Box<dyn Table> {
 struct Erased<F>(F);
 
 impl<F: Fold> Table for Erased<F> {
+    fn commutes(&self) -> bool {
+        F::COMMUTES
+    }
+
     unsafe fn identity(&self, acc: *mut u8) {
         // SAFETY: the caller passes one accumulator.
         unsafe { acc.cast::<F::Acc>().write(self.0.identity()) }

@@ -20,6 +20,7 @@ pub const HEADERS: &[Header] = headers![
     "platform",
     "numbers",
     "runs",
+    "scaled",
     "operators",
     "lanewise",
     "arrays",

@@ -83,8 +83,13 @@ impl ScanShape {
     /// What the consecutive items of one load take in registers.
     fn piece_bytes(&self, job: &Job) -> usize {
         let items = if self.across == 0 { self.run } else { self.lanes };
-        let bytes: usize = job.source.arrays.iter().map(|array| (items * array.dtype.size()).next_multiple_of(4)).sum();
-        bytes.next_multiple_of(if job.source.arrays.len() > 1 { 16 } else { 4 })
+        // A `Packed` of whole vectors is aligned as they are.
+        let (end, align) = job.source.arrays.iter().fold((0usize, 4), |(end, most), array| {
+            let bytes = (items * array.dtype.size()).next_multiple_of(4);
+            let align = if bytes.is_multiple_of(16) { 16 } else { 4 };
+            (end.next_multiple_of(align) + bytes, align.max(most))
+        });
+        end.next_multiple_of(align)
     }
 
     /// What a thread keeps of each run between the passes.

@@ -55,6 +55,9 @@ impl Origin {
 /// Every pointer must be aligned and valid for the stated number of the operator's records.
 #[allow(clippy::missing_safety_doc)]
 pub trait Table: Send + Sync {
+    /// Whether operands may be swapped.
+    fn commutes(&self) -> bool;
+
     unsafe fn identity(&self, acc: *mut u8);
 
     /// Adds `count` later items to `acc`. The first is at `position`, and they are `step` positions apart.

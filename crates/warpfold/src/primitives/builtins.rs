@@ -7,6 +7,7 @@ use half::{bf16, f16};
 use num_complex::Complex;
 
 use crate::cpu::builtins::{Accumulate, ArgExtreme, Arithmetic, ByRule, Extreme, Logical};
+use crate::cpu::scaled::{Scalable, Scaled, ScaledProd};
 use crate::cpu::table::table_of;
 use crate::model::dtype::{DType, Kind};
 use crate::model::error::{Result, error};
@@ -75,7 +76,7 @@ impl Builtin {
             Self::Sum if widened == DType::Bool => logical::<false, T>(),
             Self::Prod if widened == DType::Bool => logical::<true, T>(),
             Self::Sum => accumulate::<false, T, T::SumLane>(widened),
-            Self::Prod => accumulate::<true, T, T::Total>(widened),
+            Self::Prod => T::product(widened),
             Self::Min => extreme::<false, T>(),
             Self::Max => extreme::<true, T>(),
             Self::ArgMin => arg_extreme::<false, T>(),
@@ -88,10 +89,7 @@ impl Builtin {
             item: Record::new(&[T::DTYPE]),
             accumulator: Record::new(&form.accumulator),
             result: Record::new(&[form.result]),
-            commutes: !matches!(
-                (self, T::DTYPE.kind()),
-                (Self::Min | Self::Max | Self::Prod, Kind::Complex) | (Self::Prod, Kind::Float)
-            ),
+            commutes: table.commutes(),
             positional: matches!(self, Self::ArgMin | Self::ArgMax),
             needs_items: matches!(self, Self::Min | Self::Max | Self::ArgMin | Self::ArgMax),
             text: Text { definitions: String::new(), type_name: form.type_name, local_size: form.local_size },
@@ -112,16 +110,22 @@ trait Item: Number {
     type Total: Arithmetic;
     /// The accumulator of one that is not widened.
     type Narrow: Arithmetic;
+
+    fn product(result: DType) -> (Form, Box<dyn Table>);
 }
 
 macro_rules! items {
-    ($($item:ty: $lane:ty, $computed:ty, $sum_lane:ty, $total:ty, $narrow:ty;)*) => {$(
+    ($product:ident; $($item:ty: $lane:ty, $computed:ty, $sum_lane:ty, $total:ty, $narrow:ty;)*) => {$(
         impl Item for $item {
             type Lane = $lane;
             type Computed = $computed;
             type SumLane = $sum_lane;
             type Total = $total;
             type Narrow = $narrow;
+
+            fn product(result: DType) -> (Form, Box<dyn Table>) {
+                $product::<Self, $total>(result)
+            }
         }
     )*};
 }
@@ -130,6 +134,7 @@ type C64 = Complex<f32>;
 type C128 = Complex<f64>;
 
 items! {
+    wrapping_product;
     Flag: u8, u32, u32, u64, u32;
     i8: i8, i32, i32, u64, u32;
     i16: i16, i32, i32, u64, u32;
@@ -139,6 +144,10 @@ items! {
     u16: u16, u32, u32, u64, u32;
     u32: u32, u32, u64, u64, u32;
     u64: u64, u64, u64, u64, u64;
+}
+
+items! {
+    scaled_product;
     f16: f32, f32, f32, f32, f32;
     bf16: f32, f32, f32, f32, f32;
     f32: f32, f32, f32, f32, f32;
@@ -171,6 +180,16 @@ fn accumulate<const MULTIPLY: bool, T: Item, L: Arithmetic>(result: DType) -> (F
             (T::Narrow::DTYPE, size_of::<T::Narrow>(), table)
         };
     (Form { type_name, accumulator: vec![accumulator], local_size, result }, table)
+}
+
+fn wrapping_product<T: Item, L: Arithmetic>(result: DType) -> (Form, Box<dyn Table>) {
+    accumulate::<true, T, L>(result)
+}
+
+fn scaled_product<T: Item, V: Scalable>(result: DType) -> (Form, Box<dyn Table>) {
+    let (type_name, local_size) = (format!("wf::ScaledProd<{}>", T::DTYPE.cpp()), size_of::<Scaled<V>>());
+    let form = Form { type_name, accumulator: vec![V::DTYPE, DType::I32], local_size, result };
+    (form, table_of(ScaledProd::<T, V>(PhantomData)))
 }
 
 fn extreme<const MAX: bool, T: Item>() -> (Form, Box<dyn Table>) {

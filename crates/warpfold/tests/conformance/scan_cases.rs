@@ -4,7 +4,7 @@ use fastrand::Rng;
 use warpfold::*;
 
 use crate::back_ends::{BackEnd, Rig};
-use crate::cases::{HUGE, huge, noise};
+use crate::cases::{HUGE, huge, noise, whole};
 use crate::errors::assert_refused;
 use crate::streams::capture;
 
@@ -12,6 +12,7 @@ crate::facts! {
     any: [
         a_scan_of_halves_accumulates_in_f32,
         a_scan_keeps_negative_zero,
+        a_product_overflows_only_if_its_result_does,
         items_in_no_segment_scan_to_the_identity,
         a_scan_in_place_gives_what_a_copy_would,
         lanes_are_scanned_each_on_its_own,
@@ -43,6 +44,26 @@ fn a_scan_of_halves_accumulates_in_f32(rig: &Rig) -> Result<()> {
     assert_eq!(scanned(rig, &[f16::ONE; 3_000], Sum)?[2_999].to_f32(), 3_000.0);
     let there_and_back = [[f16::from_f32(2.0); 40_000], [f16::from_f32(-2.0); 40_000]].concat();
     assert_eq!(scanned(rig, &there_and_back, Sum)?[79_999].to_f32(), 0.0);
+    Ok(())
+}
+
+fn a_product_overflows_only_if_its_result_does(rig: &Rig) -> Result<()> {
+    let counting = Vec::from_iter((0..50_000u16).map(f32::from));
+    assert!(scanned(rig, &counting, Prod)?.iter().all(|&product| product == 0.0));
+    assert_eq!(whole(rig, &Vec::from_iter(counting.iter().map(|&it| Complex::new(f64::from(it), 0.0))), Prod)?.re, 0.0);
+
+    let down_and_up = [vec![0.5f32; 20_000], vec![2.0; 20_200]].concat();
+    let powers = (1..=20_000).map(|power| -power).chain(-19_999..=200).map(|power| 2f64.powi(power) as f32);
+    assert!(scanned(rig, &down_and_up, Prod)?.into_iter().eq(powers));
+
+    let (least, most) = (f64::from_bits(1), f64::MAX);
+    assert_eq!(scanned(rig, &[most, most, least, least], Prod)?[..2], [most, f64::INFINITY]);
+    assert_eq!(whole(rig, &[most, most, least, least], Prod)?, (most * least) * (most * least));
+    assert_eq!(
+        scanned(rig, &[least, 3.0, f64::INFINITY], Prod.initial(2.0))?,
+        [2.0 * least, 6.0 * least, f64::INFINITY]
+    );
+    assert!(whole(rig, &[0.0, f64::INFINITY], Prod)?.is_nan());
     Ok(())
 }
 

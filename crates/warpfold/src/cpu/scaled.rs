@@ -1,0 +1,143 @@
+//! Products of floats. Any group of factors might overflow where the whole does not, so the exponent is kept apart.
+//! `scaled.cuh` holds the same rules for the GPU.
+
+use std::marker::PhantomData;
+
+use num_complex::Complex;
+
+use super::builtins::Arithmetic;
+use super::simd::vectorised;
+use super::table::{Fold, fold_in_order};
+use crate::model::number::Number;
+
+const LANES: usize = 16;
+
+/// A type that products are computed in.
+pub trait Scalable: Arithmetic {
+    const BIAS: i32;
+
+    /// Of its larger part.
+    fn exponent(self) -> i32;
+
+    /// The power must be under `BIAS` either way.
+    fn times_two_to(self, power: i32) -> Self;
+}
+
+macro_rules! scalable {
+    ($($real:ty: $bits:ty),*) => {$(
+        impl Scalable for $real {
+            const BIAS: i32 = Self::MAX_EXP - 1;
+
+            #[inline(always)]
+            fn exponent(self) -> i32 {
+                (self.abs().to_bits() >> (Self::MANTISSA_DIGITS - 1)) as i32 - Self::BIAS
+            }
+
+            #[inline(always)]
+            fn times_two_to(self, power: i32) -> Self {
+                self * Self::from_bits(((Self::BIAS + power) as $bits) << (Self::MANTISSA_DIGITS - 1))
+            }
+        }
+
+        impl Scalable for Complex<$real> {
+            const BIAS: i32 = <$real>::BIAS;
+
+            #[inline(always)]
+            fn exponent(self) -> i32 {
+                self.re.exponent().max(self.im.exponent())
+            }
+
+            #[inline(always)]
+            fn times_two_to(self, power: i32) -> Self {
+                Self::new(self.re.times_two_to(power), self.im.times_two_to(power))
+            }
+        }
+    )*};
+}
+
+scalable!(f32: u32, f64: u64);
+
+/// `value` × 2^`exponent`, where the value is near 1, or else zero, infinite or NaN.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Scaled<V> {
+    value: V,
+    exponent: i32,
+}
+
+#[inline(always)]
+fn within(number: i32, most: i32) -> i32 {
+    number.min(most).max(-most)
+}
+
+impl<V: Scalable> Scaled<V> {
+    #[inline(always)]
+    fn new(value: V, exponent: i32) -> Self {
+        let own = within(value.exponent(), V::BIAS - 1);
+        // Two such exponents still add up.
+        Self { value: value.times_two_to(-own), exponent: within(exponent + own, (1 << 30) - 2 * V::BIAS) }
+    }
+}
+
+/// Multiplies items `T` as values `V`.
+pub struct ScaledProd<T, V>(pub PhantomData<(T, V)>);
+
+impl<T: Number, V: Scalable> Fold for ScaledProd<T, V> {
+    type Item = T;
+    type Acc = Scaled<V>;
+    type Result = T;
+    const COMMUTES: bool = true;
+
+    #[inline(always)]
+    fn identity(&self) -> Scaled<V> {
+        Scaled { value: 1u8.cast(), exponent: 0 }
+    }
+
+    #[inline(always)]
+    fn lift(&self, item: T, _: u64) -> Scaled<V> {
+        Scaled::new(item.cast(), 0)
+    }
+
+    #[inline(always)]
+    fn combine(&self, left: Scaled<V>, right: Scaled<V>) -> Scaled<V> {
+        Scaled::new(left.value.multiply(right.value), left.exponent + right.exponent)
+    }
+
+    /// In three steps, of which only the last can round a result that is not zero.
+    #[inline(always)]
+    fn finish(&self, Scaled { value, exponent }: Scaled<V>) -> T {
+        let power = within(exponent, 3 * (V::BIAS - 3));
+        value.times_two_to(power / 3).times_two_to(power / 3).times_two_to(power - power / 3 * 2).cast()
+    }
+
+    fn resume(&self, result: T) -> Option<Scaled<V>> {
+        Some(self.lift(result, 0))
+    }
+
+    #[inline(never)]
+    fn fold(&self, items: &[T], _: u64) -> Scaled<V> {
+        let (vectors, rest) = items.as_chunks::<LANES>();
+        let rest = fold_in_order(self, rest, 0);
+        if vectors.is_empty() {
+            return rest;
+        }
+        let (values, exponents) = vectorised(
+            #[inline(always)]
+            |_| {
+                let (mut values, mut exponents) = ([self.identity().value; LANES], [0; LANES]);
+                for vector in vectors {
+                    for j in 0..LANES {
+                        let lane = Scaled { value: values[j], exponent: exponents[j] };
+                        Scaled { value: values[j], exponent: exponents[j] } =
+                            self.combine(lane, self.lift(vector[j], 0));
+                    }
+                }
+                (values, exponents)
+            },
+        );
+        values
+            .into_iter()
+            .zip(exponents)
+            .fold(rest, |total, (value, exponent)| self.combine(total, Scaled { value, exponent }))
+    }
+}
