@@ -49,3 +49,13 @@ def axis_cumsums(xp: Any, x: Any, axis: int) -> Any:
     running = xp.cumsum(rows.ravel(), dtype="f8").reshape(rows.shape)
     running -= running[:, :1] - rows[:, :1]
     return running if axis == 1 else running.T
+
+
+def searched(xp: Any, x: Any, edges: Any) -> Any:
+    """The bin of each sample, all of which lie within the edges."""
+    common = xp.result_type(x.dtype, edges.dtype, "f4")
+    return xp.searchsorted(edges[1:-1].astype(common), xp.ascontiguousarray(x, common), "right")
+
+
+def searched_counts(xp: Any, x: Any, edges: Any, weights: Any = None) -> Any:
+    return xp.bincount(searched(xp, x, edges), weights, len(edges) - 1)

@@ -1,4 +1,4 @@
-"""Segment lengths, drawn with NumPy or CuPy, and real data tiled to any size."""
+"""Segment lengths and skewed samples, drawn with NumPy or CuPy, and real data tiled to any size."""
 
 import os
 from collections.abc import Callable
@@ -34,6 +34,22 @@ def offsets_of(xp: Any, law: Law, count: int) -> Any:
     ends = xp.cumsum(law(xp, count))
     assert ends[-1] >= count
     return xp.concatenate([xp.zeros(1, "i8"), ends[ends < count], xp.full(1, count)]).astype("i4")
+
+
+SKEWS = ("equal", "90% equal", "power law")
+
+
+def skewed(xp: Any, uniform: Any, law: str) -> Any:
+    """Samples in [0, 1), from uniform ones. By the power law, half are under 1/256."""
+    if law in ("uniform", "power law"):
+        return uniform if law == "uniform" else uniform**8
+    return xp.where(uniform < (0.1 if law == "90% equal" else 0), uniform * 9.99, 0.5).astype("f4")
+
+
+def labels(xp: Any, uniform: Any, bins: int, law: str) -> Any:
+    """The same as integers under `bins`. Their power law is Zipf's."""
+    spread = bins**uniform - 1 if law == "power law" else skewed(xp, uniform, law) * bins
+    return spread.astype("i4")
 
 
 def real_data() -> dict[str, Path]:

@@ -15,6 +15,7 @@ JOBS: dict[str, Callable[[Any, Any], Any]] = {
     "sum": lambda x, _: wf.sum(x),
     "ragged sum": wf.segment_reduce,
     "cumsum": lambda x, _: wf.cumsum(x)[-1],
+    "histogram": lambda x, _: wf.histogram(x, 256, (0, 1))[0][-1],
 }
 
 if __name__ == "__main__":

@@ -47,8 +47,8 @@ def _flat(dtype: str, result: str, share: float | None, cub_names: dict[str, str
     is_near = answers.close_to(cp, expected, 1e-3, 0) if dtype == "f4" else is_close
     row = _row(x, out, lambda: wf.cumsum(x, dtype=result if result == dtype else None, out=out), is_close, share)
     row.is_peer_right = is_near
-    for peer, name in cub_names.items() if cub_library else ():
-        row.peers[peer] = cub.peer(cub_library, name, out, x, out, COUNT)
+    if cub_library:
+        row.peers |= {peer: cub.peer(cub_library, name, out, x, out, COUNT) for peer, name in cub_names.items()}
     return _add_libraries(row, x, out, 0)
 
 
@@ -66,7 +66,7 @@ def _along(dtype: str, length: int, axis: int, share: float | None, has_peers: b
     return _add_libraries(row, x, out, axis)
 
 
-def _variant(view: Callable[[Any], Any], out_shift: int, **options: bool) -> Row:
+def _variant(view: Callable[[Any], Any], out_shift: int, **options: Any) -> Row:
     x = view(uniform_f32())
     out = cp.empty(len(x) + out_shift, "f4")[out_shift:]
     expected = cp.cumsum(x[::-1], dtype="f8")[::-1] if options.get("reverse") else cp.cumsum(x, dtype="f8")

@@ -5,7 +5,7 @@ import functools
 import cupy as cp
 
 from ..race import Call, Suite
-from . import reductions, scans
+from . import histograms, reductions, scans
 from .card import COUNT, torch, uniform_f32
 
 _BARE_READ = """
@@ -35,6 +35,8 @@ def suite(sweep: bool) -> Suite:
     copy = functools.partial(cp.empty_like(x).data.copy_from_device_async, x.data, x.nbytes)
     card = cp.cuda.runtime.getDeviceProperties(cp.cuda.Device().id)["name"].decode()
     versions = [f"CuPy {cp.__version__}", *([f"PyTorch {torch.__version__}"] if torch else [])]
-    rows = reductions.sweep_rows() | scans.sweep_rows() if sweep else reductions.rows() | scans.rows()
+    rows = (
+        reductions.sweep_rows() | scans.sweep_rows() if sweep else reductions.rows() | scans.rows() | histograms.rows()
+    )
     ceilings: dict[str, tuple[Call, int]] = {"read": (bare_read, x.nbytes), "copy": (copy, 2 * x.nbytes)}
     return Suite(", ".join([card, *versions]), rows, _clock, ceilings)

@@ -2,6 +2,7 @@
 
 from . import _native
 from ._devices import devices, set_num_threads
+from ._histogram import bincount, histogram
 from ._native import DeviceError
 from ._reduce import all, any, argmax, argmin, max, min, prod, reduce, sum
 from ._scan import cumprod, cumsum, scan, segment_scan
@@ -16,9 +17,11 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "bincount",
     "cumprod",
     "cumsum",
     "devices",
+    "histogram",
     "max",
     "min",
     "prod",

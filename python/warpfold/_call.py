@@ -2,18 +2,23 @@
 
 import numbers
 import operator
-from typing import Any, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.exceptions import AxisError
 
+from . import _native
 from ._libraries import library_of
-from ._libraries._base import Library, View, code_of
+from ._libraries._base import HOST, Library, View, code_of
+
+Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None
 
 # The input's library, the input, its view, the operator, the code of `dtype`, `initial`, the view of `out`, a stream.
 Call: TypeAlias = tuple[Library, Any, View, str, int | None, complex | None, View | None, int]
 # The view of offsets, their first and last if they have been checked, and whether to check them now.
 Division: TypeAlias = tuple[View, tuple[int, int] | None, bool]
+# The samples' library, the samples, the views of them, of any weights and of any `out`, the axes, a stream.
+Counting: TypeAlias = tuple[Library, Any, View, View | None, View | None, list[int] | None, int]
 
 
 def prepare(library: Library, x: Any, op: str, initial: Any, dtype: Any, out: Any) -> Call:
@@ -49,6 +54,21 @@ def axis_index(axis: Any, rank: int, wanted: str) -> int:
     if index.bit_length() > 62:
         raise AxisError(index, rank)
     return index
+
+
+def axis_list(axis: Any, rank: int) -> list[int] | None:
+    given = axis if isinstance(axis, tuple | list) else (axis,)
+    axes = [axis_index(it, rank, "an integer, a tuple of them or None") for it in given]
+    # NumPy lets a single axis of a 0-d array be 0 or -1.
+    return None if rank == 0 and given is not axis and axes[0] in (0, -1) else axes
+
+
+def place_list(host: Any, name: str, library: Library, x: Any, stream: int) -> Any:
+    """Puts the array that was made of a list on the device of `x`."""
+    card = library.read(x, "x")[1][-1]
+    if card != HOST and _native.is_capturing(card, stream):
+        raise ValueError(f"graph capture cannot upload a list of {name}: put them on the card before the capture")
+    return library.place(host, x)
 
 
 def number(value: Any, name: str) -> complex:

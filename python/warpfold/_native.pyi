@@ -2,7 +2,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ._call import Call, Division
+from ._call import Call, Counting, Division
 from ._libraries._base import View
 
 __all__ = [
@@ -11,9 +11,13 @@ __all__ = [
     "DeviceError",
     "add_nvrtc_folder",
     "address_of",
+    "bincount",
     "check_offsets",
     "describe_devices",
     "devices",
+    "histogram_edges",
+    "histogram_even",
+    "histogram_scratch_size",
     "is_capturing",
     "reduce",
     "scan",
@@ -42,6 +46,15 @@ def reduce(call: Call, axes: list[int] | None, keepdims: bool) -> Any: ...
 def segment_reduce(call: Call, segments: Division, empty: complex | None, absolute: bool) -> Any: ...
 def scan(call: Call, axis: int | None, exclusive: bool, reverse: bool) -> Any: ...
 def segment_scan(call: Call, segments: Division, exclusive: bool, reverse: bool) -> Any: ...
+def bincount(call: Counting, length: int | None, least: int) -> Any: ...
+
+# Each end of the range comes with the code of its type, if it has one. It also returns the edges.
+def histogram_even(
+    call: Counting, count: int, range: tuple[tuple[complex, int | None], ...] | None, density: bool
+) -> tuple[Any, Any]: ...
+
+# A copy of the edges on the host, if there is one, is checked in their place.
+def histogram_edges(call: Counting, edges: View, on_host: View | None, density: bool) -> Any: ...
 
 # Always checks the type and shape. With `check`, also the values, and gives the first and the last.
 def check_offsets(offsets: View, check: bool, stream: int) -> tuple[int, int] | None: ...
@@ -49,3 +62,4 @@ def check_offsets(offsets: View, check: bool, stream: int) -> tuple[int, int] | 
 # The bytes of scratch that a call takes on a GPU.
 def scratch_size(call: Call, axes: list[int] | None, offsets: View | None) -> int: ...
 def scan_scratch_size(call: Call, axis: int | None, segments: Division | None) -> int: ...
+def histogram_scratch_size(call: Counting, edges: View) -> int: ...

@@ -1,12 +1,10 @@
 """Reductions of a whole array, or along axes."""
 
-from typing import Any, Protocol, SupportsIndex, TypeAlias
+from typing import Any, Protocol
 
 from . import _native
-from ._call import axis_index, prepare, written
+from ._call import Axis, axis_list, prepare, written
 from ._libraries import library_of
-
-Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None
 
 
 def reduce(
@@ -42,15 +40,8 @@ def _reduce(x: Any, op: str, axis: Axis, keepdims: bool, initial: Any, dtype: An
         with library.using(stream, x):
             return _reduce(x, op, axis, keepdims, initial, dtype, out, None)
     call = prepare(library, x, op, initial, dtype, out)
-    result = _native.reduce(call, None if axis is None else _axes(axis, call[1].ndim), bool(keepdims))
+    result = _native.reduce(call, None if axis is None else axis_list(axis, call[1].ndim), bool(keepdims))
     return library.finish(result) if out is None else written(out)
-
-
-def _axes(axis: Any, rank: int) -> list[int] | None:
-    given = axis if isinstance(axis, tuple | list) else (axis,)
-    axes = [axis_index(it, rank, "an integer, a tuple of them or None") for it in given]
-    # NumPy lets a single axis of a 0-d array be 0 or -1.
-    return None if rank == 0 and given is not axis and axes[0] in (0, -1) else axes
 
 
 class Shorthand(Protocol):

@@ -4,9 +4,8 @@ from contextlib import nullcontext
 from typing import Any
 
 from . import _native
-from ._call import Call, Division, number, prepare, written
+from ._call import Call, Division, number, place_list, prepare, written
 from ._libraries import library_of
-from ._libraries._base import HOST
 
 
 class Segments:
@@ -87,9 +86,7 @@ def divide(segments: Any, check: bool, call: Call) -> tuple[Any, Division]:
 
 def _place_list(offsets: Any, check: bool, call: Call) -> tuple[Any, tuple[int, int] | None]:
     """Checks a list on the host, and puts it on the device of the call."""
-    library, x, view, *_, stream = call
-    if view[-1] != HOST and _native.is_capturing(view[-1], stream):
-        raise ValueError("graph capture cannot upload a list of offsets: put them on the card before the capture")
+    library, x, *_, stream = call
     host, host_view = library_of(offsets).read(offsets, "offsets")
     reached = _native.check_offsets(host_view, bool(check), 0)
-    return library.place(host, x), reached
+    return place_list(host, "offsets", library, x, stream), reached

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use warpfold::Result;
-use warpfold::erased::{Driver, Function, Graph, Grid, Stream, Word};
+use warpfold::erased::{Driver, Function, Graph, Grid, Limits, Stream, Word};
 
 use crate::fault;
 use crate::memory::Memory;
-use crate::scheduler::{Kernel, Launch};
+use crate::scheduler::{Kernel, Launch, SHARED_BYTES};
 
 /// An emulated card's driver.
 pub struct Emulator {
@@ -113,8 +113,17 @@ unsafe impl Driver for Emulator {
         }
     }
 
+    fn limits(&self) -> Result<Limits> {
+        Ok(Limits { multiprocessors: 3, shared_bytes: SHARED_BYTES })
+    }
+
+    unsafe fn allow_shared(&self, _: Function, _: usize) -> Result<()> {
+        Ok(())
+    }
+
     unsafe fn launch(&self, function: Function, grid: Grid, arguments: &[Word], stream: Stream) -> Result<()> {
-        if grid.blocks == 0 || !(1..=1024).contains(&grid.threads) || size_of_val(arguments) > 4096 {
+        let fits = (1..=1024).contains(&grid.threads) && grid.shared_bytes as usize <= SHARED_BYTES;
+        if grid.blocks == 0 || !fits || size_of_val(arguments) > 4096 {
             return Err(fault(format!("no card would launch {grid:?} with {} words", arguments.len())));
         }
         self.submit(Command::Launch { kernel: function.0, grid, arguments: arguments.to_vec() }, stream)

@@ -31,6 +31,7 @@ extern "C" void emulator_attach(const Thread* const* where) { current = where; }
 #define WF_SHARED(Type, name)                                                  \
   static_assert(sizeof(Type) <= WF_SHARED_BYTES, "too much shared memory");    \
   Type& name = *(Type*)(*current)->shared
+#define WF_DYNAMIC_SHARED(name) wf::Vector* name = (wf::Vector*)(*current)->shared
 #define WF_TOUCH(address, bytes) (*current)->touch(address, bytes)
 
 inline void __syncthreads() { (*current)->block_barrier(); }
@@ -64,6 +65,7 @@ template <class T> inline T replace(T* at, T value) {
   return old;
 }
 template <class T> inline T atomicAdd(T* at, T value) { return replace(at, T(*at + value)); }
+template <class T> inline T atomicCAS(T* at, T old, T value) { return replace(at, *at == old ? value : *at); }
 template <class T> inline T atomicOr(T* at, T bits) { return replace(at, *at | bits); }
 template <class T> inline T atomicMin(T* at, T value) { return replace(at, value < *at ? value : *at); }
 template <class T> inline T atomicMax(T* at, T value) { return replace(at, value > *at ? value : *at); }

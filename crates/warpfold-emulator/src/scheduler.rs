@@ -48,6 +48,7 @@ struct Thread {
     /// What the lanes of its warp last exchanged.
     words: *const u32,
     memory: *const Memory,
+    shared_bytes: usize,
 }
 
 thread_local! {
@@ -80,7 +81,7 @@ extern "C" fn pause() {
 
 extern "C" fn touch(address: usize, bytes: usize) {
     let thread = current();
-    if address.wrapping_sub(thread.shared as usize) <= SHARED_BYTES - bytes {
+    if address.wrapping_sub(thread.shared as usize).saturating_add(bytes) <= thread.shared_bytes {
         return;
     }
     // SAFETY: the memory is borrowed for the whole launch.
@@ -172,6 +173,7 @@ impl Launch<'_> {
                 yielder: Cell::new(ptr::null()),
                 words: words_at.wrapping_add(thread_index as usize / self.width * self.width),
                 memory: self.memory,
+                shared_bytes: if self.grid.shared_bytes > 0 { self.grid.shared_bytes as usize } else { SHARED_BYTES },
             });
             let stack = STACKS.with_borrow_mut(Vec::pop);
             let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("the host has room for a stack"));

@@ -6,7 +6,8 @@ use std::cmp::Reverse;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use warpfold::erased::{Array, Builtin, Job, Offsets, Queue, Shape, Stream, Widening};
+use warpfold::Device;
+use warpfold::erased::{Array, Builtin, DType, Job, Offsets, Queue, Shape, Stream, Widening};
 
 use crate::convert::{array, dtype, raise, scalar};
 
@@ -73,12 +74,24 @@ impl<'py> Call<'py> {
             job.results.push(array(out)?);
             return Ok(None);
         }
-        let (py, dtype) = (library.py(), job.written().members()[0].dtype);
-        let arguments = (x, PyTuple::new(py, &shape.0)?, dtype as usize);
-        let (result, address) = library.call_method1(intern!(py, "allocate"), arguments)?.extract()?;
-        job.results.push(Array::dense(job.source.arrays[0].device, address, dtype, &shape.0));
+        let (result, array) =
+            allocate(library, x, job.source.arrays[0].device, job.written().members()[0].dtype, shape)?;
+        job.results.push(array);
         Ok(Some(result))
     }
+}
+
+/// A new array in C order, from the library of `like` and on its device.
+pub fn allocate<'py>(
+    library: &Any<'py>,
+    like: &Any<'py>,
+    device: Device,
+    dtype: DType,
+    shape: &Shape,
+) -> PyResult<(Any<'py>, Array)> {
+    let arguments = (like, PyTuple::new(library.py(), &shape.0)?, dtype as usize);
+    let (new, address) = library.call_method1(intern!(library.py(), "allocate"), arguments)?.extract()?;
+    Ok((new, Array::dense(device, address, dtype, &shape.0)))
 }
 
 /// A `Division` of `_segments.py`: offsets, what an earlier check found, and whether to check them now.

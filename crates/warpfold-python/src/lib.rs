@@ -2,6 +2,7 @@
 
 mod call;
 mod convert;
+mod histogram;
 mod reduce;
 mod scan;
 
@@ -18,6 +19,8 @@ mod _native {
     #[pymodule_export]
     use crate::convert::DeviceError;
     use crate::convert::raise;
+    #[pymodule_export]
+    use crate::histogram::{bincount, histogram_edges, histogram_even, histogram_scratch_size};
     #[pymodule_export]
     use crate::reduce::{check_offsets, reduce, scratch_size, segment_reduce};
     #[pymodule_export]

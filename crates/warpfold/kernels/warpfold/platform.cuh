@@ -16,7 +16,7 @@
 #define WF_UNROLL _Pragma("unroll")
 #define WF_NO_UNROLL _Pragma("unroll 1")
 
-// The emulator overrides these three: it calls kernels itself, holds several blocks at once, and checks
+// The emulator overrides these: it calls kernels itself, holds several blocks at once, and checks
 // each global access.
 #ifndef WF_ENTRY
 #define WF_ENTRY(Kernel, name, threads, resident)                                                           \
@@ -26,6 +26,10 @@
 #endif
 #ifndef WF_SHARED
 #define WF_SHARED(Type, name) __shared__ Type name
+#endif
+// As many vectors as the launch asked for.
+#ifndef WF_DYNAMIC_SHARED
+#define WF_DYNAMIC_SHARED(name) extern __shared__ wf::Vector name[]
 #endif
 #ifndef WF_TOUCH
 #define WF_TOUCH(address, bytes)
@@ -140,6 +144,16 @@ template <bool MAX> WF_INLINE f32 extreme(f32 a, f32 b) {
   return a != a || (MAX ? a >= b : a <= b) ? a : b;
 #endif
 }
+
+// NaN gives `low`.
+WF_INLINE f32 clamped(f32 value, f32 low, f32 high) {
+#if WF_PTX
+  return fminf(fmaxf(value, low), high);
+#else
+  return lesser(greater(low, value), high);
+#endif
+}
+WF_INLINE f64 clamped(f64 value, f64 low, f64 high) { return lesser(greater(low, value), high); }
 
 WF_INLINE f32 half_bits_to_float(u16 bits) {
 #if WF_PTX

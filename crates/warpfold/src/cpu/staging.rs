@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::lanes::LONGEST_RUN;
 use crate::model::array::Array;
 use crate::model::dtype::DType;
+use crate::model::error::{Result, reserved};
 use crate::model::job::Job;
 use crate::model::layout::Axis;
 use crate::model::number::{Number, with_number};
@@ -44,6 +45,23 @@ impl Staging {
         // SAFETY: the space was just reserved.
         unsafe { gather(&job.source.arrays, record, range, space) };
         space
+    }
+
+    /// The items of `array` in `range`, cast to `T`.
+    ///
+    /// # Safety
+    ///
+    /// The array must be valid and hold `range`, and not change while the result is used.
+    pub unsafe fn read_as<T: Number>(&mut self, array: &Array, range: Range<usize>) -> &[T] {
+        // SAFETY: the items lie in the array, or in the space just reserved.
+        unsafe {
+            if array.dtype == T::DTYPE && array.is_dense() && !range.is_empty() {
+                return std::slice::from_raw_parts((array.address as *const T).add(range.start), range.len());
+            }
+            self.0.reserve((size_of::<T>() * range.len()).div_ceil(8));
+            gather_member(array, range.clone(), T::DTYPE, self.0.as_mut_ptr() as usize, size_of::<T>());
+            std::slice::from_raw_parts(self.0.as_ptr().cast(), range.len())
+        }
     }
 
     /// Some `columns` of a range of the rows of `job`, which are `width` items long.
@@ -113,13 +131,43 @@ impl Staging {
             return;
         }
         for (array, member) in job.results.iter().zip(record.members()) {
-            let (copy, run) = (copier(member.dtype, member.dtype), records as usize + member.offset);
-            for_each_patch(array, first..first + count, run, record.size(), |patch, run, size| {
-                // SAFETY: the patch lies in the caller's range of the results, and the run in `records`.
-                unsafe { copy(run, patch, size) }
-            });
+            // SAFETY: the range lies in the caller's results, and the members in `records`.
+            unsafe {
+                scatter_member(
+                    array,
+                    first..first + count,
+                    member.dtype,
+                    records as usize + member.offset,
+                    record.size(),
+                )
+            };
         }
     }
+}
+
+/// All the items of `array`, cast to `T`.
+///
+/// # Safety
+///
+/// The array must be valid.
+pub unsafe fn collect<T: Number>(array: &Array) -> Result<Vec<T>> {
+    let mut items = reserved::<T>(array.count())?;
+    // SAFETY: the vector has room for them, and each is then set.
+    unsafe {
+        gather_member(array, 0..array.count(), T::DTYPE, items.as_mut_ptr() as usize, size_of::<T>());
+        items.set_len(array.count());
+    }
+    Ok(items)
+}
+
+/// Casts `items` to the type of `array`, and writes them there from `first` on.
+///
+/// # Safety
+///
+/// The array must be valid and hold that range, which no other thread may use meanwhile.
+pub unsafe fn scatter<T: Number>(items: &[T], array: &Array, first: usize) {
+    // SAFETY: the caller promises it.
+    unsafe { scatter_member(array, first..first + items.len(), T::DTYPE, items.as_ptr() as usize, size_of::<T>()) }
 }
 
 /// # Safety
@@ -127,12 +175,27 @@ impl Staging {
 /// The arrays must be valid and hold `range`, and `run` have room for as many records.
 unsafe fn gather(arrays: &[Array], record: &Record, range: Range<usize>, run: *mut u8) {
     for (array, member) in arrays.iter().zip(record.members()) {
-        let copy = copier(array.dtype, member.dtype);
-        for_each_patch(array, range.clone(), run as usize + member.offset, record.size(), |patch, run, size| {
-            // SAFETY: the patch lies in the array, and the run in the caller's room.
-            unsafe { copy(patch, run, size) }
-        });
+        // SAFETY: the caller promises it.
+        unsafe { gather_member(array, range.clone(), member.dtype, run as usize + member.offset, record.size()) };
     }
+}
+
+/// # Safety
+///
+/// The array must be valid and hold `range`, and `run` be as many values of `dtype`, `pitch` bytes apart.
+unsafe fn gather_member(array: &Array, range: Range<usize>, dtype: DType, run: usize, pitch: usize) {
+    let copy = copier(array.dtype, dtype);
+    // SAFETY: the patch lies in the array, and the run in the caller's.
+    for_each_patch(array, range, run, pitch, |patch, run, size| unsafe { copy(patch, run, size) });
+}
+
+/// # Safety
+///
+/// As for [`gather_member`].
+unsafe fn scatter_member(array: &Array, range: Range<usize>, dtype: DType, run: usize, pitch: usize) {
+    let copy = copier(dtype, array.dtype);
+    // SAFETY: the patch lies in the array, and the run in the caller's.
+    for_each_patch(array, range, run, pitch, |patch, run, size| unsafe { copy(run, patch, size) });
 }
 
 /// The address of record `first`, if the arrays are already a run of such records.

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::arrays::{Access, Form};
 use crate::model::array::Array;
+use crate::model::dtype::DType;
 use crate::model::job::Job;
 use crate::model::record::{Value, Word};
 
@@ -28,6 +29,12 @@ impl Arguments {
         self
     }
 
+    /// Each as a `wf::Argument` of the type that floats of `dtype` are computed in.
+    pub fn floats<const N: usize>(&mut self, dtype: DType, values: [f64; N]) -> &mut Self {
+        let bits = |value: f64| if dtype == DType::F64 { value.to_bits() } else { (value as f32).to_bits().into() };
+        self.numbers(values.map(|value| bits(value) as usize))
+    }
+
     pub fn value(&mut self, value: &Value) -> &mut Self {
         self.0.extend_from_slice(value.words());
         self
@@ -44,7 +51,7 @@ impl Arguments {
     pub fn array(&mut self, array: &Array, access: Access) -> &mut Self {
         self.numbers([array.address]);
         match access.form {
-            Form::Dense => {}
+            Form::Bare | Form::Dense => {}
             Form::Shifted => _ = self.numbers([array.count()]),
             Form::Strided { .. } => {
                 array.layout.0.iter().rev().for_each(|axis| _ = self.divisor(axis.len).numbers([axis.stride as usize]));

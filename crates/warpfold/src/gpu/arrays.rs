@@ -8,9 +8,13 @@ use crate::model::offsets::Offsets;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
+    /// No array: the type of its items alone.
+    Bare,
     Dense,
     Shifted,
-    Strided { rank: usize },
+    Strided {
+        rank: usize,
+    },
 }
 
 /// An array's type in a kernel.
@@ -21,6 +25,10 @@ pub struct Access {
 }
 
 impl Access {
+    pub fn bare(dtype: DType) -> Self {
+        Self { form: Form::Bare, dtype }
+    }
+
     /// For a simplified array that is read or written an item at a time.
     pub fn for_items(array: &Array) -> Self {
         let form = if array.is_dense() { Form::Dense } else { Form::Strided { rank: array.layout.0.len() } };
@@ -44,9 +52,10 @@ impl Access {
     /// A number that no other access has.
     pub fn code(self) -> u64 {
         let form = match self.form {
-            Form::Dense => 0,
-            Form::Shifted => 1,
-            Form::Strided { rank } => 1 + rank as u64,
+            Form::Bare => 0,
+            Form::Dense => 1,
+            Form::Shifted => 2,
+            Form::Strided { rank } => 2 + rank as u64,
         };
         form << 8 | self.dtype as u64
     }
@@ -56,6 +65,7 @@ impl fmt::Display for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let stored = self.dtype.cpp();
         match self.form {
+            Form::Bare => f.write_str(stored),
             Form::Dense => write!(f, "wf::Dense<{stored}>"),
             Form::Shifted => write!(f, "wf::Shifted<{stored}>"),
             Form::Strided { rank } => write!(f, "wf::Strided<{stored}, {rank}>"),

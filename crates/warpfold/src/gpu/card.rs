@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError, RwLock};
+use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
 use super::cache;
-use super::driver::{Compiler, Driver, Function};
+use super::driver::{Compiler, Driver, Function, Limits};
 use super::program::{HEADERS, Key, Program};
 use super::scratch::Homes;
 use super::tuning::Tuning;
@@ -22,6 +22,7 @@ pub struct Card {
     /// Where compiled kernels are kept between processes.
     pub cache_folder: Option<PathBuf>,
     pub(super) homes: Mutex<Homes>,
+    limits: OnceLock<Limits>,
     kernels: RwLock<HashMap<Key, &'static [Function]>>,
 }
 
@@ -34,7 +35,12 @@ impl Card {
         tuning: Tuning,
     ) -> Self {
         let (cache_folder, homes, kernels) = (cache::default_folder(), Mutex::default(), RwLock::default());
-        Self { device, name, driver, compiler, tuning, cache_folder, homes, kernels }
+        Self { device, name, driver, compiler, tuning, cache_folder, homes, limits: OnceLock::new(), kernels }
+    }
+
+    pub(super) fn limits(&self) -> Result<Limits> {
+        let known = self.limits.get().copied();
+        known.map_or_else(|| self.driver.limits().map(|limits| *self.limits.get_or_init(|| limits)), Ok)
     }
 
     /// The entries of `program`, in its order, compiled and loaded on first use.
@@ -53,6 +59,10 @@ impl Card {
         let image = cache::get_or_compile(self.cache_folder.as_deref(), hasher.finalize(), compile)?;
         // SAFETY: this card's compiler made the image.
         let functions = unsafe { self.driver.load(&image, &program.symbols())? };
+        for (&function, _) in functions.iter().zip(program.entries).filter(|(_, entry)| entry.sizes_shared) {
+            // SAFETY: the kernel was just loaded.
+            unsafe { self.driver.allow_shared(function, self.limits()?.shared_bytes)? };
+        }
         Ok(self.kernels.write().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert_with(|| functions.leak()))
     }
 }

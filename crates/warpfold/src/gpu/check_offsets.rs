@@ -3,9 +3,9 @@
 use super::Queue;
 use super::arguments::Arguments;
 use super::arrays::Access;
+use super::fetch::answer;
 use super::program::{Entry, Program, Template};
-use super::scratch::{Need, Scratch};
-use crate::model::error::{Result, ensure};
+use crate::model::error::Result;
 use crate::model::offsets::{Offsets, Verdict};
 
 static TEMPLATE: Template = Template { header: "check_offsets", name: "CheckOffsets" };
@@ -19,40 +19,24 @@ const ENTRY: Entry = Entry::new("check", THREADS, 1);
 /// The queue and the offsets must be valid.
 pub(crate) unsafe fn check_offsets(queue: &Queue, offsets: &Offsets, limit: u64) -> Result<Verdict> {
     let (driver, stream, array) = (&queue.card.driver, queue.stream, offsets.array());
-    ensure!(
-        // SAFETY: the caller promises a valid queue.
-        !unsafe { driver.is_capturing(stream)? },
-        Value,
-        "checking offsets waits for the card, which graph capture forbids: \
-         make the Segments before the capture, or skip the check (check=False)"
-    );
-    let mut report = [0u64; 3];
-    let mut need = Need::default();
-    need.add(1, size_of_val(&report));
-    // The caller's scratch is sized for a primitive, not for this.
-    let queue = &Queue { scratch: None, ..*queue };
-    // SAFETY: as above.
-    let scratch = unsafe { Scratch::acquire(queue, need)? };
-
-    let access = Access::for_offsets(offsets);
-    let mut arguments = Arguments::default();
-    arguments.array(array, access).numbers([array.count(), limit as usize, scratch.address]);
-    let functions = queue.card.kernels(&Program {
-        template: &TEMPLATE,
-        job: None,
-        shifts: false,
-        arrays: &[access],
-        constants: &[THREADS, EACH],
-        entries: &[ENTRY],
-        words: arguments.words().len(),
-    })?;
-    let grid = ENTRY.grid(array.count().div_ceil(THREADS * EACH))?;
-    // SAFETY: the scratch holds one report, and the arguments are this kernel's.
-    unsafe {
-        driver.fill(scratch.address, 0xff, size_of_val(&report), stream)?;
-        driver.launch(functions[0], grid, arguments.words(), stream)?;
-        driver.download(report.as_mut_ptr().cast(), scratch.address, size_of_val(&report), stream)?;
-    }
+    let (mut report, access) = ([0u64; 3], Access::for_offsets(offsets));
+    let check = |queue: Queue, report: usize| {
+        let mut arguments = Arguments::default();
+        arguments.array(array, access).numbers([array.count(), limit as usize, report]);
+        let functions = queue.card.kernels(&Program {
+            template: &TEMPLATE,
+            job: None,
+            shifts: false,
+            arrays: &[access],
+            constants: &[THREADS, EACH],
+            entries: &[ENTRY],
+            words: arguments.words().len(),
+        })?;
+        // SAFETY: the arguments are this kernel's.
+        unsafe { queue.launch_each(functions, &[ENTRY.grid(array.count().div_ceil(THREADS * EACH))?], &arguments) }
+    };
+    // SAFETY: the caller promises a valid queue.
+    unsafe { answer(queue, &mut report, check)? };
 
     let fetch = |position: usize| {
         let mut bytes = [0; 8];

@@ -20,6 +20,22 @@ pub struct Graph(pub usize);
 pub struct Grid {
     pub blocks: u32,
     pub threads: u32,
+    /// For a kernel whose shared memory is sized by its launch.
+    pub shared_bytes: u32,
+}
+
+impl Grid {
+    pub fn with_shared(self, bytes: usize) -> Self {
+        Self { shared_bytes: bytes as u32, ..self }
+    }
+}
+
+/// The size of a card. Only histograms, whose integers no grouping can change, may depend on it.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub multiprocessors: usize,
+    /// The most that a block can be allowed.
+    pub shared_bytes: usize,
 }
 
 /// One card's driver. Every call leaves the thread's current context and device as they were.
@@ -31,6 +47,11 @@ pub struct Grid {
 pub unsafe trait Driver: Send + Sync {
     /// Loads a compiled image for the life of the process, and finds the named kernels in it.
     unsafe fn load(&self, image: &[u8], names: &[String]) -> Result<Vec<Function>>;
+
+    fn limits(&self) -> Result<Limits>;
+
+    /// Lets launches of a kernel ask for so much shared memory.
+    unsafe fn allow_shared(&self, function: Function, bytes: usize) -> Result<()>;
 
     /// Queues a kernel whose one parameter is a struct of `arguments`.
     unsafe fn launch(&self, function: Function, grid: Grid, arguments: &[Word], stream: Stream) -> Result<()>;

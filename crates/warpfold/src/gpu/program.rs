@@ -38,7 +38,12 @@ pub const HEADERS: &[Header] = headers![
     "check_offsets",
     "ledger",
     "scan_heads",
-    "scan"
+    "scan",
+    "edges",
+    "bins",
+    "tallies",
+    "histogram",
+    "histogram_finish"
 ];
 
 /// A struct template in a header of its own. Its static members are kernels that share one `Params`.
@@ -54,11 +59,17 @@ pub struct Entry {
     pub threads: u32,
     /// How many blocks a multiprocessor should be able to hold, which bounds the registers.
     pub resident: u32,
+    /// Whether its launches say how much shared memory it gets.
+    pub sizes_shared: bool,
 }
 
 impl Entry {
     pub const fn new(name: &'static str, threads: usize, resident: usize) -> Self {
-        Self { name, threads: threads as u32, resident: resident as u32 }
+        Self { name, threads: threads as u32, resident: resident as u32, sizes_shared: false }
+    }
+
+    pub fn with_sized_shared(self) -> Self {
+        Self { sizes_shared: true, ..self }
     }
 
     /// A grid of at least so many threads.
@@ -69,7 +80,7 @@ impl Entry {
     pub fn grid(&self, blocks: usize) -> Result<Grid> {
         let blocks =
             i32::try_from(blocks).map_err(|_| error!(Value, "the input needs 2^31 blocks or more: split it"))?;
-        Ok(Grid { blocks: blocks as u32, threads: self.threads })
+        Ok(Grid { blocks: blocks as u32, threads: self.threads, shared_bytes: 0 })
     }
 }
 
@@ -120,7 +131,7 @@ impl Program<'_> {
         arguments.extend(self.constants.iter().map(usize::to_string));
         _ = writeln!(text, "using Kernel = wf::{}<{}>;", self.template.name, arguments.join(", "));
         _ = writeln!(text, "static_assert(sizeof(Kernel::Params) == {});", 8 * self.words);
-        for Entry { name, threads, resident } in self.entries {
+        for Entry { name, threads, resident, .. } in self.entries {
             _ = writeln!(text, "WF_ENTRY(Kernel, {name}, {threads}, {resident})");
         }
         text

@@ -15,6 +15,7 @@ pub struct Tuning {
     pub segments: SegmentTuning,
     pub wide: WideTuning,
     pub scan: ScanTuning,
+    pub histogram: HistogramTuning,
 }
 
 /// For `reduce.cuh`.
@@ -95,6 +96,28 @@ pub struct ScanTuning {
     pub radix: usize,
 }
 
+/// For `histogram.cuh`.
+#[derive(Clone, Copy, Debug)]
+pub struct HistogramTuning {
+    /// On a multiprocessor: one block, or several if their tables are small.
+    pub threads: usize,
+    pub small_blocks: usize,
+    /// What a thread loads in each step.
+    pub thread_bytes: usize,
+    /// The most that a multiprocessor's blocks take. Loads in flight need the rest.
+    pub shared_bytes: usize,
+    /// The most that the copies of a table take.
+    pub copied_bytes: usize,
+    /// Beyond this many slices, counters are packed into bytes.
+    pub most_slices: usize,
+    /// Beyond this many, reading the samples again costs more than adding to global memory.
+    pub most_passes: usize,
+    /// Shorter slabs are grouped, up to this many samples.
+    pub group_samples: usize,
+    /// Of a guide.
+    pub cells_a_bin: usize,
+}
+
 impl Tuning {
     /// Safe on any card.
     pub const DEFAULT: Self = Self {
@@ -110,6 +133,17 @@ impl Tuning {
         },
         wide: WideTuning { threads: 256, thread_bytes: 64, resident: 4, band_runs: 16, rank_items: 16, group: 64 },
         scan: ScanTuning { threads: 256, thread_bytes: 168, resident: 4, band_bytes: 128, radix: 32 },
+        histogram: HistogramTuning {
+            threads: 1024,
+            small_blocks: 4,
+            thread_bytes: 64,
+            shared_bytes: 192 << 10,
+            copied_bytes: 128 << 10,
+            most_slices: 2,
+            most_passes: 12,
+            group_samples: 1 << 17,
+            cells_a_bin: 16,
+        },
         segments: SegmentTuning {
             threads: 256,
             thread_bytes: 64,

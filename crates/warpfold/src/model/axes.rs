@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::array::memory_rank;
+use super::array::{Arrays, memory_rank};
 use super::error::{Result, ensure};
-use super::job::Job;
+use super::job::{Job, Source, simplify};
 use super::layout::{Axis, Layout, MAX_RANK, Shape};
 
 /// Under this, working out positions costs more than reading out of order does.
@@ -24,6 +24,15 @@ pub struct Slabs {
     pub outer: usize,
     pub len: usize,
     pub inner: usize,
+}
+
+/// In which order the items of one result may be taken.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Order {
+    Free,
+    /// In any, if each is told its position.
+    Told,
+    Kept,
 }
 
 /// A negative axis counts from the last.
@@ -65,37 +74,46 @@ impl Axes {
     /// Reorders the axes of a checked job, and of its results alike, so that it reads forwards through memory.
     /// The reduced axes keep their order if the operator could tell.
     pub(crate) fn arrange(self, job: &mut Job) -> Slabs {
-        if let ([array], true) = (&job.source.arrays[..], self.reduced == Self::ALL.reduced)
+        let order = match (job.operator.commutes, job.operator.positional) {
+            (true, false) => Order::Free,
+            (true, true) => Order::Told,
+            (false, _) => Order::Kept,
+        };
+        self.arrange_arrays(&mut job.source, &mut job.results, order)
+    }
+
+    pub(crate) fn arrange_arrays(self, source: &mut Source, results: &mut Arrays, order: Order) -> Slabs {
+        if let ([array], true) = (&source.arrays[..], self.reduced == Self::ALL.reduced)
             && array.is_dense()
         {
             // The commonest call, and the one whose overhead shows.
-            job.simplify();
-            return Slabs { outer: 1, len: job.source.count(), inner: 1 };
+            simplify(source, results);
+            return Slabs { outer: 1, len: source.count(), inner: 1 };
         }
-        let lead = job.source.arrays[0].layout.0.clone();
+        let lead = source.arrays[0].layout.0.clone();
         let all = 0..lead.len();
         let (mut reduced, mut kept): (SmallVec<[usize; 4]>, SmallVec<[usize; 4]>) =
             all.clone().filter(|&axis| lead[axis].len != 1).partition(|&axis| self.contains(axis));
         // With an axis of length 1 for each reduced one, the results' axes are numbered as the source's.
         for axis in all.filter(|&axis| self.contains(axis) && !self.keep) {
-            job.results.iter_mut().for_each(|array| array.layout.0.insert(axis, Axis { len: 1, stride: 0 }));
+            results.iter_mut().for_each(|array| array.layout.0.insert(axis, Axis { len: 1, stride: 0 }));
         }
 
-        let is_free = job.operator.commutes && !job.operator.positional;
+        let is_free = order == Order::Free;
         for &axis in kept.iter().chain(reduced.iter().filter(|_| is_free)).filter(|&&axis| lead[axis].stride < 0) {
-            job.source.arrays.iter_mut().chain(&mut job.results).for_each(|array| array.reverse(axis));
+            source.arrays.iter_mut().chain(&mut *results).for_each(|array| array.reverse(axis));
         }
         let outermost_first = |&axis: &usize| std::cmp::Reverse(memory_rank(lead[axis]));
         kept.sort_by_key(outermost_first);
         if is_free {
             reduced.sort_by_key(outermost_first);
-        } else if job.operator.commutes && kept.is_empty() && !reduced.is_sorted_by_key(outermost_first) {
+        } else if order == Order::Told && kept.is_empty() && !reduced.is_sorted_by_key(outermost_first) {
             // A single result can still be read in memory's order, if each item is told its position.
             let mut sorted = reduced.clone();
             sorted.sort_by_key(outermost_first);
-            if lead[sorted[sorted.len() - 1]].len >= SHORTEST_REORDERED_ROW && job.source.count() > 0 {
-                let positions = Layout::dense(&job.source.shape().0, 1);
-                job.source.positions = Some(sorted.iter().map(|&axis| positions.0[axis]).collect());
+            if lead[sorted[sorted.len() - 1]].len >= SHORTEST_REORDERED_ROW && source.count() > 0 {
+                let positions = Layout::dense(&source.shape().0, 1);
+                source.positions = Some(sorted.iter().map(|&axis| positions.0[axis]).collect());
                 reduced = sorted;
             }
         }
@@ -103,9 +121,9 @@ impl Axes {
         let count = |axes: &[usize]| axes.iter().fold(1, |count, &axis| lead[axis].len.saturating_mul(count));
         let innermost = reduced.last().filter(|_| count(&reduced) > 0).map_or(0, |&axis| memory_rank(lead[axis]));
         let (outer, inner) = kept.split_at(kept.partition_point(|&axis| memory_rank(lead[axis]) >= innermost));
-        job.source.arrays.iter_mut().for_each(|array| array.permute(outer.iter().chain(&reduced).chain(inner)));
-        job.results.iter_mut().for_each(|array| array.permute(&kept));
-        job.simplify();
+        source.arrays.iter_mut().for_each(|array| array.permute(outer.iter().chain(&reduced).chain(inner)));
+        results.iter_mut().for_each(|array| array.permute(&kept));
+        simplify(source, results);
         Slabs { outer: count(outer), len: count(&reduced), inner: count(inner) }
     }
 }

@@ -74,6 +74,29 @@ impl DType {
     pub const fn is_integer(self) -> bool {
         matches!(self.kind(), Kind::Signed | Kind::Unsigned)
     }
+
+    /// The unsigned type of a signed one's size. Any other stays as it is.
+    pub(crate) fn unsigned(self) -> Self {
+        let is_it =
+            |dtype: &Self| self.kind() == Kind::Signed && dtype.kind() == Kind::Unsigned && dtype.size() == self.size();
+        Self::ALL.into_iter().find(is_it).unwrap_or(self)
+    }
+
+    /// NumPy's promotion of two real types: the first that holds both, or else f64.
+    pub(crate) fn promote(self, other: Self) -> Self {
+        use DType::*;
+        let holds = |to: Self, from: Self| match (to.kind(), from.kind()) {
+            _ if to == from || from == Bool => true,
+            (Kind::Signed, Kind::Signed | Kind::Unsigned) | (Kind::Unsigned, Kind::Unsigned) | (Kind::Float, _) => {
+                to.size() > from.size()
+            }
+            _ => false,
+        };
+        let candidates = [Bool, I8, U8, I16, U16, I32, U32, I64, U64, F16, BF16, F32];
+        let is_exact = self.kind() != Kind::Float && other.kind() != Kind::Float;
+        let suits = |to: &Self| holds(*to, self) && holds(*to, other) && is_exact != (to.kind() == Kind::Float);
+        candidates.into_iter().find(suits).unwrap_or(F64)
+    }
 }
 
 impl fmt::Display for DType {

@@ -2,6 +2,7 @@
 
 use super::array::{Array, Arrays};
 use super::device::Device;
+use super::dtype::DType;
 use super::error::{Result, ensure};
 use super::layout::{Layout, Shape};
 use super::operator::Operator;
@@ -125,23 +126,45 @@ impl<'a> Job<'a> {
         let (members, given) = (self.written().members(), self.results.len());
         ensure!(given == members.len(), Value, "out must be {} arrays, not {given}", members.len());
         for (index, (out, member)) in self.results.iter().zip(members).enumerate() {
-            out.check("out", device)?;
-            ensure!(out.dtype == member.dtype, Type, "out must be of type {}, not {}", member.dtype, out.dtype);
-            ensure!(out.layout.shape() == *shape, Value, "out must have shape {shape}, not {}", out.layout.shape());
-            let shares_memory = out.may_overlap_itself() || self.results[..index].iter().any(|o| o.may_overlap(out));
-            ensure!(!shares_memory, Value, "out overlaps itself: each result needs memory of its own");
             let others = self.source.arrays.iter().filter(|array| !(in_place && array.coincides_with(out)));
-            for (name, input) in others.map(|array| ("x", array)).chain(also_read) {
-                ensure!(!out.may_overlap(input), Value, "out overlaps {name}: give it memory of its own");
-            }
+            let earlier = self.results[..index].iter().map(|array| ("itself", array));
+            check_output(
+                out,
+                device,
+                member.dtype,
+                shape,
+                others.map(|array| ("x", array)).chain(also_read).chain(earlier),
+            )?;
         }
         Ok(())
     }
 
-    /// Puts every array on the fewest axes.
     pub(crate) fn simplify(&mut self) {
-        for array in self.source.arrays.iter_mut().chain(&mut self.results) {
-            array.layout = array.layout.simplified();
-        }
+        simplify(&mut self.source, &mut self.results);
     }
+}
+
+/// Puts every array on the fewest axes.
+pub(crate) fn simplify(source: &mut Source, results: &mut Arrays) {
+    for array in source.arrays.iter_mut().chain(results) {
+        array.layout = array.layout.simplified();
+    }
+}
+
+/// `others` are the arrays that it must not overlap, with their names.
+pub(crate) fn check_output<'a>(
+    out: &Array,
+    device: Device,
+    dtype: DType,
+    shape: &Shape,
+    others: impl Iterator<Item = (&'a str, &'a Array)>,
+) -> Result<()> {
+    out.check("out", device)?;
+    ensure!(out.dtype == dtype, Type, "out must be of type {dtype}, not {}", out.dtype);
+    ensure!(out.layout.shape() == *shape, Value, "out must have shape {shape}, not {}", out.layout.shape());
+    ensure!(!out.may_overlap_itself(), Value, "out overlaps itself: each result needs memory of its own");
+    for (name, other) in others {
+        ensure!(!out.may_overlap(other), Value, "out overlaps {name}: give it memory of its own");
+    }
+    Ok(())
 }

@@ -2,13 +2,16 @@
 
 pub mod array;
 pub mod axes;
+pub mod bins;
 pub mod device;
 pub mod dtype;
 pub mod error;
 pub mod job;
 pub mod layout;
+pub mod linspace;
 pub mod number;
 pub mod offsets;
 pub mod operator;
 pub mod record;
 pub mod scan;
+pub mod tally;

@@ -1,5 +1,6 @@
 //! The Rust type behind each [`DType`], and casts between them. `numbers.cuh` holds the same rules for the GPU.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use half::{bf16, f16};
@@ -28,6 +29,15 @@ impl Scalar {
             Self::Int(value) => (value as f64, 0.0),
             Self::Float(value) => (value, 0.0),
             Self::Complex(re, im) => (re, im),
+        }
+    }
+
+    /// The order of real parts, which is exact for two integers. NaN has none.
+    #[inline(always)]
+    pub(crate) fn order(self, other: Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Int(ours), Self::Int(theirs)) => Some(ours.cmp(&theirs)),
+            _ => self.parts().0.partial_cmp(&other.parts().0),
         }
     }
 

@@ -50,7 +50,7 @@ impl Offsets {
 
     /// Back ends read offsets as this type, so that a negative one is merely too large.
     pub(crate) fn unsigned(&self) -> DType {
-        if self.array.dtype.size() == 4 { DType::U32 } else { DType::U64 }
+        self.array.dtype.unsigned()
     }
 
     /// The largest offset, read as unsigned, that is neither negative nor past `count`.

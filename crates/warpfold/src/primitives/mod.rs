@@ -1,7 +1,9 @@
 //! A file for each primitive: it checks a call, simplifies the layout, and hands it to a back end.
 
+pub mod bins;
 pub mod builtins;
 pub mod devices;
+pub mod histogram;
 pub mod offsets;
 pub mod reduce;
 pub mod scan;
@@ -9,6 +11,7 @@ pub mod segment_reduce;
 
 use crate::gpu;
 use crate::model::device::Device;
+use crate::model::error::{Result, ensure};
 
 /// Where a call runs.
 #[derive(Clone, Copy)]
@@ -24,5 +27,17 @@ impl Queue {
             Self::Cpu => Device::Cpu,
             Self::Gpu(queue) => queue.card.device,
         }
+    }
+
+    /// Refuses to wait under graph capture. `cure` names the way round.
+    ///
+    /// # Safety
+    ///
+    /// The queue must be valid.
+    unsafe fn ensure_may_wait(&self, what: &str, cure: &str) -> Result<()> {
+        // SAFETY: the caller promises it.
+        let is_capturing = matches!(self, Self::Gpu(queue) if unsafe { queue.card.driver.is_capturing(queue.stream)? });
+        ensure!(!is_capturing, Value, "{what} waits for the card, which graph capture forbids: {cure}");
+        Ok(())
     }
 }

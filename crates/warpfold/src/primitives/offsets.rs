@@ -16,6 +16,10 @@ impl Offsets {
         let count = count.unwrap_or(usize::MAX);
         // SAFETY: the caller promises both.
         let verdict = unsafe {
+            queue.ensure_may_wait(
+                "checking offsets",
+                "make the Segments before the capture, or skip the check (check=False)",
+            )?;
             match queue {
                 Queue::Cpu => cpu::check_offsets::check_offsets(self, self.limit(count))?,
                 Queue::Gpu(queue) => gpu::check_offsets::check_offsets(queue, self, self.limit(count))?,

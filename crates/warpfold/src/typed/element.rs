@@ -27,6 +27,13 @@ pub trait Element: Sealed {
     /// The type of its sums and products: `i64` for `bool` and signed integers, `u64` for unsigned ones, and
     /// otherwise itself.
     type Total: Element;
+
+    /// What a histogram makes of such weights.
+    #[doc(hidden)]
+    type Weighed: Element;
+
+    #[doc(hidden)]
+    type Density: Element;
 }
 
 /// A type of offsets: a 32- or 64-bit integer.
@@ -40,7 +47,7 @@ pub trait Element: Sealed {
 pub trait Index: Element {}
 
 macro_rules! elements {
-    ($($type:ty: $number:ty => $total:ty, $convert:expr;)*) => {$(
+    ($($type:ty: $number:ty => $total:ty, $convert:expr;)* => $weighed:ty, $density:ty) => {$(
         impl Sealed for $type {
             const DTYPE: DType = <$number as Number>::DTYPE;
 
@@ -51,20 +58,24 @@ macro_rules! elements {
 
         impl Element for $type {
             type Total = $total;
+            type Weighed = $weighed;
+            type Density = $density;
         }
     )*};
-    ($($type:ty => $total:ty),*) => {
-        elements!($($type: $type => $total, std::convert::identity;)*);
+    ($($type:ty),* => $total:ty, $weighed:ty, $density:ty) => {
+        elements!($($type: $type => $total, std::convert::identity;)* => $weighed, $density);
     };
 }
 
-elements!(i8 => i64, i16 => i64, i32 => i64, i64 => i64, u8 => u64, u16 => u64, u32 => u64, u64 => u64);
-elements!(f16 => Self, bf16 => Self, f32 => Self, f64 => Self);
-elements!(Complex<f16> => Self, Complex<f32> => Self, Complex<f64> => Self);
+elements!(i8, i16, i32, i64 => i64, i64, f64);
+elements!(u8, u16, u32, u64 => u64, i64, f64);
+elements!(f16, bf16, f32, f64 => Self, Self, f64);
+elements!(Complex<f16>, Complex<f32>, Complex<f64> => Self, Self, Complex<f64>);
 elements! {
     bool: Flag => i64, |value: bool| Flag(value.into());
     isize: i64 => i64, |value| value as i64;
     usize: u64 => u64, |value| value as u64;
+    => i64, f64
 }
 
 impl Index for i32 {}

@@ -54,3 +54,7 @@ pub fn rank<T: Laned>(x: &Raw) -> usize {
 fn item_count<T: Laned>(shape: &Shape) -> usize {
     Layout::dense(&shape.0[..shape.0.len() - usize::from(T::LANES.is_some())], 0).count()
 }
+
+pub fn every_axis<X: Input + ?Sized>(x: &X) -> smallvec::SmallVec<[isize; 4]> {
+    (0..rank::<X::Item>(&x.to_read()) as isize).collect()
+}

@@ -1,11 +1,15 @@
 //! The safe, typed Rust API, over the type-erased layer.
 
+pub mod bins;
 pub mod buffer;
 pub mod context;
 pub mod element;
+mod histogram;
 mod jobs;
+mod lodging;
 pub mod operators;
 mod reduce;
 mod scan;
 pub mod segments;
+pub mod tally;
 pub mod view;

@@ -3,7 +3,7 @@
 use super::buffer::Buffer;
 use super::context::Context;
 use super::element::Element;
-use super::jobs::{Lane, Reduced, rank};
+use super::jobs::{Lane, Reduced, every_axis, rank};
 use super::operators::{Operator, Request};
 use super::segments::Segments;
 use super::view::{Input, Output, Raw};
@@ -176,8 +176,4 @@ impl Context {
         let empty = options.empty.map(|value| operator.result.value_from("empty", &[value.scalar()])).transpose()?;
         Ok((job, SegmentRules { empty, absolute: options.absolute }))
     }
-}
-
-fn every_axis<X: Input + ?Sized>(x: &X) -> smallvec::SmallVec<[isize; 4]> {
-    (0..rank::<X::Item>(&x.to_read()) as isize).collect()
 }

@@ -2,15 +2,12 @@
 
 use std::fmt;
 
-use super::buffer::Buffer;
-use super::context::{Context, Line};
+use super::context::Context;
 use super::element::Index;
+use super::lodging::Lodging;
 use super::view::{Input, Raw};
-use crate::model::array::Array;
-use crate::model::device::Device;
-use crate::model::error::{Result, reserved};
+use crate::model::error::Result;
 use crate::model::offsets::Offsets;
-use crate::primitives::Queue;
 
 /// A division of items into segments, checked once for any number of calls.
 ///
@@ -24,12 +21,7 @@ use crate::primitives::Queue;
 /// ```
 pub struct Segments<'a> {
     pub(super) offsets: Offsets,
-    home: Home<'a>,
-}
-
-enum Home<'a> {
-    Borrowed(Option<&'a Line>),
-    Uploaded(Buffer<u8>),
+    lodging: Lodging<'a>,
 }
 
 impl<'a> Segments<'a> {
@@ -49,27 +41,14 @@ impl<'a> Segments<'a> {
     }
 
     fn new(context: &Context, raw: Raw<'a>, check: bool) -> Result<Self> {
-        let line = raw.line;
-        let mut offsets = Offsets::new(context.admit("offsets", raw)?)?;
-        let Array { device, dtype, .. } = *offsets.array();
-        let to_upload = device == Device::Cpu && context.device() != Device::Cpu;
+        let list = context.admit("offsets", raw.clone())?;
+        let mut offsets = Offsets::new(list.clone())?;
         if check {
             // SAFETY: the offsets are borrowed, and a context's queue is valid.
-            context.on_queue(|queue| unsafe { offsets.check(if to_upload { &Queue::Cpu } else { queue }, None) })?;
+            context.where_it_lies(&list, |queue| unsafe { offsets.check(queue, None) })?;
         }
-        if !to_upload {
-            offsets.array().check("offsets", context.device())?;
-            return Ok(Self { offsets, home: Home::Borrowed(line) });
-        }
-        let len = offsets.array().count();
-        // SAFETY: each is an integer of the borrowed input, which is on the host.
-        let bytes_of =
-            |index| unsafe { std::slice::from_raw_parts(offsets.array().address_of(index) as *const u8, dtype.size()) };
-        let mut bytes = reserved(len.saturating_mul(dtype.size()))?;
-        (0..len).for_each(|index| bytes.extend_from_slice(bytes_of(index)));
-        let copy = context.upload(&bytes)?;
-        let array = Array::dense(context.device(), copy.as_ptr() as usize, dtype, &[len]);
-        Ok(Self { offsets: offsets.moved_to(array), home: Home::Uploaded(copy) })
+        let (array, lodging) = context.lodge("offsets", raw)?;
+        Ok(Self { offsets: offsets.moved_to(array), lodging })
     }
 
     /// How many segments there are.
@@ -83,11 +62,7 @@ impl<'a> Segments<'a> {
     }
 
     pub(super) fn raw(&self) -> Raw<'_> {
-        let line = match &self.home {
-            Home::Borrowed(line) => *line,
-            Home::Uploaded(buffer) => buffer.raw().line,
-        };
-        Raw { array: self.offsets.array().clone(), line }
+        self.lodging.raw(self.offsets.array())
     }
 }
 

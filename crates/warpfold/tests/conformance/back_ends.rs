@@ -148,6 +148,11 @@ impl Rig {
         Ok(Self { back_end, context, queue })
     }
 
+    /// False for a card that only compiles its kernels.
+    pub fn computes(&self) -> bool {
+        !matches!(self.queue, Queue::Gpu(queue) if queue.card.name.starts_with("sm_"))
+    }
+
     pub fn gpu(&self) -> GpuQueue {
         let Queue::Gpu(queue) = self.queue else { panic!("the cpu has no card") };
         queue

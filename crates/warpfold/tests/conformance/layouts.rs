@@ -39,22 +39,19 @@ pub struct Case {
     pub seed: u64,
 }
 
-impl Case {
-    /// A view of `array`, which has twice the case's shape if it is twisted.
-    fn twist(&self, mut array: Array, rng: &mut Rng) -> Array {
-        for axis in (0..self.shape.len()).filter(|_| self.is_twisted) {
-            if rng.usize(..3) == 0 {
-                array.reverse(axis);
-            }
-            array.layout.0[axis].len = self.shape[axis];
-            array.layout.0[axis].stride *= rng.choice([1, 1, 1, 2, 0]).unwrap();
+/// A view of `shape`, sliced, reversed and broadcast at random from an array of twice that shape.
+pub fn twist(mut array: Array, shape: &[usize], rng: &mut Rng) -> Array {
+    for (axis, &len) in shape.iter().enumerate() {
+        if rng.usize(..3) == 0 {
+            array.reverse(axis);
         }
-        if self.is_twisted {
-            rng.shuffle(&mut array.layout.0);
-        }
-        array
+        array.layout.0[axis].len = len;
+        array.layout.0[axis].stride *= rng.choice([1, 1, 1, 2, 0]).unwrap();
     }
+    array
+}
 
+impl Case {
     pub fn load(&self, rig: &Rig, rng: &mut Rng) -> Result<Loaded> {
         let &Self { op, dtype, .. } = self;
         let lens = Vec::from_iter(self.shape.iter().map(|len| len << usize::from(self.is_twisted)));
@@ -67,7 +64,11 @@ impl Case {
         let placement = if self.seed % 4 == 3 { Placement::Shifted(1) } else { Placement::Aligned };
         let held = rig.hold(self.stored, &items, placement)?;
         let values = held.read()?.into_iter().map(|value| oracle::cast(value, dtype)).collect();
-        let (operator, array) = (op.operator(dtype, Widening::NumPy), self.twist(held.shaped(&lens), rng));
+        let (operator, mut array) = (op.operator(dtype, Widening::NumPy), held.shaped(&lens));
+        if self.is_twisted {
+            array = twist(array, &self.shape, rng);
+            rng.shuffle(&mut array.layout.0);
+        }
         let result = operator.result.members()[0].dtype;
         let has_initial = !operator.positional && (rng.bool() || self.shape.contains(&0));
         let initial = has_initial.then(|| oracle::cast(Scalar::Int(2), result));

@@ -7,6 +7,8 @@ mod back_ends;
 mod cases;
 mod casts;
 mod errors;
+mod histogram_cases;
+mod histograms;
 mod kernel_cache;
 mod layouts;
 mod nvrtc;
@@ -53,6 +55,8 @@ fn main() {
             typed::FACTS,
             cases::FACTS,
             errors::FACTS,
+            histogram_cases::FACTS,
+            histograms::FACTS,
             kernel_cache::FACTS,
             ordered::FACTS,
             scan_cases::FACTS,
@@ -62,6 +66,12 @@ fn main() {
         ];
         for &(name, _, test) in lists.concat().iter().filter(|fact| fact.1(back_end)) {
             add(name, Box::new(test));
+        }
+        for dtype in histograms::real_types() {
+            add(
+                &format!("histograms_of_{dtype}_around_every_edge_match_a_search"),
+                Box::new(move |rig| histograms::match_a_search(rig, dtype)),
+            );
         }
         for dtype in DType::ALL {
             add(

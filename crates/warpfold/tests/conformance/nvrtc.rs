@@ -8,7 +8,7 @@ use warpfold::{Device, Result, Segments};
 use warpfold_emulator::{Emulator, HostCompiler};
 
 use crate::back_ends::{BackEnd, Rig};
-use crate::{axes, is_required, ordered, random, scans};
+use crate::{axes, histograms, is_required, ordered, random, scans};
 
 const CAPABILITIES: [u32; 4] = [75, 80, 90, 100];
 
@@ -54,6 +54,7 @@ fn compile_for(index: usize) -> Result<()> {
         if dtype as usize % CAPABILITIES.len() == index {
             axes::compile_only(&rig, dtype)?;
             scans::compile_only(&rig, dtype)?;
+            histograms::compile_only(&rig, dtype)?;
         }
     }
     Segments::from_offsets(&rig.context, &rig.context.upload(&[0, 1])?)?;

@@ -78,6 +78,18 @@ fn is_nan(value: Scalar) -> bool {
     parts(value).0.is_nan() || parts(value).1.is_nan()
 }
 
+/// Integers compare exactly, and beside a float as f64.
+pub fn compare(a: Scalar, b: Scalar) -> Option<std::cmp::Ordering> {
+    if let (Scalar::Int(a), Scalar::Int(b)) = (a, b) { Some(a.cmp(&b)) } else { parts(a).0.partial_cmp(&parts(b).0) }
+}
+
+/// `value` as a real `dtype`, and the values whose bits are one less and one more.
+pub fn neighbours(value: Scalar, dtype: DType) -> [Scalar; 3] {
+    let mut bytes = [0; 8];
+    encode(dtype, value, &mut bytes[..dtype.size()]);
+    [-1, 0, 1].map(|step| decode(dtype, &i64::from_le_bytes(bytes).wrapping_add(step).to_le_bytes()[..dtype.size()]))
+}
+
 /// Equal, with NaN equal to NaN.
 pub fn same(a: Scalar, b: Scalar) -> bool {
     let same_part = |a: f64, b: f64| a == b || a.is_nan() && b.is_nan();

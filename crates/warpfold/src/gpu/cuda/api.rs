@@ -12,6 +12,9 @@ pub type Handle = usize;
 const OUT_OF_MEMORY: c_int = 2;
 pub const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
 pub const COMPUTE_CAPABILITY_MINOR: c_int = 76;
+pub const MULTIPROCESSOR_COUNT: c_int = 16;
+pub const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
+pub const MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub const STREAM_NON_BLOCKING: c_uint = 1;
 pub const CAPTURE_MODE_THREAD_LOCAL: c_int = 1;
 pub const CAPTURE_MODE_RELAXED: c_int = 2;
@@ -63,6 +66,7 @@ function_table!(Api {
     pop_context = "cuCtxPopCurrent_v2"(*mut Handle);
     load_module = "cuModuleLoadData"(*mut Handle, *const c_void);
     function = "cuModuleGetFunction"(*mut Handle, Handle, *const c_char);
+    set_function_attribute = "cuFuncSetAttribute"(Handle, c_int, c_int);
     launch = "cuLaunchKernelEx"(*const LaunchConfig, Handle, *const *const c_void, *const *const c_void);
     create_pool = "cuMemPoolCreate"(*mut Handle, *const PoolProperties);
     set_pool_attribute = "cuMemPoolSetAttribute"(Handle, c_int, *const c_void);

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::api::{self, Api, Handle, LaunchAttribute, LaunchConfig, PoolProperties, cuda};
-use crate::gpu::driver::{Driver, Function, Graph, Grid, Stream};
+use crate::gpu::driver::{Driver, Function, Graph, Grid, Limits, Stream};
 use crate::model::error::{Result, error};
 use crate::model::record::Word;
 
@@ -130,13 +130,27 @@ unsafe impl Driver for CudaDriver {
         self.current(|_| self.despite_capture(load))
     }
 
+    fn limits(&self) -> Result<Limits> {
+        // SAFETY: the driver writes one integer.
+        let attribute = |which| unsafe { cuda!(self.api, device_attribute(out, which, self.device)) };
+        let [multiprocessors, shared_bytes]: [c_int; 2] =
+            [attribute(api::MULTIPROCESSOR_COUNT)?, attribute(api::MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?];
+        Ok(Limits { multiprocessors: multiprocessors as usize, shared_bytes: shared_bytes as usize })
+    }
+
+    unsafe fn allow_shared(&self, function: Function, bytes: usize) -> Result<()> {
+        self.despite_capture(|| {
+            on_card!(self, set_function_attribute(function.0, api::MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes as c_int))
+        })
+    }
+
     unsafe fn launch(&self, function: Function, grid: Grid, arguments: &[Word], stream: Stream) -> Result<()> {
         // The kernel may start early: see `await_previous_kernel` in `platform.cuh`.
         let overlap = LaunchAttribute { id: api::PROGRAMMATIC_STREAM_SERIALIZATION, value: [1, 0, 0, 0, 0, 0, 0, 0] };
         let config = LaunchConfig {
             grid: [grid.blocks, 1, 1],
             block: [grid.threads, 1, 1],
-            shared_bytes: 0,
+            shared_bytes: grid.shared_bytes,
             stream: stream.0,
             attributes: &overlap,
             attribute_count: (self.capability >= 90).into(),

@@ -1,0 +1,149 @@
+// Which bin a sample falls in. Each kind of bins is a kernel argument, from which a thread makes a `Locator`. That
+// may fill shared memory, so a barrier follows. Key is the float type in which samples meet edges.
+#pragma once
+#include "warpfold/edges.cuh"
+
+namespace wf {
+
+// The bin of a sample that is in none.
+constexpr u32 DROPPED = ~0u;
+
+// The whole number nearest to a value that is not negative, as an integer and as a float. It must be under 2^22 in
+// f32 and 2^32 in f64. An addition leaves it in the low bits, at less cost than a conversion.
+template <class Key> struct Nearest {
+  u32 index;
+  Key value;
+
+  WF_INLINE explicit Nearest(Key number) {
+    constexpr Key SHIFTER = sizeof(Key) == 4 ? 0x1.8p23 : 0x1.8p52;
+    Key shifted = number + SHIFTER;
+    index = sizeof(Key) == 4 ? bit_cast<u32>(shifted) - 0x4b400000 : bit_cast<u32>(shifted), value = shifted - SHIFTER;
+  }
+};
+
+// A sample is its own bin.
+struct IntegerBins {
+  i64 count;
+
+  WF_INLINE void prepare(i64) const {}
+
+  struct Locator {
+    u32 count;
+
+    WF_INLINE Locator(const IntegerBins& bins, Vector*) : count(bins.count) {}
+
+    template <class T> WF_INLINE u32 operator()(T sample) const {
+      auto value = cast<Choose<sizeof(T) == 8, u64, u32>>(sample);
+      return value < count ? u32(value) : DROPPED;
+    }
+  };
+};
+
+// Bins so even that a multiplication finds the edge nearest to a sample. That edge then decides.
+template <class Key, class Work, class Edge> struct EvenBins {
+  i64 count;
+  Linspace<Work, Edge> line;
+  Argument<Key> first, last, scale;
+
+  WF_INLINE void prepare(i64) const {}
+
+  struct Locator {
+    const EvenBins& bins;
+
+    WF_INLINE Locator(const EvenBins& bins, Vector*) : bins(bins) {}
+
+    template <class T> WF_INLINE u32 operator()(T sample) const {
+      Key value = cast<Key>(sample);
+      Nearest<Key> edge((value - bins.first.get()) * bins.scale.get());
+      u32 bin = lesser(edge.index - (value < cast<Key>(bins.line[edge.value])), u32(bins.count) - 1);
+      return value >= bins.first.get() && value <= bins.last.get() ? bin : DROPPED;
+    }
+  };
+};
+
+// Exact for integers of any two types.
+template <class A, class B> WF_INLINE bool is_at_least(A a, B b) {
+  if constexpr (is_signed<A> == is_signed<B>) return a >= b;
+  else if constexpr (is_signed<A>) return a >= 0 && u64(a) >= b;
+  else return b < 0 || a >= u64(b);
+}
+
+// Any edges. The line is cut into cells, evenly or by the bits of a float, and a guide says among which bins to search
+// for a sample of each. Samples and edges get their cells by one rule that never falls, so rounding cannot mislead it.
+template <class Key, class Edges, class Sample, bool BY_BITS, bool IS_STAGED> struct GuidedBins {
+  static constexpr bool IS_EXACT = is_exact<Sample> && is_exact<typename Edges::Stored>;
+  using Edge = Choose<IS_EXACT, Computed<typename Edges::Stored>, Key>;
+  using Index = Choose<IS_STAGED, u16, u32>;
+  struct alignas(2 * sizeof(Index)) Cell {
+    Index low, high;
+  };
+
+  i64 count;
+  Edges edges;
+  Cell* guide;
+  i64 cells;  // a multiple of four
+  Argument<Key> origin, scale;
+  i64 origin_bits, shift;
+
+  WF_INLINE Edge edge(i64 index) const { return cast<Edge>(load(edges.address(index))); }
+
+  WF_INLINE u32 cell_of(Key value) const {
+    if constexpr (BY_BITS) {
+      i32 bits = greater(bit_cast<i32>(f32(value)), i32(origin_bits));
+      return lesser(u32(bits - i32(origin_bits)) >> u32(shift), u32(cells) - 1);
+    } else {
+      return Nearest<Key>(clamped((value - origin.get()) * scale.get(), Key(0), Key(u32(cells) - 1))).index;
+    }
+  }
+
+  // Counts the inner edges in the cells before one.
+  WF_INLINE void prepare(i64 cell) const {
+    if (cell > cells) return;
+    u32 low = 0, high = u32(count) - 1;
+    while (low < high) {
+      u32 middle = (low + high + 1) / 2;
+      if (cell_of(cast<Key>(edge(middle))) < cell) low = middle;
+      else high = middle - 1;
+    }
+    if (cell < cells) store(&guide[cell].low, Index(low));
+    if (cell > 0) store(&guide[cell - 1].high, Index(low));
+  }
+
+  struct Locator {
+    const GuidedBins& bins;
+    Edge first, last;
+    Cell* guide;
+    Edge* edges;
+
+    WF_INLINE Locator(const GuidedBins& bins, Vector* shared)
+        : bins(bins), first(bins.edge(0)), last(bins.edge(bins.count)), guide(IS_STAGED ? (Cell*)shared : bins.guide) {
+      if constexpr (IS_STAGED) {
+        edges = (Edge*)(guide + bins.cells);
+        for (u32 at = threadIdx.x; at < u32(bins.cells) / 4; at += blockDim.x) {
+          store(shared + at, load((const Vector*)bins.guide + at));
+        }
+        for (u32 at = threadIdx.x; at < u32(bins.count); at += blockDim.x) store(edges + at, bins.edge(at));
+      }
+    }
+
+    WF_INLINE u32 operator()(Sample sample) const {
+      auto value = cast<Choose<IS_EXACT, Computed<Sample>, Key>>(sample);
+      auto reaches = [&](u32 index) { return is_at_least(value, IS_STAGED ? load(edges + index) : bins.edge(index)); };
+      Cell cell = load(guide + bins.cell_of(cast<Key>(value)));
+      u32 low = cell.low, high = cell.high;
+      // Few cells hold more than one edge, so the first step takes no branch.
+      bool goes_on = low < high && reaches(low + 1);
+      low += goes_on;
+      if (goes_on && low < high) {
+        do {
+          u32 middle = (low + high + 1) / 2;
+          if (reaches(middle)) low = middle;
+          else high = middle - 1;
+        } while (low < high);
+      }
+      return is_at_least(value, first) && is_at_least(last, value) ? low : DROPPED;
+    }
+  };
+};
+
+}  // namespace wf

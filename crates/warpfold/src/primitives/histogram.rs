@@ -1,0 +1,58 @@
+//! Counts samples into bins.
+
+use super::Queue;
+use crate::model::array::Array;
+use crate::model::bins::{Bins, check_bin_count};
+use crate::model::error::{Result, ensure};
+use crate::model::job::check_output;
+use crate::model::layout::Shape;
+use crate::model::tally::Tally;
+use crate::{cpu, gpu};
+
+/// Checks `tally`, and gives the shape of its results for so many bins. Call it before anything is allocated: it
+/// refuses results that the host's memory cannot hold, which the system might promise all the same.
+pub fn histogram_shape(queue: &Queue, tally: &Tally, bins: usize) -> Result<Shape> {
+    tally.check(queue.device())?;
+    check_bin_count(bins)?;
+    let shape = tally.result_shape(bins)?;
+    // Edges take up to 8 bytes each, and the CPU searches a copy of them.
+    let bytes = tally.result_bytes(&shape).saturating_add(if tally.is_bincount { 0 } else { 16 * bins });
+    let fits = if matches!(queue, Queue::Cpu) { cpu::memory::could_hold(bytes) } else { bytes <= isize::MAX as usize };
+    ensure!(fits, Memory, "histograms of shape {shape} need {bytes} bytes, more than {} has", queue.device());
+    Ok(shape)
+}
+
+/// The bytes of scratch that [`histogram`] needs from a caller who supplies it, for results in C order.
+pub fn histogram_scratch(queue: &Queue, tally: Tally, bins: &Bins) -> Result<usize> {
+    let shape = histogram_shape(queue, &tally, bins.count())?;
+    let (Queue::Gpu(queue), false) = (queue, shape.0.contains(&0)) else { return Ok(0) };
+    let results = Array::dense(queue.card.device, 0, tally.result_type(), &shape.0);
+    Ok(gpu::histogram::Plan::new(queue, &tally.arrange(bins, results))?.need.supplied_bytes())
+}
+
+/// Writes a histogram for each position of the axes that `tally` keeps.
+///
+/// # Safety
+///
+/// The queue and the arrays must be valid until the queue has run the call, and nothing else may use the results
+/// or write the others meanwhile.
+pub unsafe fn histogram(queue: &Queue, tally: Tally, bins: &Bins, results: Array) -> Result<()> {
+    let shape = histogram_shape(queue, &tally, bins.count())?;
+    ensure!(tally.is_bincount == bins.edges().is_none(), Value, "only bincount has bins with no edges");
+    ensure!(!tally.is_bincount || !tally.density, Value, "density is for histograms, not bincount");
+    bins.edges().map_or(Ok(()), |edges| edges.check("bins", queue.device()))?;
+    let read = [("x", Some(&tally.samples)), ("weights", tally.weights.as_ref()), ("bins", bins.edges())];
+    let read = read.into_iter().filter_map(|(name, array)| Some((name, array?)));
+    check_output(&results, queue.device(), tally.result_type(), &shape, read)?;
+    if shape.0.contains(&0) {
+        return Ok(());
+    }
+    let counting = tally.arrange(bins, results);
+    // SAFETY: the call is checked and arranged, and the caller promises the rest.
+    unsafe {
+        match queue {
+            Queue::Cpu => cpu::histogram::histogram(&counting),
+            Queue::Gpu(queue) => gpu::histogram::histogram(queue, &counting),
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Lists that steer calls, such as offsets and edges, on a context's device.
+
+use super::buffer::Buffer;
+use super::context::{Context, Line};
+use super::view::Raw;
+use crate::model::array::Array;
+use crate::model::device::Device;
+use crate::model::error::{Result, reserved};
+use crate::primitives::Queue;
+
+/// What keeps such a list alive.
+pub enum Lodging<'a> {
+    Borrowed(Option<&'a Line>),
+    Owned(Buffer<u8>),
+}
+
+impl Lodging<'_> {
+    pub fn raw(&self, array: &Array) -> Raw<'_> {
+        let line = match self {
+            Self::Borrowed(line) => *line,
+            Self::Owned(buffer) => buffer.raw().line,
+        };
+        Raw { array: array.clone(), line }
+    }
+}
+
+impl Context {
+    /// Runs a check of `list` where it lies: on the host, or on this context's queue.
+    pub(super) fn where_it_lies<T>(&self, list: &Array, check: impl FnOnce(&Queue) -> Result<T>) -> Result<T> {
+        if list.device == Device::Cpu { check(&Queue::Cpu) } else { self.on_queue(check) }
+    }
+
+    /// Borrows a list that is on this context's device, and uploads one from the host.
+    pub(super) fn lodge<'a>(&self, name: &str, Raw { array, line }: Raw<'a>) -> Result<(Array, Lodging<'a>)> {
+        if array.device != Device::Cpu || self.device() == Device::Cpu {
+            array.check(name, self.device())?;
+            return Ok((array, Lodging::Borrowed(line)));
+        }
+        let (len, size) = (array.count(), array.dtype.size());
+        // SAFETY: each is a number of the borrowed input, which is on the host.
+        let bytes_of = |index| unsafe { std::slice::from_raw_parts(array.address_of(index) as *const u8, size) };
+        let mut bytes = reserved(len.saturating_mul(size))?;
+        (0..len).for_each(|index| bytes.extend_from_slice(bytes_of(index)));
+        let copy = self.upload(&bytes)?;
+        Ok((Array::dense(self.device(), copy.as_ptr() as usize, array.dtype, &[len]), Lodging::Owned(copy)))
+    }
+}

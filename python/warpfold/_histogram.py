@@ -1,0 +1,124 @@
+"""Histograms, over edges or over integers."""
+
+import operator
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._call import Axis, Counting, axis_list, number, place_list, written
+from ._libraries import library_of
+from ._libraries._base import Library, code_of
+
+
+def histogram(
+    x: Any,
+    bins: Any = 10,
+    range: Any = None,
+    *,
+    weights: Any = None,
+    density: bool = False,
+    axis: Axis = None,
+    out: Any = None,
+    stream: Any = None,
+) -> tuple[Any, Any]:
+    """Gives the counts of the samples in each bin, and the bins' edges, in arrays of the library and device of `x`.
+
+    A bin holds its lower edge, and the last its upper edge too. NaN, and samples outside the bins, are dropped.
+
+    Args:
+        x: Real samples: a NumPy, CuPy or PyTorch array of any strides, or a list.
+        bins: How many even bins, or their edges: an array on the device of `x`, or a list.
+        range: The ends of even bins. By default they are the least and the greatest sample.
+        weights: What each sample adds to its bin, in the shape of `x`.
+        density: Whether each bin is divided by its width and by its histogram's total.
+        axis: The axis or axes that a histogram takes its samples from, by default all. There is one for each position
+            of the others. All share their edges, and the bins are the last axis of the counts.
+        out: An array of the counts' exact shape and type, which is filled and returned.
+        stream: The call acts as if this stream were current.
+    """
+    library = library_of(x)
+    with nullcontext() if stream is None else library.using(stream, x):
+        _held, call = prepare_counting(library, x, weights, axis, out)
+        if isinstance(bins, str):
+            raise TypeError(f"bins must be a count or edges: for {bins!r}, pass those of numpy.histogram_bin_edges")
+        if getattr(bins, "ndim", None) == 0 or not hasattr(bins, "__len__"):
+            counts, edges = _native.histogram_even(call, _count(bins, "bins"), _ends(range), bool(density))
+        else:
+            edges, view = library_of(bins).read(bins, "bins")
+            host_view = None
+            if isinstance(bins, _LISTS):
+                host, host_view = edges, view
+                edges, view = library.read(place_list(host, "edges", library, call[1], call[-1]), "bins")
+            counts = _native.histogram_edges(call, view, host_view, bool(density))
+    return counts if out is None else written(out), edges
+
+
+def bincount(
+    x: Any,
+    weights: Any = None,
+    minlength: int = 0,
+    *,
+    length: int | None = None,
+    axis: Axis = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """Counts how often each integer from 0 on occurs in `x`, in an array of its library and device.
+
+    Args:
+        x: Integers or bools: a NumPy, CuPy or PyTorch array of any shape and strides, or a list.
+        weights: What each sample adds to its bin, in the shape of `x`. The result is then float64.
+        minlength: The fewest bins.
+        length: Exactly how many bins; other values are dropped. Without it the greatest value decides, a negative one
+            is an error, and a GPU call waits for the stream.
+
+    The other arguments are those of `histogram`.
+    """
+    least, length = _count(minlength, "minlength"), None if length is None else _count(length, "length")
+    if length is not None and least > length:
+        raise ValueError(f"minlength is {least}, but length is only {length}")
+    # NumPy takes an empty list for floats.
+    x = np.array(x, np.int64) if isinstance(x, _LISTS) and not x else x
+    library = library_of(x)
+    with nullcontext() if stream is None else library.using(stream, x):
+        _held, call = prepare_counting(library, x, weights, axis, out)
+        counts = _native.bincount(call, length, least)
+    return counts if out is None else written(out)
+
+
+_LISTS = (list, tuple, range)
+
+
+def prepare_counting(library: Library, x: Any, weights: Any, axis: Axis, out: Any) -> tuple[Any, Counting]:
+    """The call in the form that the native module takes, after the weights, which must outlive it."""
+    x, view = library.read(x, "x")
+    weights, weights_view = (None, None) if weights is None else library_of(weights).read(weights, "weights")
+    out_view = None if out is None else library_of(out).write(out)
+    axes = None if axis is None else axis_list(axis, len(view[2]))
+    return weights, (library, x, view, weights_view, out_view, axes, library.current_stream(view[-1]))
+
+
+def _count(value: Any, name: str) -> int:
+    try:
+        count = operator.index(value.item() if hasattr(value, "item") else value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if not 0 <= count < 2**31:
+        raise ValueError(f"{name} must be a count of bins, of which there may be at most 2^31 - 1, not {count}")
+    return count
+
+
+def _ends(ends: Any) -> tuple[tuple[complex, int | None], ...] | None:
+    """Each end with its type's code, since NumPy's edges depend on that. A Python number has none."""
+    if ends is None:
+        return None
+    if not hasattr(ends, "__len__") or len(ends) != 2:
+        raise ValueError(f"range must be a lower and an upper end, not {ends!r}")
+    return tuple(
+        (number(end.item(), "range"), code_of(end.dtype, "range"))
+        if getattr(end, "ndim", None) == 0
+        else (number(end, "range"), None)
+        for end in ends
+    )

@@ -1,0 +1,52 @@
+"""The examples run, and give NumPy's answers."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def equalise(*paths):
+    return subprocess.run([sys.executable, EXAMPLES / "equalise.py", *paths], capture_output=True, text=True)
+
+
+def by_rank(channel):
+    ranks = np.searchsorted(np.sort(channel, axis=None), channel, "right")
+    return ranks * np.iinfo(channel.dtype).max // channel.size
+
+
+def assert_equalised(found, image, colours):
+    found, image = np.atleast_3d(found, image)
+    for index in range(image.shape[2]):
+        channel = image[..., index]
+        np.testing.assert_array_equal(found[..., index], by_rank(channel) if index < colours else channel)
+
+
+@pytest.mark.parametrize("name", ["camera", "chelsea"])
+def test_photographs_are_equalised_channel_by_channel(data, tmp_path, name):
+    path = data / "images" / f"{name}.npy"
+    run = equalise(path, tmp_path / "out.npy")
+    assert run.returncode == 0, run.stderr
+    print(run.stdout)
+    assert_equalised(np.load(tmp_path / "out.npy"), np.load(path), 3)
+
+
+@pytest.mark.parametrize(("mode", "seen_as", "colours"), [("RGBA", "RGBA", 3), ("P", "RGB", 3), ("I;16", "I;16", 1)])
+def test_pictures_of_any_mode_are_equalised(tmp_path, mode, seen_as, colours):
+    pixels = np.random.default_rng(0).integers(0, 99, (20, 30, 4), "u1")
+    picture = Image.fromarray(pixels[..., 0].astype("u2") * 300 if mode == "I;16" else pixels[..., : len(seen_as)])
+    picture.convert(mode).save(tmp_path / "in.png")
+    assert equalise(tmp_path / "in.png", tmp_path / "out.png").returncode == 0
+    before = np.array(Image.open(tmp_path / "in.png").convert(seen_as))
+    assert_equalised(np.array(Image.open(tmp_path / "out.png")), before, colours)
+
+
+def test_what_is_not_an_image_is_refused_by_name(tmp_path):
+    np.save(tmp_path / "floats.npy", np.ones((2, 2)))
+    assert "8- or 16-bit pixels, but it is float64" in equalise(tmp_path / "floats.npy").stderr
+    assert "cannot read" in equalise(tmp_path / "missing.png").stderr
