@@ -69,12 +69,17 @@ def test_an_automatic_range_gives_numpys_edges(lib, dtype):
 
 def test_a_range_of_any_two_types_gives_numpys_edges():
     kinds = [int, float, *(np.dtype(dtype).type for dtype in REAL[1:])]
-    for dtype in [*REAL, module("ml_dtypes").bfloat16]:
+    for dtype in REAL:
         x = np.ones(1, dtype)
         for ends in [(low(a), high(b)) for low in kinds for high in kinds for a, b in [(1.1, 99.7), (3, 3)]]:
-            if x.dtype.kind == "V" and any(isinstance(end, np.generic) for end in ends):
-                continue  # NumPy cannot promote all of these
             assert_same(wf.histogram(x, 7, ends)[1], np.histogram_bin_edges(x, 7, ends))
+
+
+def test_bfloat16_samples_get_f32_edges_from_a_range_of_floats():
+    x = np.array([0, 0.3, 1], module("ml_dtypes").bfloat16)
+    assert_same(wf.histogram(x, 3, (0.0, 1.0))[1], np.linspace(0, 1, 4, dtype="f4"))
+    for ends in (None, (0, 1)):
+        assert_same(wf.histogram(x, 3, ends)[1], np.linspace(0, 1, 4).astype(x.dtype))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

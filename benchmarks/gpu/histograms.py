@@ -156,7 +156,7 @@ def rows() -> dict[str, Callable[[], Row]]:
         "histogram, 256 bins, rows of 2^18": row(_other, "f4", 256, (-1, 2**18), 1),
     }
     jobs = [("bincount", 256), ("even", 256), ("even", 2048), ("edges", 256), ("edges", 2048), ("weighted", 256)]
-    for kind, bins in [*jobs, ("bincount", 2**16), ("bincount", 2**20), ("bincount", 2**22)]:
+    for kind, bins in [*jobs, ("weighted", 2**14), ("bincount", 2**16), ("bincount", 2**20), ("bincount", 2**22)]:
         rows |= {f"skew, {kind} {bins:,}, {law}": row(_skewed, kind, bins, law) for law in shapes.SKEWS}
     rows["first histogram, empty cache"] = row(first_call, "histogram", False)
     rows["first histogram, full cache"] = row(first_call, "histogram", True)

@@ -1,5 +1,6 @@
 // Which bin a sample falls in. Each kind of bins is a kernel argument, from which a thread makes a `Locator`. That
-// may fill shared memory, so a barrier follows. Key is the float type in which samples meet edges.
+// may fill shared memory, so a barrier follows. Its `guess` takes no branch, so that those of several samples overlap;
+// `settle` turns a guess into the bin. Key is the float type in which samples meet edges.
 #pragma once
 #include "warpfold/edges.cuh"
 
@@ -21,18 +22,22 @@ template <class Key> struct Nearest {
   }
 };
 
+struct SureGuess {
+  static WF_INLINE u32 settle(u32 bin) { return bin; }
+};
+
 // A sample is its own bin.
 struct IntegerBins {
   i64 count;
 
   WF_INLINE void prepare(i64) const {}
 
-  struct Locator {
+  struct Locator : SureGuess {
     u32 count;
 
     WF_INLINE Locator(const IntegerBins& bins, Vector*) : count(bins.count) {}
 
-    template <class T> WF_INLINE u32 operator()(T sample) const {
+    template <class T> WF_INLINE u32 guess(T sample) const {
       auto value = cast<Choose<sizeof(T) == 8, u64, u32>>(sample);
       return value < count ? u32(value) : DROPPED;
     }
@@ -47,12 +52,12 @@ template <class Key, class Work, class Edge> struct EvenBins {
 
   WF_INLINE void prepare(i64) const {}
 
-  struct Locator {
+  struct Locator : SureGuess {
     const EvenBins& bins;
 
     WF_INLINE Locator(const EvenBins& bins, Vector*) : bins(bins) {}
 
-    template <class T> WF_INLINE u32 operator()(T sample) const {
+    template <class T> WF_INLINE u32 guess(T sample) const {
       Key value = cast<Key>(sample);
       Nearest<Key> edge((value - bins.first.get()) * bins.scale.get());
       u32 bin = lesser(edge.index - (value < cast<Key>(bins.line[edge.value])), u32(bins.count) - 1);
@@ -83,14 +88,14 @@ template <class Key, class Edges, class Sample, bool BY_BITS, bool IS_STAGED> st
   Cell* guide;
   i64 cells;  // a multiple of four
   Argument<Key> origin, scale;
-  i64 origin_bits, shift;
+  i64 origin_bits, bits_scale;
 
   WF_INLINE Edge edge(i64 index) const { return cast<Edge>(load(edges.address(index))); }
 
   WF_INLINE u32 cell_of(Key value) const {
     if constexpr (BY_BITS) {
       i32 bits = greater(bit_cast<i32>(f32(value)), i32(origin_bits));
-      return lesser(u32(bits - i32(origin_bits)) >> u32(shift), u32(cells) - 1);
+      return lesser(multiply_high(u32(bits - i32(origin_bits)), u32(bits_scale)), u32(cells) - 1);
     } else {
       return Nearest<Key>(clamped((value - origin.get()) * scale.get(), Key(0), Key(u32(cells) - 1))).index;
     }
@@ -126,22 +131,31 @@ template <class Key, class Edges, class Sample, bool BY_BITS, bool IS_STAGED> st
       }
     }
 
-    WF_INLINE u32 operator()(Sample sample) const {
-      auto value = cast<Choose<IS_EXACT, Computed<Sample>, Key>>(sample);
-      auto reaches = [&](u32 index) { return is_at_least(value, IS_STAGED ? load(edges + index) : bins.edge(index)); };
+    // The bin is right if the cell holds at most one edge, as nearly all do.
+    struct Guess {
+      Choose<IS_EXACT, Computed<Sample>, Key> value;
+      u32 low, high, bin;
+    };
+
+    WF_INLINE bool reaches(const Guess& guess, u32 index) const {
+      return is_at_least(guess.value, IS_STAGED ? load(edges + index) : bins.edge(index));
+    }
+
+    WF_INLINE Guess guess(Sample sample) const {
+      auto value = cast<decltype(Guess::value)>(sample);
       Cell cell = load(guide + bins.cell_of(cast<Key>(value)));
-      u32 low = cell.low, high = cell.high;
-      // Few cells hold more than one edge, so the first step takes no branch.
-      bool goes_on = low < high && reaches(low + 1);
-      low += goes_on;
-      if (goes_on && low < high) {
-        do {
-          u32 middle = (low + high + 1) / 2;
-          if (reaches(middle)) low = middle;
-          else high = middle - 1;
-        } while (low < high);
+      Guess guess = {value, cell.low, cell.high, cell.low};
+      if (guess.low < guess.high && reaches(guess, guess.high)) guess.bin = guess.high;
+      return guess;
+    }
+
+    WF_INLINE u32 settle(Guess guess) const {
+      WF_NO_UNROLL while (guess.high - guess.bin > 1) {
+        u32 middle = (guess.bin + guess.high) / 2;
+        if (reaches(guess, middle)) guess.bin = middle;
+        else guess.high = middle;
       }
-      return is_at_least(value, first) && is_at_least(last, value) ? low : DROPPED;
+      return is_at_least(guess.value, first) && is_at_least(last, guess.value) ? guess.bin : DROPPED;
     }
   };
 };

@@ -8,7 +8,9 @@ namespace wf {
 template <class Work, class Edge> struct Linspace {
   Argument<Computed<Work>> start, step;
 
-  template <class T> static WF_INLINE Computed<Work> rounded(T value) { return cast<Computed<Work>>(cast<Work>(value)); }
+  template <class T> static WF_INLINE Computed<Work> rounded(T value) {
+    return cast<Computed<Work>>(cast<Work>(value));
+  }
 
   // Any edge but the last.
   template <class Index> WF_INLINE Edge operator[](Index index) const {

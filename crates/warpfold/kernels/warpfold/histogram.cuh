@@ -19,9 +19,10 @@ struct Histogram {
   using Total = Choose<is_exact<typename Totals::Stored>, u64, typename Totals::Stored>;
   // No block takes 2^32 samples.
   using Amount = Choose<IS_WEIGHTED, Total, u32>;
-  using Table = Choose<METHOD == PACKED, PackedTable, Choose<METHOD == CACHED, CachedTable<Amount>, ReplicatedTable<Amount>>>;
-  using Id = typename Table::Id;
-  static constexpr Id NOWHERE = ~Id(0);
+  using Table = Choose<METHOD == PACKED, PackedTable,
+                       Choose<METHOD == CACHED, CachedTable<Amount>, ReplicatedTable<Amount, bool(BY_VALUE)>>>;
+  using Counter = typename Table::Counter;
+  static constexpr Counter NOWHERE = ~Counter(0);
 
   struct Params {
     Samples samples;
@@ -31,7 +32,8 @@ struct Histogram {
     i64 count, cleared;
     Divisor slab, inner;  // in samples
     i64 group_slabs, parts, slices;
-    i64 window, table_bits, table_at;  // the last in vectors
+    TableShape table;
+    i64 table_at;  // in vectors
   };
 
   static WF_INLINE void prepare(const Params& p) {
@@ -42,26 +44,27 @@ struct Histogram {
   }
 
   // The counters of one histogram.
-  static WF_INLINE Id span(const Params& p) { return BY_VALUE ? 256 : p.bins.count; }
+  static WF_INLINE Counter span(const Params& p) { return BY_VALUE ? 256 : p.bins.count; }
 
   // Follows which histogram consecutive samples belong to, as the number of its first counter in the group.
   struct Cursor {
-    Id slab_first = 0, column_first = 0, left = 0;
+    Counter slab_first = 0, column_first = 0, left = 0;
 
     // `sample` counts from the start of the group.
     WF_INLINE Cursor(const Params& p, i64 sample) {
-      if constexpr (HAS_COLUMNS) column_first = Id(sample - p.inner.quotient(sample) * p.inner.value) * span(p);
+      if constexpr (HAS_COLUMNS) column_first = Counter(sample - p.inner.quotient(sample) * p.inner.value) * span(p);
       if constexpr (HAS_SLABS) {
         i64 slab = p.slab.quotient(sample);
-        slab_first = Id(slab) * Id(p.inner.value) * span(p), left = Id((slab + 1) * p.slab.value - sample);
+        slab_first = Counter(slab) * Counter(p.inner.value) * span(p),
+        left = Counter((slab + 1) * p.slab.value - sample);
       }
     }
 
-    WF_INLINE Id next(const Params& p) {
-      Id first = slab_first + column_first, slab_span = Id(p.inner.value) * span(p);
+    WF_INLINE Counter next(const Params& p) {
+      Counter first = slab_first + column_first, slab_span = Counter(p.inner.value) * span(p);
       if constexpr (HAS_COLUMNS) column_first = column_first + span(p) == slab_span ? 0 : column_first + span(p);
       if constexpr (HAS_SLABS) {
-        if (--left == 0) slab_first += slab_span, left = Id(p.slab.value);
+        if (--left == 0) slab_first += slab_span, left = Counter(p.slab.value);
       }
       return first;
     }
@@ -82,68 +85,76 @@ struct Histogram {
 
   static WF_INLINE void count(const Params& p) {
     WF_DYNAMIC_SHARED(shared);
-    u32 slice = blockIdx.x % u32(p.slices), part = blockIdx.x / u32(p.slices) % u32(p.parts);
+    u32 part = blockIdx.x / u32(p.slices) % u32(p.parts);
     i64 first_slab = blockIdx.x / u32(p.slices) / u32(p.parts) * p.group_slabs;
     i64 begin = first_slab * p.slab.value, end = lesser<i64>(begin + p.group_slabs * p.slab.value, p.count);
     i64 whole_end = end / RUN * RUN, whole_begin = lesser((begin + RUN - 1) / RUN * RUN, end);
-    Id window_first = Id(slice * p.window), window = Id(p.window);
-    Table table(shared + p.table_at, p.window, p.table_bits);
+    Table table(shared + p.table_at, p.table, blockIdx.x % u32(p.slices));
     await_previous_kernel();
 
     constexpr int TILE = THREADS * RUN * RUNS;
     i64 at = whole_begin + i64(part) * TILE + threadIdx.x * RUN;
     Batch next;
     next.fetch(p, at, whole_end);
-    typename Bins::Locator locate(p.bins, shared);
+    typename Bins::Locator locator(p.bins, shared);
     __syncthreads();
 
-    auto sink = [&](Id id, auto amount) {
-      i64 counter = i64(window_first) + id, first = first_slab * p.inner.value * p.bins.count;
+    auto sink = [&](i64 counter, auto amount) {
       if (!cast<boolean>(amount).byte) return;
       if constexpr (BY_VALUE) {
-        u32 bin = locate(bit_cast<Sample>(u8(counter)));
+        u32 bin = locator.settle(locator.guess(bit_cast<Sample>(u8(counter))));
         if (bin == DROPPED) return;
         counter = counter / 256 * p.bins.count + bin;
       }
-      // A packed word may carry into bytes past the last counter.
-      if (METHOD == PACKED && counter >= i64(p.inner.value) * p.bins.count) return;
-      add_atomically((Total*)p.totals.address(first + counter), Total(amount));
+      add_atomically((Total*)p.totals.address(first_slab * p.inner.value * p.bins.count + counter), Total(amount));
     };
-    auto id_of = [&](Cursor& cursor, Sample sample) -> Id {
-      if constexpr (BY_VALUE) return cursor.next(p) + bit_cast<u8>(sample);
-      u32 bin = locate(sample);
-      Id id = cursor.next(p) + bin - window_first;
-      return (METHOD == CACHED || HAS_COLUMNS || HAS_SLABS) && bin == DROPPED ? NOWHERE : id;
+    auto guess = [&](Sample sample) {
+      if constexpr (BY_VALUE) return bit_cast<u8>(sample);
+      else return locator.guess(sample);
     };
-    auto add = [&](Id id, Amount amount) {
-      if (id < window || (BY_VALUE && !Table::MINDS_SKEW)) table.add(id, amount, sink);
+    auto counter_of = [&](Cursor& cursor, auto guess) -> Counter {
+      if constexpr (BY_VALUE) {
+        return cursor.next(p) + guess;
+      } else {
+        u32 bin = locator.settle(guess);
+        Counter counter = cursor.next(p) + bin;
+        return (METHOD == CACHED || HAS_COLUMNS || HAS_SLABS) && bin == DROPPED ? NOWHERE : counter;
+      }
     };
+    auto add = [&](Counter counter, Amount amount) { table.add(counter, amount, sink); };
 
     // A thread keeps one counter in a register for as long as it recurs, so that equal samples do not queue.
-    Id hot = NOWHERE;
+    Counter hot = NOWHERE;
     Amount held = {};
-    WF_NO_UNROLL for (; at < whole_end; at += p.parts * TILE) {
+    WF_NO_UNROLL for (; at - lane_id() * RUN < whole_end; at += p.parts * TILE) {
       Batch batch = next;
       next.fetch(p, at + p.parts * TILE, whole_end);
       u32 recurrences = 0;
-      Id candidate = NOWHERE;
+      Counter candidate = NOWHERE;
       WF_UNROLL for (int r = 0; r < RUNS; r++) {
         if (at + r * THREADS * RUN >= whole_end) break;
         Cursor cursor(p, at + r * THREADS * RUN - begin);
         auto samples = batch.samples[r].settled();
         auto weights = batch.weights[IS_WEIGHTED ? r : 0].settled();
+        decltype(guess(samples[0])) guesses[RUN];
+        WF_UNROLL for (int j = 0; j < RUN; j++) guesses[j] = guess(samples[j]);
         WF_UNROLL for (int j = 0; j < RUN; j++) {
-          Id id = id_of(cursor, samples[j]);
           Amount amount = IS_WEIGHTED ? cast<Amount>(weights[j]) : cast<Amount>(1);
-          if (Table::MINDS_SKEW && id == hot) held = held + amount, recurrences++;
-          else add(id, amount);
-          if (j == RUN - 1) candidate = id;
+          Counter counter = counter_of(cursor, guesses[j]);
+          bool recurs = Table::MINDS_SKEW && counter == hot;
+          recurrences += recurs;
+          if (IS_WEIGHTED && recurs) held = held + amount;
+          add(recurs ? NOWHERE : counter, amount);
+          if (j == RUN - 1 && table.holds(counter)) candidate = counter;
         }
       }
-      if (Table::MINDS_SKEW && (recurrences == 0 || hot >= window)) {
+      if constexpr (!IS_WEIGHTED) held += recurrences;
+      if (Table::MINDS_SKEW && (recurrences == 0 || !table.holds(hot))) {
         if (cast<boolean>(held).byte) add(hot, held);
         hot = candidate, held = {};
       }
+      // Lanes that have parted in a loop would otherwise stay apart.
+      rejoin_warp();
     }
     if (Table::MINDS_SKEW) add(hot, held);
 
@@ -152,15 +163,15 @@ struct Histogram {
     if (part == 0 && loose < (threadIdx.x < RUN ? whole_begin : end)) {
       Cursor cursor(p, loose - begin);
       Amount amount = IS_WEIGHTED ? cast<Amount>(load(p.weights.address(loose))) : cast<Amount>(1);
-      add(id_of(cursor, load(p.samples.address(loose))), amount);
+      add(counter_of(cursor, guess(load(p.samples.address(loose)))), amount);
     }
     __syncthreads();
     table.flush(sink);
   }
 };
 
-template <class Samples, class Weights, class Totals, int... SHAPE>
-using IntegerHistogram = Histogram<IntegerBins, Samples, Weights, Totals, SHAPE...>;
+template <class Samples, class Weights, class Totals, int... SHAPE> using IntegerHistogram =
+    Histogram<IntegerBins, Samples, Weights, Totals, SHAPE...>;
 template <class Samples, class Weights, class Totals, class Key, class Work, class Edge, int... SHAPE>
 using EvenHistogram = Histogram<EvenBins<Key, Work, Edge>, Samples, Weights, Totals, SHAPE...>;
 template <class Samples, class Weights, class Totals, class Key, class Edges, int BY_BITS, int IS_STAGED, int... SHAPE>

@@ -90,11 +90,13 @@ WF_INLINE u32 shuffle_word(u32 word, int lane) { return __shfl_sync(~0u, word, l
 WF_INLINE u32 shuffle_word_up(u32 word, int by) { return __shfl_up_sync(~0u, word, by); }
 WF_INLINE u32 shuffle_word_xor(u32 word, int bits) { return __shfl_xor_sync(~0u, word, bits); }
 WF_INLINE LaneMask ballot(bool vote) { return __ballot_sync(~0u, vote); }
+WF_INLINE void rejoin_warp() { __syncwarp(); }
 #else
 WF_INLINE u32 shuffle_word(u32 word, int lane) { return __shfl(word, lane); }
 WF_INLINE u32 shuffle_word_up(u32 word, int by) { return __shfl_up(word, by); }
 WF_INLINE u32 shuffle_word_xor(u32 word, int bits) { return __shfl_xor(word, bits); }
 WF_INLINE LaneMask ballot(bool vote) { return __ballot(vote); }
+WF_INLINE void rejoin_warp() { ballot(true); }
 #endif
 
 // Bits
@@ -103,6 +105,7 @@ WF_INLINE int lowest_bit(u32 bits) { return __ffs(bits) - 1; }
 WF_INLINE int lowest_bit(u64 bits) { return __ffsll(bits) - 1; }
 WF_INLINE int highest_bit(u32 bits) { return 31 - __clz(bits); }
 WF_INLINE int highest_bit(u64 bits) { return 63 - __clzll(bits); }
+WF_INLINE u32 multiply_high(u32 a, u32 b) { return u32(u64(a) * b >> 32); }
 WF_INLINE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 
 // The 32 bits of high:low that start at `bit`, which is under 32.

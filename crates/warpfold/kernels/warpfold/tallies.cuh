@@ -1,7 +1,7 @@
-// Where a block adds up its samples, in shared memory. An id is a counter's number within the block's window.
+// Where a block adds up its samples, in shared memory.
 //
-// A table is made by every thread, and a barrier follows. `add` may hand part of an amount to the sink at once, which
-// adds it to the totals in global memory. After another barrier, `flush` hands over the rest.
+// A table is made by every thread, and a barrier follows. `add` ignores counters that the block does not hold. It may
+// hand an amount to the sink at once, which adds it to the totals. After another barrier, `flush` hands over the rest.
 #pragma once
 #include "warpfold/numbers.cuh"
 
@@ -16,81 +16,112 @@ template <class T> WF_INLINE void clear_shared(T* values, u32 count) {
   for (u32 at = threadIdx.x; at < count; at += blockDim.x) store(values + at, T{});
 }
 
-// Each counter has 2^bits copies, which lanes take in turn. With one for each bank, no two lanes meet in a bank.
-template <class Amount> struct ReplicatedTable {
-  using Id = u32;
-  // The hardware merges a warp's increments of one counter, but no other additions.
+// A block holds one of several slices of its group's counters.
+struct TableShape {
+  i64 counters;
+  i64 window;  // how many a block has room for
+  i64 detail;  // each table says what this is
+};
+
+// A slice is one stretch of counters. Each has 2^detail copies, which lanes take in turn: with one for each
+// bank, no two lanes meet in a bank. IS_COMPLETE promises that the block holds every counter that it is given.
+template <class Amount, bool IS_COMPLETE> struct ReplicatedTable {
+  using Counter = u32;
+  // The hardware merges a warp's increments of one word, but no other additions.
   static constexpr bool MINDS_SKEW = !is_same<Amount, u32>;
 
-  Amount *counters, *mine;
-  u32 window, bits;
+  Amount *amounts, *mine;
+  u32 first, window, bits;
 
-  WF_INLINE ReplicatedTable(Vector* shared, u32 window, u32 bits)
-      : counters((Amount*)shared), mine(counters + threadIdx.x % (1 << bits)), window(window), bits(bits) {
-    clear_shared(counters, window << bits);
+  WF_INLINE ReplicatedTable(Vector* shared, TableShape shape, u32 slice)
+      : amounts((Amount*)shared), first(slice * shape.window), window(shape.window), bits(shape.detail) {
+    mine = amounts + threadIdx.x % (1 << bits);
+    clear_shared(amounts, window << bits);
   }
 
-  template <class Sink> WF_INLINE void add(u32 id, Amount amount, Sink) const {
-    add_atomically(mine + (id << bits), amount);
+  WF_INLINE bool holds(u32 counter) const { return counter - first < window; }
+
+  template <class Sink> WF_INLINE void add(u32 counter, Amount amount, Sink) const {
+    if (MINDS_SKEW && !holds(counter)) return;
+    // Increments that are merged cost less than a branch, so those of other slices go to one more counter.
+    u32 place = IS_COMPLETE ? counter : MINDS_SKEW ? counter - first : lesser(counter - first, window);
+    add_atomically(mine + (place << bits), amount);
   }
 
   template <class Sink> WF_INLINE void flush(Sink sink) const {
-    for (u32 id = threadIdx.x; id < window; id += blockDim.x) {
+    for (u32 at = threadIdx.x; at < window; at += blockDim.x) {
       Amount total = {};
-      for (u32 copy = 0; copy >> bits == 0; copy++) total = total + counters[(id << bits) + (copy + id) % (1 << bits)];
-      sink(id, total);
+      for (u32 copy = 0; copy >> bits == 0; copy++) total = total + amounts[(at << bits) + (copy + at) % (1 << bits)];
+      sink(first + at, total);
     }
   }
 };
 
-// Counters of one byte, four to a word, so that a window holds four times as many. The thread whose addition carries
+// Counters of one byte, four to a word, so that a slice holds four times as many. The thread whose addition carries
 // out of a byte makes that good in the totals.
+//
+// Counters form rows of 64, of which a slice has `detail` columns, so that under skew no block gets all the work. It
+// holds them column after column, so that neighbours, which are often common together, do not share a word.
 struct PackedTable {
-  using Id = u32;
+  using Counter = u32;
   static constexpr bool MINDS_SKEW = true;
 
   u32* words;
-  u32 window;  // a multiple of four
+  u32 counters, width, first, rows;  // the last is a multiple of four
 
-  WF_INLINE PackedTable(Vector* shared, u32 window, u32) : words((u32*)shared), window(window) {
-    clear_shared(words, window / 4);
+  WF_INLINE PackedTable(Vector* shared, TableShape shape, u32 slice)
+      : words((u32*)shared), counters(shape.counters), width(shape.detail), first(slice * width) {
+    rows = u32(shape.window) / width, width = lesser(width, 64 - lesser(first, 64u));
+    clear_shared(words, shape.window / 4);
   }
 
-  template <class Sink> WF_INLINE void add(u32 id, u32 amount, Sink sink) const {
-    if (amount > 255) return sink(id, amount);
-    u32 shift = id % 4 * 8, old = atomicAdd(words + id / 4, amount << shift) >> shift;
+  WF_INLINE bool holds(u32 counter) const { return (counter % 64 - first < width) & (counter < counters); }
+  WF_INLINE u32 place(u32 counter) const { return (counter % 64 - first) * rows + counter / 64; }
+
+  template <class Sink> WF_INLINE void add(u32 counter, u32 amount, Sink sink) const {
+    if (!holds(counter)) return;
+    if (amount > 255) return sink(counter, amount);
+    u32 shift = counter / 64 % 4 * 8, old = atomicAdd(words + place(counter) / 4, amount << shift) >> shift;
     if (old % 256 + amount < 256) return;
-    WF_NO_UNROLL do {
-      sink(id++, 256u), old >>= 8;
-      if (id % 4) sink(id, ~0ull);
-    } while (old % 256 == 255);
+    // Each byte that overflowed has lost 256, and given one to the next.
+    WF_NO_UNROLL for (u64 lost = 256; counter < counters; lost = old % 256 == 255 ? 255 : ~0ull) {
+      sink(counter, lost);
+      counter += 64, old >>= 8;
+      if (lost == ~0ull || counter / 64 % 4 == 0) break;
+    }
   }
 
   template <class Sink> WF_INLINE void flush(Sink sink) const {
-    for (u32 id = threadIdx.x; id < window; id += blockDim.x) sink(id, words[id / 4] >> id % 4 * 8 & 255);
+    for (u32 at = threadIdx.x; at < rows * width; at += blockDim.x) {
+      u32 counter = at / width * 64 + first + at % width;
+      if (counter < counters) sink(counter, words[place(counter) / 4] >> counter / 64 % 4 * 8 & 255);
+    }
   }
 };
 
-// For more counters than shared memory could ever cover. The first id to ask for a slot keeps it, so the commonest
-// stay out of global memory, where additions to one place would queue.
+// For more counters than slices could cover. The first counter to ask for one of 2^detail slots keeps it, so the
+// commonest stay out of global memory, where additions to one place would queue.
 template <class Amount> struct CachedTable {
-  using Id = u64;
+  using Counter = u64;
   static constexpr bool MINDS_SKEW = true;
 
-  u64* owners;  // each id plus one
+  u64* owners;  // each counter plus one
   Amount* amounts;
-  u32 bits;  // there are 2^bits slots
+  u32 bits;
 
-  WF_INLINE CachedTable(Vector* shared, u32, u32 bits)
-      : owners((u64*)shared), amounts((Amount*)(owners + (1 << bits))), bits(bits) {
+  WF_INLINE CachedTable(Vector* shared, TableShape shape, u32) : owners((u64*)shared), bits(shape.detail) {
+    amounts = (Amount*)(owners + (1 << bits));
     clear_shared(owners, 1 << bits), clear_shared(amounts, 1 << bits);
   }
 
-  template <class Sink> WF_INLINE void add(u64 id, Amount amount, Sink sink) const {
-    u32 slot = u32(id) * 0x9e3779b9u >> (32 - bits);
-    u64 owner = atomicCAS(owners + slot, 0ull, id + 1);
-    if (owner == 0 || owner == id + 1) add_atomically(amounts + slot, amount);
-    else sink(id, amount);
+  WF_INLINE bool holds(u64 counter) const { return counter != ~0ull; }
+
+  template <class Sink> WF_INLINE void add(u64 counter, Amount amount, Sink sink) const {
+    if (!holds(counter)) return;
+    u32 slot = u32(counter) * 0x9e3779b9u >> (32 - bits);
+    u64 owner = atomicCAS(owners + slot, 0ull, counter + 1);
+    if (owner == 0 || owner == counter + 1) add_atomically(amounts + slot, amount);
+    else sink(counter, amount);
   }
 
   template <class Sink> WF_INLINE void flush(Sink sink) const {

@@ -1,6 +1,7 @@
 //! Which bin each sample of a run falls in.
 
 use std::hint::select_unpredictable;
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::simd::vectorised;
@@ -14,8 +15,8 @@ use crate::model::number::Number;
 
 /// The bin of a sample that is in none.
 pub const DROPPED: u32 = u32::MAX;
-/// With fewer samples, a table of the 256 values of a byte costs more than it saves.
-const FEWEST_LOOKED_UP: usize = 1024;
+/// Samples that go through each step together, so that their loads overlap and the rest vectorises.
+const GROUP: usize = 8;
 const CELLS_A_BIN: usize = 32;
 const MOST_CELLS: usize = 1 << 22;
 
@@ -32,40 +33,41 @@ pub trait Locate: Sync {
 trait Rule: Sync {
     type Sample: Number;
 
-    fn bin(&self, sample: Self::Sample) -> u32;
+    fn bins(&self, samples: [Self::Sample; GROUP]) -> [u32; GROUP];
+}
+
+/// As `array::from_fn`, which the compiler does not always inline.
+#[inline(always)]
+fn each<T: Copy>(value_at: impl Fn(usize) -> T) -> [T; GROUP] {
+    let mut values = [value_at(0); GROUP];
+    (1..GROUP).for_each(|j| values[j] = value_at(j));
+    values
 }
 
 impl<R: Rule> Locate for R {
     unsafe fn locate(&self, samples: &Array, range: Range<usize>, staging: &mut Staging, bins: &mut [u32]) {
         // SAFETY: the caller promises it.
-        let samples = unsafe { staging.read_as::<R::Sample>(samples, range) };
+        let (groups, rest) = unsafe { staging.read_as::<R::Sample>(samples, range) }.as_chunks::<GROUP>();
+        let (bins, last_bins) = bins.as_chunks_mut::<GROUP>();
         vectorised(
             #[inline(always)]
-            move |_| bins.iter_mut().zip(samples).for_each(|(bin, &sample)| *bin = self.bin(sample)),
+            move |_| bins.iter_mut().zip(groups).for_each(|(bins, &samples)| *bins = self.bins(samples)),
         );
+        if let Some(last) = rest.len().checked_sub(1) {
+            last_bins.copy_from_slice(&self.bins(each(|j| rest[j.min(last)]))[..=last]);
+        }
     }
 }
 
 /// Samples of type `S` are their own bins.
-struct Integers<S>(u32, std::marker::PhantomData<S>);
+struct Integers<S>(u32, PhantomData<S>);
 
 impl<S: Number> Rule for Integers<S> {
     type Sample = S;
 
     #[inline(always)]
-    fn bin(&self, sample: S) -> u32 {
-        if sample.cast::<u64>() < self.0.into() { sample.cast() } else { DROPPED }
-    }
-}
-
-/// The bin of each value of a byte.
-struct ByValue([u32; 256]);
-
-impl Locate for ByValue {
-    unsafe fn locate(&self, samples: &Array, range: Range<usize>, staging: &mut Staging, bins: &mut [u32]) {
-        // SAFETY: the caller promises the samples, which are bytes.
-        let bytes = unsafe { staging.read_as::<u8>(&Array { dtype: DType::U8, ..samples.clone() }, range) };
-        bins.iter_mut().zip(bytes).for_each(|(bin, &byte)| *bin = self.0[usize::from(byte)]);
+    fn bins(&self, samples: [S; GROUP]) -> [u32; GROUP] {
+        each(|j| select_unpredictable(samples[j].cast::<u64>() < self.0.into(), samples[j].cast(), DROPPED))
     }
 }
 
@@ -81,16 +83,17 @@ macro_rules! regular {
             type Sample = $key;
 
             #[inline(always)]
-            fn bin(&self, sample: $key) -> u32 {
+            fn bins(&self, samples: [$key; GROUP]) -> [u32; GROUP] {
                 // Adding this leaves the nearest whole number in the low bits.
                 const SHIFTER: $key = (3u64 << (<$key>::MANTISSA_DIGITS - 2)) as $key;
-                let (first, count) = (self.edges[0], self.edges.len() - 1);
-                let shifted = (sample - first) * self.scale + SHIFTER;
-                let nearest = (shifted.to_bits().wrapping_sub(SHIFTER.to_bits()) as u32).min(count as u32);
-                // SAFETY: it was just clamped.
-                let is_before = sample < unsafe { *self.edges.get_unchecked(nearest as usize) };
-                let bin = nearest.wrapping_sub(is_before.into()).min(count as u32 - 1);
-                select_unpredictable((sample >= first) & (sample <= self.edges[count]), bin, DROPPED)
+                let (first, count) = (self.edges[0], self.edges.len() as u32 - 1);
+                let last = self.edges[self.edges.len() - 1];
+                let shifted = each(|j| (samples[j] - first) * self.scale + SHIFTER);
+                let nearest = each(|j| (shifted[j].to_bits().wrapping_sub(SHIFTER.to_bits()) as u32).min(count));
+                // SAFETY: each was just clamped.
+                let edges = each(|j| unsafe { *self.edges.get_unchecked(nearest[j] as usize) });
+                let bins = each(|j| nearest[j].wrapping_sub((samples[j] < edges[j]).into()).min(count - 1));
+                each(|j| bins[j] | u32::from((samples[j] >= first) & (samples[j] <= last)).wrapping_sub(1))
             }
         }
     )*};
@@ -104,7 +107,7 @@ struct Guided<S, E> {
     cells: Cells,
     /// For each cell and one more, the inner edges in the cells before it.
     before: Vec<u32>,
-    sample: std::marker::PhantomData<S>,
+    sample: PhantomData<S>,
 }
 
 impl<S: Number, E: Copy + PartialOrd + From<S> + Sync> Guided<S, E> {
@@ -115,7 +118,7 @@ impl<S: Number, E: Copy + PartialOrd + From<S> + Sync> Guided<S, E> {
             before.resize(before.len().max(cells.of(as_float(edge)) + 1), passed as u32);
         }
         before.resize(cells.count + 1, edges.len() as u32 - 2);
-        Ok(Self { edges, cells, before, sample: std::marker::PhantomData })
+        Ok(Self { edges, cells, before, sample: PhantomData })
     }
 }
 
@@ -123,30 +126,39 @@ impl<S: Number, E: Copy + PartialOrd + From<S> + Sync> Rule for Guided<S, E> {
     type Sample = S;
 
     #[inline(always)]
-    fn bin(&self, sample: S) -> u32 {
-        let (cell, value, edges) = (self.cells.of(sample.cast()), E::from(sample), &self.edges[..]);
-        let (mut low, high) = (self.before[cell] as usize, self.before[cell + 1] as usize);
-        // Few cells hold more than one edge, so the first step takes no branch.
-        if high > low + 1 {
-            low += edges[low + 1..=high].partition_point(|&edge| edge <= value);
-        } else {
-            low += usize::from((low < high) & (edges[high] <= value));
+    fn bins(&self, samples: [S; GROUP]) -> [u32; GROUP] {
+        let (edges, values) = (&self.edges[..], each(|j| E::from(samples[j])));
+        let cells = self.cells.of_each(each(|j| samples[j].cast()));
+        // SAFETY: cells are clamped, and `before` holds only the numbers of edges.
+        let (lows, highs, tops) = unsafe {
+            let lows = each(|j| *self.before.get_unchecked(cells[j] as usize));
+            let highs = each(|j| *self.before.get_unchecked(cells[j] as usize + 1));
+            (lows, highs, each(|j| *edges.get_unchecked(highs[j] as usize)))
+        };
+        let mut bins = each(|j| select_unpredictable(tops[j] <= values[j], highs[j], lows[j]));
+        // Few cells hold more than one edge.
+        if (0..GROUP).fold(0, |most, j| most | (highs[j] - lows[j])) > 1 {
+            for j in 0..GROUP {
+                let inside = &edges[lows[j] as usize + 1..highs[j] as usize + 1];
+                bins[j] = lows[j] + inside.partition_point(|&edge| edge <= values[j]) as u32;
+            }
         }
-        select_unpredictable((value >= edges[0]) & (value <= edges[edges.len() - 1]), low as u32, DROPPED)
+        let (first, last) = (edges[0], edges[edges.len() - 1]);
+        each(|j| bins[j] | u32::from((values[j] >= first) & (values[j] <= last)).wrapping_sub(1))
     }
 }
 
 /// # Safety
 ///
 /// Any edges must be valid.
-unsafe fn by_rule(bins: &Bins, samples: &Array) -> Result<Box<dyn Locate>> {
+pub unsafe fn locator(bins: &Bins, samples: &Array) -> Result<Box<dyn Locate>> {
     let (dtype, count) = (samples.dtype, samples.count());
     let Bins::Edges(edges, spacing) = bins else {
         let bins = bins.count() as u32;
         // Negative values of either width stay too large.
         return Ok(match dtype.size() {
-            8 => Box::new(Integers::<i64>(bins, Default::default())),
-            _ => Box::new(Integers::<i32>(bins, Default::default())),
+            8 => Box::new(Integers::<i64>(bins, PhantomData)),
+            _ => Box::new(Integers::<i32>(bins, PhantomData)),
         });
     };
     let is_exact = dtype.kind() != Kind::Float && edges.dtype.kind() != Kind::Float;
@@ -174,18 +186,11 @@ unsafe fn by_rule(bins: &Bins, samples: &Array) -> Result<Box<dyn Locate>> {
     }
 }
 
-/// # Safety
-///
-/// Any edges must be valid.
-pub unsafe fn locator(bins: &Bins, samples: &Array) -> Result<Box<dyn Locate>> {
-    // SAFETY: the caller promises it.
-    let rule = unsafe { by_rule(bins, samples)? };
-    if samples.dtype.size() > 1 || samples.count() < FEWEST_LOOKED_UP {
-        return Ok(rule);
-    }
-    let (bytes, mut table) = (std::array::from_fn::<u8, 256, _>(|byte| byte as u8), [0; 256]);
-    let values = Array::dense(Device::Cpu, bytes.as_ptr() as usize, samples.dtype, &[256]);
+/// The bin of each value of a byte of type `dtype`.
+pub fn bins_of_bytes(locator: &dyn Locate, dtype: DType) -> [u32; 256] {
+    let (bytes, mut bins) = (std::array::from_fn::<u8, 256, _>(|byte| byte as u8), [0; 256]);
+    let values = Array::dense(Device::Cpu, bytes.as_ptr() as usize, dtype, &[256]);
     // SAFETY: there are 256 of each.
-    unsafe { rule.locate(&values, 0..256, &mut Staging::default(), &mut table) };
-    Ok(Box::new(ByValue(table)))
+    unsafe { locator.locate(&values, 0..256, &mut Staging::default(), &mut bins) };
+    bins
 }

@@ -3,6 +3,7 @@
 pub mod builtins;
 pub mod check_offsets;
 mod columns;
+mod counter;
 mod heads;
 pub mod histogram;
 mod histogram_finish;

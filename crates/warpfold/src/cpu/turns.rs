@@ -24,6 +24,11 @@ impl<T> Turns<T> {
         Self { next: AtomicUsize::new(0), state: Mutex::new((value, 0)), passed: Condvar::new() }
     }
 
+    /// Runs `work` alone, but in no order.
+    pub fn out_of_turn(&self, work: impl FnOnce(&mut T)) {
+        work(&mut self.state.lock().unwrap_or_else(PoisonError::into_inner).0);
+    }
+
     pub fn of(&self, task: usize) -> Turn<'_, T> {
         Turn { turns: self, task: Some(task) }
     }

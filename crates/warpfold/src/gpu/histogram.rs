@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use super::Queue;
 use super::arguments::Arguments;
 use super::arrays::{Access, Form};
-use super::histogram_method::Method;
+use super::histogram_method::{Method, SPARE_BYTES};
 use super::program::{Entry, Program, Template};
 use super::scratch::{Need, Scratch};
 use super::tuning::items_in;
@@ -43,13 +43,14 @@ pub struct Plan {
 impl Plan {
     pub fn new(queue: &Queue, counting: &Counting) -> Result<Self> {
         let (tuning, limits, bins) = (&queue.card.tuning.histogram, queue.card.limits()?, counting.bins.count());
-        let room = limits.shared_bytes.min(tuning.shared_bytes);
+        let room = (limits.shared_bytes - SPARE_BYTES).min(tuning.shared_bytes);
         let (mut cells, mut staged, mut need) = (None, 0, Need::default());
         if let Bins::Edges(edges, Spacing::Guided(guide)) = counting.bins {
             let wanted = (tuning.cells_a_bin * bins).min(counting.samples.count() / 16).max(4).next_power_of_two();
             let edge_bytes = bins * key_type(counting.samples.dtype, edges.dtype).size();
             let is_staged = edge_bytes <= room / 3 && !Method::suits_values(counting, room);
-            let count = wanted.min(if is_staged { items_in(room / 3, 4) } else { MOST_CELLS });
+            let guide_room = if edge_bytes <= room / 16 { room * 2 / 3 } else { room / 3 };
+            let count = wanted.min(if is_staged { items_in(guide_room, 4) } else { MOST_CELLS });
             cells = Some(guide.cut(count));
             staged = if is_staged { (4 * count + edge_bytes).next_multiple_of(16) } else { 0 };
         }
@@ -78,7 +79,7 @@ impl Plan {
             arguments.array(edges, Access::for_items(edges)).numbers([scratch + self.guide_at, cells.count]);
             arguments
                 .floats(key, [cells.origin, cells.scale])
-                .numbers([cells.origin_bits as usize, cells.shift as usize]);
+                .numbers([cells.origin_bits as usize, cells.bits_scale as usize]);
         }
         &GUIDED
     }
@@ -137,7 +138,9 @@ pub unsafe fn histogram(queue: &Queue, counting: &Counting) -> Result<()> {
         .numbers([samples.count(), cleared])
         .divisor(slabs.len * slabs.inner)
         .divisor(slabs.inner)
-        .numbers([method.group_slabs, method.parts, method.slices, method.window, method.table_bits, plan.staged / 16]);
+        .numbers([method.group_slabs, method.parts, method.slices])
+        .numbers(method.shape)
+        .numbers([plan.staged / 16]);
     let [run, runs] = plan.runs(counting, queue.card.tuning.histogram.thread_bytes);
     kernel.constants.extend([method.threads, run, runs, method.table as usize]);
     let flags = [counting.weights.is_some(), method.by_value, slabs.inner > 1, method.group_slabs > 1];

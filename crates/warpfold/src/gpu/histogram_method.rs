@@ -9,8 +9,13 @@ use crate::model::tally::Counting;
 const MOST_BLOCK_SAMPLES: usize = 1 << 31;
 /// A table's copies stop growing once there are only so many samples for each.
 const SAMPLES_A_COPY: usize = 8;
+/// Packed counters are dealt out to slices in rows of this many.
+const DEALT: usize = 64;
 /// A slot of the cache has an owner beside its amount.
 const OWNER_BYTES: usize = 8;
+
+/// For the copies of the counter past a window.
+pub const SPARE_BYTES: usize = 32 * 16;
 
 /// `Method` in `histogram.cuh`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,10 +35,8 @@ pub struct Method {
     pub group_slabs: usize,
     pub parts: usize,
     pub slices: usize,
-    /// The counters of a block.
-    pub window: usize,
-    /// There are 2^this copies of each counter, or slots of the cache.
-    pub table_bits: usize,
+    /// A `wf::TableShape`.
+    pub shape: [usize; 3],
     pub table_bytes: usize,
 }
 
@@ -49,17 +52,20 @@ impl Method {
         let (Slabs { outer, len, inner }, amount) = (counting.slabs, amount_bytes(counting));
         let by_value = Self::suits_values(counting, room);
         let (slab_len, counters) = (len * inner, inner * if by_value { 256 } else { counting.bins.count() });
-        let [slices, packed_slices] = [amount, 1].map(|bytes| counters.div_ceil((room - staged) / bytes / 4 * 4));
+        let (plain_slices, dealt_rows) = (counters.div_ceil((room - staged) / amount), dealt_rows(counters));
+        let packed_slices = DEALT.div_ceil(((room - staged) / dealt_rows).max(1));
         let table = match counting.weights {
-            _ if slab_len < counters && (slices > 1 || outer > 1) => Table::Cached,
-            None if slices > tuning.most_slices && packed_slices <= tuning.most_passes => Table::Packed,
-            _ if slices <= tuning.most_passes => Table::Replicated,
+            _ if slab_len < counters && (plain_slices > 1 || outer > 1) => Table::Cached,
+            _ if plain_slices == 1 => Table::Replicated,
+            // Under skew, one slice's weights would all queue on a few multiprocessors.
+            None if plain_slices <= tuning.most_slices => Table::Replicated,
+            None if packed_slices <= tuning.most_packed_slices => Table::Packed,
             _ => Table::Cached,
         };
 
-        let (mut group_slabs, mut slices, mut table_bits) = (1, slices, 0);
-        let small_room = (room / tuning.small_blocks).saturating_sub(staged);
-        let (window, table_bytes) = match table {
+        let (mut group_slabs, mut slices) = (1, plain_slices);
+        let small_room = (room / tuning.small_blocks).min(tuning.small_bytes).saturating_sub(staged);
+        let (window, detail, table_bytes) = match table {
             Table::Replicated => {
                 if slab_len < tuning.group_samples {
                     group_slabs =
@@ -70,21 +76,22 @@ impl Method {
                 let copies_room =
                     if group_slabs > 1 || outer > limits.multiprocessors { small_room } else { room - staged };
                 let copies = (copies_room.min(tuning.copied_bytes) / amount).min(samples / SAMPLES_A_COPY) / window;
-                table_bits = copies.clamp(1, 32).ilog2() as usize;
-                (window, (window << table_bits) * amount)
+                let detail = copies.clamp(1, 32).ilog2() as usize;
+                (window, detail, ((window + 1) << detail) * amount)
             }
             Table::Packed => {
                 slices = packed_slices;
-                let window = counters.div_ceil(slices).next_multiple_of(4);
-                (window, window)
+                let detail = DEALT.div_ceil(slices);
+                let window = dealt_rows * detail;
+                (window, detail, window)
             }
             Table::Cached => {
                 (group_slabs, slices) = (outer, 1);
-                table_bits = ((room - staged) / tuning.small_blocks / (OWNER_BYTES + amount)).ilog2() as usize;
-                (outer * counters, (OWNER_BYTES + amount) << table_bits)
+                let detail = ((room - staged).min(tuning.small_bytes) / (OWNER_BYTES + amount)).ilog2() as usize;
+                (0, detail, (OWNER_BYTES + amount) << detail)
             }
         };
-        let resident = if table_bytes <= small_room { tuning.small_blocks } else { 1 };
+        let resident = if table_bytes <= small_room + SPARE_BYTES { tuning.small_blocks } else { 1 };
         let threads = tuning.threads / resident;
 
         // Blocks run in waves, and each pays for its table whatever its samples.
@@ -94,8 +101,23 @@ impl Method {
         let choices = (1..=8).map(|waves| (waves * slots / columns).min(samples / (16 * threads)).max(fewest));
         let parts = choices.min_by_key(|parts| (columns * parts).div_ceil(slots) * (samples / parts + overhead));
         let parts = parts.unwrap_or(fewest);
-        Self { table, by_value, threads, resident, group_slabs, parts, slices, window, table_bits, table_bytes }
+        Self {
+            table,
+            by_value,
+            threads,
+            resident,
+            group_slabs,
+            parts,
+            slices,
+            shape: [counters, window, detail],
+            table_bytes,
+        }
     }
+}
+
+/// An odd number of words, so that the columns start in different banks.
+fn dealt_rows(counters: usize) -> usize {
+    4 * (counters.div_ceil(4 * DEALT) | 1)
 }
 
 fn amount_bytes(counting: &Counting) -> usize {

@@ -102,6 +102,7 @@ pub struct HistogramTuning {
     /// On a multiprocessor: one block, or several if their tables are small.
     pub threads: usize,
     pub small_blocks: usize,
+    pub small_bytes: usize,
     /// What a thread loads in each step.
     pub thread_bytes: usize,
     /// The most that a multiprocessor's blocks take. Loads in flight need the rest.
@@ -111,7 +112,7 @@ pub struct HistogramTuning {
     /// Beyond this many slices, counters are packed into bytes.
     pub most_slices: usize,
     /// Beyond this many, reading the samples again costs more than adding to global memory.
-    pub most_passes: usize,
+    pub most_packed_slices: usize,
     /// Shorter slabs are grouped, up to this many samples.
     pub group_samples: usize,
     /// Of a guide.
@@ -136,12 +137,13 @@ impl Tuning {
         histogram: HistogramTuning {
             threads: 1024,
             small_blocks: 4,
+            small_bytes: 48 << 10,
             thread_bytes: 64,
-            shared_bytes: 192 << 10,
+            shared_bytes: 212 << 10,
             copied_bytes: 128 << 10,
-            most_slices: 2,
-            most_passes: 12,
-            group_samples: 1 << 17,
+            most_slices: 8,
+            most_packed_slices: 6,
+            group_samples: 1 << 15,
             cells_a_bin: 16,
         },
         segments: SegmentTuning {

@@ -47,7 +47,8 @@ pub struct Cells {
     pub origin: f64,
     pub scale: f64,
     pub origin_bits: i32,
-    pub shift: u32,
+    /// In units of 2^-32.
+    pub bits_scale: u32,
 }
 
 pub fn check_bin_count(count: usize) -> Result<()> {
@@ -109,12 +110,13 @@ impl Spacing {
             by_bits,
         });
 
-        // The steps of a search are the logarithm of how many edges share a cell.
+        // Edges that share a cell cost a search, whose steps are the logarithm of their number.
         let [even, by_bits] = guides.map(|guide| {
-            let (cells, reach) = (guide.cut(8 * edges.len()), finite.len().div_ceil(SAMPLED_GAPS).max(1));
+            let (cells, reach) =
+                (guide.cut((8 * edges.len()).min(MAX_BINS)), finite.len().div_ceil(SAMPLED_GAPS).max(1));
             let pairs = finite.iter().step_by(reach).zip(finite.iter().step_by(reach).skip(1));
             let apart = pairs.map(|(low, high)| cells.of(value(high)) - cells.of(value(low)));
-            apart.map(|apart| (4 * reach / (4 * apart).max(1)).max(1).ilog2()).sum::<u32>()
+            apart.filter(|&apart| apart < reach).map(|apart| 1 + (reach / apart.max(1)).ilog2()).sum::<u32>()
         });
         Ok(Self::Guided(guides[usize::from(by_bits < even)]))
     }
@@ -127,19 +129,33 @@ impl Guide {
         // These stay finite in f32 too, so that no cell is NaN.
         let (origin, scale) = (self.low.clamp(-1e38, 1e38), (count - 1) as f64 / (self.high - self.low));
         let scale = if scale > 0.0 { scale.clamp(1e-37, 1e37) } else { 1.0 };
-        let shift = (bits_apart / count + 1).next_power_of_two().ilog2();
-        Cells { count, by_bits: self.by_bits, origin, scale, origin_bits, shift }
+        let bits_scale = ((count << 32) / (bits_apart + 1)).min(u32::MAX as usize) as u32;
+        Cells { count, by_bits: self.by_bits, origin, scale, origin_bits, bits_scale }
     }
 }
 
 impl Cells {
     /// It never falls as `value` rises.
-    #[inline(always)]
     pub fn of(&self, value: f64) -> usize {
-        let cell = match self.by_bits {
-            true => (((value as f32).to_bits() as i32).max(self.origin_bits) - self.origin_bits) as usize >> self.shift,
-            false => ((value - self.origin) * self.scale) as u32 as usize,
-        };
-        cell.min(self.count - 1)
+        self.of_each([value])[0] as usize
+    }
+
+    #[inline(always)]
+    pub fn of_each<const N: usize>(&self, values: [f64; N]) -> [u32; N] {
+        let (mut cells, last) = ([0; N], self.count as u32 - 1);
+        if self.by_bits {
+            for (cell, value) in cells.iter_mut().zip(values) {
+                let bits = ((value as f32).to_bits() as i32).max(self.origin_bits);
+                *cell = ((((bits - self.origin_bits) as u64 * u64::from(self.bits_scale)) >> 32) as u32).min(last);
+            }
+        } else {
+            for (cell, value) in cells.iter_mut().zip(values) {
+                let place = (value - self.origin) * self.scale;
+                let place = if place > 0.0 { place } else { 0.0 };
+                // Adding 2^52 leaves the nearest whole number in the low bits.
+                *cell = (if place < last.into() { place } else { last.into() } + (1u64 << 52) as f64).to_bits() as u32;
+            }
+        }
+        cells
     }
 }

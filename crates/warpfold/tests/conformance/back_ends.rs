@@ -69,6 +69,7 @@ fn emulator(width: u32) -> &'static Card {
             (tuning.reduce.max_blocks, tuning.segments.least_share, tuning.segments.max_helpers) = (5, 512, 64);
             (tuning.axis.max_row_parts, tuning.axis.column_blocks, tuning.wide.group) = (40, 9, 4);
             (tuning.scan.threads, tuning.scan.thread_bytes, tuning.scan.radix) = (128, 48, 3);
+            tuning.histogram.most_slices = 1;
         }
         warpfold_emulator::card(width, tuning)
     })
