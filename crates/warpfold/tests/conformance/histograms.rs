@@ -185,7 +185,7 @@ fn around_every_edge(rig: &Rig, dtype: DType, round: usize) -> Result<Outcome> {
     let marks = ruler.edges.iter().copied().chain(specials).chain([false, true].map(|top| oracle::bound(dtype, top)));
     let mut samples = Vec::from_iter(marks.flat_map(|mark| oracle::neighbours(mark, dtype)));
     // Enough that bytes are counted by value.
-    samples = samples.repeat(if round % 3 == 0 { 2_000usize.div_ceil(samples.len()) } else { 1 });
+    samples = samples.repeat(if round.is_multiple_of(3) { 2_000usize.div_ceil(samples.len()) } else { 1 });
     rng.shuffle(&mut samples);
     ruler.run_flat(rig, &hold(rig, dtype, samples, round % 2)?, None)
 }
@@ -257,7 +257,7 @@ fn weighted(rig: &Rig, dtype: DType, count: usize) -> Result<Outcome> {
 
 fn weights_of_every_type_add_up(rig: &Rig) -> Result<()> {
     let half = |dtype: &DType| {
-        !rig.back_end.emulated() || (*dtype as usize / 2 % 2 == 0) == (rig.back_end == BackEnd::Emulator(32))
+        !rig.back_end.emulated() || (*dtype as usize / 2).is_multiple_of(2) == (rig.back_end == BackEnd::Emulator(32))
     };
     for dtype in DType::ALL.into_iter().filter(half) {
         let [found, expected] = weighted(rig, dtype, 30_003)?;
