@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import io
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +31,22 @@ def read(path: Path) -> NDArray[Any]:
     if path.suffix == ".npy":
         return np.asarray(np.load(path))
     image = ImageOps.exif_transpose(Image.open(path))
-    has_levels = image.mode in ("L", "LA", "RGB", "RGBA", "I", "F") or image.mode.startswith("I;16")
-    return np.array(image if has_levels else image.convert("RGBA" if image.has_transparency_data else "RGB"))
+    if image.mode == "I" or image.mode.startswith("I;16"):
+        levels = np.array(image)
+        return levels.astype("u2") if (levels.astype("u2") == levels).all() else levels
+    plain = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    return np.array(image if image.mode == "F" else image.convert(plain + "A" * image.has_transparency_data))
+
+
+def write(image: NDArray[Any], path: Path) -> None:
+    """Encodes it first, so that a format that cannot hold it leaves the file as it was."""
+    encoded = io.BytesIO()
+    encoded.name = path.name
+    if path.suffix == ".npy":
+        np.save(encoded, image)
+    else:
+        Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image).save(encoded)
+    path.write_bytes(encoded.getvalue())
 
 
 def main() -> None:
@@ -60,10 +75,8 @@ def main() -> None:
     print(f"Equalised {colours.shape[2]} channels of {image.shape[1]} x {image.shape[0]} on {device}, as NumPy does.")
 
     try:
-        if options.result and options.result.suffix == ".npy":
-            np.save(options.result, image)
-        elif options.result:
-            Image.fromarray(image).save(options.result)
+        if options.result:
+            write(image, options.result)
     except (OSError, ValueError, TypeError) as error:
         parser.error(f"cannot write {options.result}: {error}")
 

@@ -50,3 +50,10 @@ def test_what_is_not_an_image_is_refused_by_name(tmp_path):
     np.save(tmp_path / "floats.npy", np.ones((2, 2)))
     assert "8- or 16-bit pixels, but it is float64" in equalise(tmp_path / "floats.npy").stderr
     assert "cannot read" in equalise(tmp_path / "missing.png").stderr
+
+
+def test_a_result_that_cannot_be_encoded_leaves_the_file_alone(tmp_path):
+    Image.new("L", (3, 2)).save(tmp_path / "keyed.png", transparency=0)
+    (tmp_path / "kept.jpg").write_text("kept")
+    assert "cannot write mode LA as JPEG" in equalise(tmp_path / "keyed.png", tmp_path / "kept.jpg").stderr
+    assert (tmp_path / "kept.jpg").read_text() == "kept"

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from conftest import module
+from conftest import Lib, module
 from reference import DTYPES, assert_same
 from test_streams import capture
 
@@ -73,6 +73,17 @@ def test_a_range_of_any_two_types_gives_numpys_edges():
         x = np.ones(1, dtype)
         for ends in [(low(a), high(b)) for low in kinds for high in kinds for a, b in [(1.1, 99.7), (3, 3)]]:
             assert_same(wf.histogram(x, 7, ends)[1], np.histogram_bin_edges(x, 7, ends))
+
+
+def test_a_python_number_is_compared_in_the_type_of_the_other_end():
+    ends = np.float32(0.1), 0.1
+    assert_same(wf.histogram([0.0], 3, ends)[1], np.histogram_bin_edges([0.0], 3, ends))
+
+
+def test_edges_come_back_in_the_library_of_the_samples(lib):
+    other = Lib({"numpy": "torch-cpu", "torch-cpu": "numpy", "cupy": "torch-cuda", "torch-cuda": "cupy"}[lib.name])
+    found = wf.histogram(lib.put([1.0, 5, 6]), other.put([0.0, 4, 9]))
+    assert [lib.get(it).tolist() for it in found] == [[1, 2], [0, 4, 9]]
 
 
 def test_bfloat16_samples_get_f32_edges_from_a_range_of_floats():

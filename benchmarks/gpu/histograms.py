@@ -153,6 +153,7 @@ def rows() -> dict[str, Callable[[], Row]]:
         "histogram u8, 3 channels": row(_other, "u1", 256, (-1, 3), 0),
         "histogram, 64 bins, 128 columns": row(_other, "f4", 64, (-1, 128), 0),
         "histogram, 16 bins, rows of 256": row(_other, "f4", 16, (-1, 256), 1),
+        "histogram, 1024 edges, rows of 2^14": row(_other, "f4", lambda: _squares(1024), (-1, 2**14), 1),
         "histogram, 256 bins, rows of 2^18": row(_other, "f4", 256, (-1, 2**18), 1),
     }
     jobs = [("bincount", 256), ("even", 256), ("even", 2048), ("edges", 256), ("edges", 2048), ("weighted", 256)]

@@ -51,6 +51,8 @@ def histogram(
             if isinstance(bins, _LISTS):
                 host, host_view = edges, view
                 edges, view = library.read(place_list(host, "edges", library, call[1], call[-1]), "bins")
+            elif type(library_of(edges)) is not type(library) and view[-1] == call[2][-1]:
+                edges, view = library.read(library.place(edges, call[1]), "bins")
             counts = _native.histogram_edges(call, view, host_view, bool(density))
     return counts if out is None else written(out), edges
 

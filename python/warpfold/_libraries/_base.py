@@ -34,7 +34,7 @@ class Library(ABC):
 
     @abstractmethod
     def place(self, host: NDArray[Any], like: Any) -> Any:
-        """`host` on the device of `like`."""
+        """A NumPy array, or another library's that is already there, as this library's on the device of `like`."""
 
     @abstractmethod
     def current_stream(self, card: int) -> int:

@@ -37,7 +37,7 @@ class NumPy(Library):
         return array, address_of(array)
 
     def place(self, host: NDArray[Any], like: Any) -> Any:
-        return host
+        return np.asarray(host)
 
     def current_stream(self, card: int) -> int:
         return 0

@@ -47,7 +47,9 @@ pub unsafe fn histogram(counting: &Counting) -> Result<()> {
 unsafe fn histogram_in<T: Total>(counting: &Counting) -> Result<()> {
     let (Slabs { outer, len, inner }, bins, zero) = (counting.slabs, counting.bins.count(), 0u8.cast::<T>());
     let (slab_len, slab_span) = (len * inner, inner * bins);
-    let by_value = counting.samples.dtype.size() == 1 && len >= FEWEST_BY_VALUE;
+    let by_value = counting.samples.dtype.size() == 1
+        && len >= FEWEST_BY_VALUE
+        && (bins >= 256 || inner * 256 * size_of::<T>() <= COPIED_BYTES);
     let span = if by_value { 256 } else { bins };
     let copies = (COPIED_BYTES / size_of::<T>()).min(slab_len / SAMPLES_A_COUNTER) / (inner * span);
     let copies = 1 << copies.clamp(1, MOST_COPIES).ilog2();

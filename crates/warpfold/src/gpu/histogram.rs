@@ -46,9 +46,12 @@ impl Plan {
         let room = (limits.shared_bytes - SPARE_BYTES).min(tuning.shared_bytes);
         let (mut cells, mut staged, mut need) = (None, 0, Need::default());
         if let Bins::Edges(edges, Spacing::Guided(guide)) = counting.bins {
-            let wanted = (tuning.cells_a_bin * bins).min(counting.samples.count() / 16).max(4).next_power_of_two();
+            // Each block copies the guide, so it stays small beside the samples of a group.
+            let samples =
+                (counting.slabs.len * counting.slabs.inner).max(tuning.group_samples).min(counting.samples.count());
+            let wanted = (tuning.cells_a_bin * bins).min(samples / 8).max(4).next_power_of_two();
             let edge_bytes = bins * key_type(counting.samples.dtype, edges.dtype).size();
-            let is_staged = edge_bytes <= room / 3 && !Method::suits_values(counting, room);
+            let is_staged = edge_bytes <= room / 3 && bins <= samples && !Method::suits_values(counting, room);
             let guide_room = if edge_bytes <= room / 16 { room * 2 / 3 } else { room / 3 };
             let count = wanted.min(if is_staged { items_in(guide_room, 4) } else { MOST_CELLS });
             cells = Some(guide.cut(count));

@@ -42,6 +42,12 @@ fn beside_float(dtype: DType) -> DType {
 }
 
 impl Bound {
+    /// Its value in a comparison: a Python number takes the other's float type.
+    fn beside(self, other: Self) -> Scalar {
+        let float = other.dtype.filter(|dtype| self.dtype.is_none() && dtype.kind() == Kind::Float);
+        float.map_or(self.value, |dtype| Scalar::Float(rounded(self.value.parts().0, beside_float(dtype))))
+    }
+
     fn plus(self, amount: f64) -> Self {
         let dtype = self.dtype.map(beside_float);
         Self { value: Scalar::Float(rounded(self.value.parts().0 + amount, dtype.unwrap_or(DType::F64))), dtype }
@@ -55,12 +61,9 @@ impl Linspace {
         let is_real = |bound: &Bound| !matches!(bound.value, Scalar::Complex(..));
         ensure!(range.iter().all(is_real), Type, "range must be real, not ({low}, {high})");
         ensure!(low.parts().0.is_finite() && high.parts().0.is_finite(), Value, "range ({low}, {high}) is not finite");
-        ensure!(
-            low.order(high) != Some(Ordering::Greater),
-            Value,
-            "range must not decrease, but it is ({low}, {high})"
-        );
-        if low.order(high) == Some(Ordering::Equal) {
+        let order = range[0].beside(range[1]).order(range[1].beside(range[0]));
+        ensure!(order != Some(Ordering::Greater), Value, "range must not decrease, but it is ({low}, {high})");
+        if order == Some(Ordering::Equal) {
             range = [range[0].plus(-0.5), range[1].plus(0.5)];
         }
 
@@ -109,7 +112,8 @@ impl Linspace {
         let Self { count, start, stop, dtype, .. } = self;
         Err(error!(
             Value,
-            "too many bins for the range: {dtype} cannot hold {count} rising edges from {start:?} to {stop:?}"
+            "too many bins for the range: {dtype} cannot hold {count} rising edges from {start:?} to {stop:?}; \
+             ask for fewer, or give the edges in a wider type"
         ))
     }
 }

@@ -15,8 +15,8 @@ pub fn histogram_shape(queue: &Queue, tally: &Tally, bins: usize) -> Result<Shap
     tally.check(queue.device())?;
     check_bin_count(bins)?;
     let shape = tally.result_shape(bins)?;
-    // Edges take up to 8 bytes each, and the CPU searches a copy of them.
-    let bytes = tally.result_bytes(&shape).saturating_add(if tally.is_bincount { 0 } else { 16 * bins });
+    // The CPU searches a copy of the edges, and widens integers to 16 bytes for it.
+    let bytes = tally.result_bytes(&shape).saturating_add(if tally.is_bincount { 0 } else { 24 * bins });
     let fits = if matches!(queue, Queue::Cpu) { cpu::memory::could_hold(bytes) } else { bytes <= isize::MAX as usize };
     ensure!(fits, Memory, "histograms of shape {shape} need {bytes} bytes, more than {} has", queue.device());
     Ok(shape)

@@ -36,7 +36,8 @@ pub struct Bins<'a, T> {
 }
 
 impl<'a, T: Element> Bins<'a, T> {
-    /// So many bins of one width over `range`. The edges are NumPy's: of type `T` if that is a float, else `f64`.
+    /// So many bins of one width over `range`. The edges are NumPy's: `f64` for integers, `f32` for `bf16`, and
+    /// otherwise of type `T`.
     pub fn even(context: &Context, count: usize, range: RangeInclusive<f64>) -> Result<Self> {
         let range = [range.start(), range.end()].map(|&end| Bound { value: Scalar::Float(end), dtype: None });
         Self::from_range(context, count, Some(range), &array_of::<T>(context.device(), 0, []))

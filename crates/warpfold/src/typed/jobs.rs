@@ -33,6 +33,18 @@ impl Context {
         self.allocate(item_count::<T>(shape))
     }
 
+    /// Gives `job` a new buffer for results of `shape`, and runs it.
+    pub(super) fn run_to_new<T: Item>(
+        &self,
+        shape: &Shape,
+        mut job: Job<'static>,
+        run: impl FnOnce(Job<'static>) -> Result<()>,
+    ) -> Result<Buffer<T>> {
+        let mut out = self.allocate_results(shape)?;
+        job.results.push(self.shaped::<T>(out.raw_mut(), shape)?);
+        run(job).map(|()| out)
+    }
+
     /// `out`, and if it is a plain list of items, as results of `shape` in C order.
     pub(super) fn shaped<T: Laned>(&self, out: Raw, shape: &Shape) -> Result<Array> {
         let out = self.admit("out", out)?;

@@ -59,10 +59,11 @@ impl Context {
         axes: &[isize],
         op: O,
     ) -> Result<Buffer<Reduced<X, O>>> {
-        let (job, checked) = self.axis_job(x, axes, op.request())?;
-        let mut out = self.allocate_results(&self.on_queue(|queue| reduce_shape(queue, &job, checked))?)?;
-        self.reduce_axes_into(x, axes, op, &mut out)?;
-        Ok(out)
+        let (job, axes) = self.axis_job(x, axes, op.request())?;
+        self.on_queue(|queue| {
+            // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
+            self.run_to_new(&reduce_shape(queue, &job, axes)?, job, |job| unsafe { reduce(queue, job, axes) })
+        })
     }
 
     /// As [`reduce_axes`](Self::reduce_axes), into `out`, which has the results' shape or holds them in C order.
@@ -111,11 +112,12 @@ impl Context {
         segments: &Segments,
         op: O,
     ) -> Result<Buffer<Reduced<X, O>>> {
-        let (job, _) = self.segment_job(x, segments, op.request())?;
-        let mut out =
-            self.allocate_results(&self.on_queue(|queue| segment_reduce_shape(queue, &job, &segments.offsets))?)?;
-        self.segment_reduce_into(x, segments, op, &mut out)?;
-        Ok(out)
+        let (job, rules) = self.segment_job(x, segments, op.request())?;
+        self.on_queue(|queue| {
+            // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
+            let run = |job| unsafe { segment_reduce(queue, job, &segments.offsets, &rules) };
+            self.run_to_new(&segment_reduce_shape(queue, &job, &segments.offsets)?, job, run)
+        })
     }
 
     /// As [`segment_reduce`](Self::segment_reduce), into `out`, which has the results' shape or holds them in C

@@ -202,13 +202,10 @@ impl Context {
     }
 
     fn scan_to_new<T: Item, R: Element>(&self, x: Raw, path: Path, request: Request<R>) -> Result<Buffer<T>> {
-        let (mut job, along, rules) = self.scan_job::<T, R>(x, path, request)?;
+        let (job, along, rules) = self.scan_job::<T, R>(x, path, request)?;
         self.on_queue(|queue| {
-            let shape = scan_shape(queue, &job, &along)?;
-            let mut out = self.allocate_results(&shape)?;
-            job.results.push(self.shaped::<T>(out.raw_mut(), &shape)?);
             // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
-            unsafe { scan(queue, job, &along, rules) }.map(|()| out)
+            self.run_to_new(&scan_shape(queue, &job, &along)?, job, |job| unsafe { scan(queue, job, &along, rules) })
         })
     }
 

@@ -267,7 +267,7 @@ fn weights_of_every_type_add_up(rig: &Rig) -> Result<()> {
 }
 
 /// Shapes, the axes to count along, and bins: channels, batches, and tables of each method.
-const LAYOUTS: [(&[usize], &[usize], usize); 12] = [
+const LAYOUTS: [(&[usize], &[usize], usize); 13] = [
     (&[150, 451, 3], &[0, 1], 256),
     (&[5, 40_003], &[1], 100),
     (&[3_001, 37], &[1], 5),
@@ -280,6 +280,7 @@ const LAYOUTS: [(&[usize], &[usize], usize); 12] = [
     (&[9, 2_000], &[0], 64),
     (&[6, 0, 4], &[1], 3),
     (&[5, 7], &[], 4),
+    (&[1_030, 70], &[0], 3),
 ];
 
 fn along_axes(rig: &Rig, round: usize) -> Result<Outcome> {
@@ -296,6 +297,8 @@ fn along_axes(rig: &Rig, round: usize) -> Result<Outcome> {
     }
     let ruler = if round % 5 < 2 {
         Ruler::integers(bins)
+    } else if round % 5 == 2 {
+        Ruler::of_edges(rig, DType::I32, &Vec::from_iter((0..=bins as i128).map(Scalar::Int)), Placement::Aligned)?
     } else {
         Ruler::even(rig, bins, [weak(0.0), weak(bins as f64)], dtype)?.unwrap()
     };
