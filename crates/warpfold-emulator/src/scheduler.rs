@@ -1,8 +1,9 @@
 //! Runs one launch. Each GPU thread is a fiber, which runs until it must wait for others.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
@@ -16,6 +17,8 @@ use crate::memory::Memory;
 pub const SHARED_BYTES: usize = 48 << 10;
 /// Enough for a block that waits on others to meet every order.
 const RESIDENT_BLOCKS: usize = 8;
+/// Larger blocks are fewer, for want of stacks.
+const RESIDENT_THREADS: usize = 2048;
 const STACK_BYTES: usize = 64 << 10;
 
 /// A loaded kernel.
@@ -53,7 +56,12 @@ struct Thread {
 
 thread_local! {
     static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
-    static STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Each stack takes two of the process's 65,530 memory maps, so all threads share the idle ones.
+fn idle_stacks() -> MutexGuard<'static, Vec<DefaultStack>> {
+    static STACKS: Mutex<Vec<DefaultStack>> = Mutex::new(Vec::new());
+    STACKS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn current() -> &'static Thread {
@@ -109,7 +117,7 @@ impl Drop for Fiber {
         if let Some(mut coroutine) = self.coroutine.take() {
             // SAFETY: the frames that a fault leaves behind own nothing.
             unsafe { coroutine.force_reset() };
-            STACKS.with_borrow_mut(|stacks| stacks.push(coroutine.into_stack()));
+            idle_stacks().push(coroutine.into_stack());
         }
     }
 }
@@ -140,7 +148,7 @@ impl Launch<'_> {
         rng.shuffle(&mut waiting);
         let mut resident = Vec::new();
         loop {
-            while resident.len() < RESIDENT_BLOCKS
+            while resident.len() < RESIDENT_BLOCKS.min(RESIDENT_THREADS / self.grid.threads as usize)
                 && let Some(index) = waiting.pop()
             {
                 resident.push(self.start_block(index));
@@ -175,7 +183,7 @@ impl Launch<'_> {
                 memory: self.memory,
                 shared_bytes: if self.grid.shared_bytes > 0 { self.grid.shared_bytes as usize } else { SHARED_BYTES },
             });
-            let stack = STACKS.with_borrow_mut(Vec::pop);
+            let stack = idle_stacks().pop();
             let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("the host has room for a stack"));
             let coroutine = Coroutine::with_stack(stack, move |yielder, ()| {
                 current().yielder.set(yielder);

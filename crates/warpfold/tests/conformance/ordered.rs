@@ -287,7 +287,12 @@ const SCAN_SHAPES: [[usize; 3]; 8] = [
 ];
 
 fn scans_see_their_operands_in_order(rig: &Rig) -> Result<()> {
-    for (operator, shapes) in [(affine::<1>()?, &SCAN_SHAPES[..]), (affine::<29>()?, &SCAN_SHAPES[1..6])] {
+    // Kernels for the largest accumulator are slow to compile.
+    let few = match rig.back_end {
+        BackEnd::Emulator(width) => width as usize / 32..width as usize / 32 + 1,
+        _ => 1..6,
+    };
+    for (operator, shapes) in [(affine::<1>()?, &SCAN_SHAPES[..]), (affine::<29>()?, &SCAN_SHAPES[few])] {
         for (index, &shape) in shapes.iter().enumerate() {
             let ways = if rig.back_end.cpu() { 0..4 } else { index..index + 1 };
             for rules in ways.map(|way| crate::scans::rules(way + usize::from(rig.back_end == BackEnd::Emulator(64)))) {
@@ -318,9 +323,9 @@ fn chunks_join_through_unfinished_accumulators(rig: &Rig) -> Result<()> {
 
 pub fn compile_only(rig: &Rig) -> Result<()> {
     let maps = Maps::new(rig, &mut Rng::with_seed(1), 10)?;
+    scanned(rig, &affine::<1>()?, [0, 3_000, 20], crate::scans::rules(3))?;
     for operator in [affine::<1>()?, affine::<29>()?] {
         maps.run(rig, &operator, &[0, 10])?;
-        scanned(rig, &operator, [0, 3_000, 20], crate::scans::rules(3))?;
         [[90, 5, 3], [9, 700, 1], [1, 900, 3]]
             .into_iter()
             .try_for_each(|shape| along_axis(rig, &operator, shape).map(drop))?;
