@@ -145,25 +145,16 @@ unsafe fn add_each<T: Arithmetic, P: Place>(
     // Dropped samples go here, with no branch.
     let mut waste = [0u8.cast::<T>(); MOST_COPIES];
     let (table, waste) = (table.as_mut_ptr(), waste.as_mut_ptr());
-    let mut counter_of = |place: P, copy: usize| {
+    let mut add = |index: usize, copy: usize, place: P| {
         let counters = table.wrapping_add(next_histogram() + place.into() as usize * copies);
-        select_unpredictable(place.is_dropped(), waste, counters).wrapping_add(copy)
+        let counter = select_unpredictable(place.is_dropped(), waste, counters).wrapping_add(copy & (copies - 1));
+        // SAFETY: the caller promises the counters.
+        unsafe { *counter = Arithmetic::add(*counter, amount(index)) };
     };
-    let groups = if copies == MOST_COPIES { places.as_chunks::<MOST_COPIES>().0 } else { &[] };
-    // SAFETY: the caller promises the counters.
-    unsafe {
-        // A group goes to different copies, so all its loads may come before its stores.
-        for (group, places) in groups.iter().enumerate() {
-            let mut updates = [(waste, 0u8.cast()); MOST_COPIES];
-            for (copy, update) in updates.iter_mut().enumerate() {
-                let counter = counter_of(places[copy], copy);
-                *update = (counter, Arithmetic::add(*counter, amount(group * MOST_COPIES + copy)));
-            }
-            updates.into_iter().for_each(|(counter, sum)| *counter = sum);
-        }
-        for (index, &place) in places.iter().enumerate().skip(groups.len() * MOST_COPIES) {
-            let counter = counter_of(place, index & (copies - 1));
-            *counter = Arithmetic::add(*counter, amount(index));
-        }
+    // In groups, so that each copy's number is a constant.
+    let (groups, rest) = places.as_chunks::<MOST_COPIES>();
+    for (group, places) in groups.iter().enumerate() {
+        (0..MOST_COPIES).for_each(|copy| add(group * MOST_COPIES + copy, copy, places[copy]));
     }
+    rest.iter().enumerate().for_each(|(copy, &place)| add(groups.len() * MOST_COPIES + copy, copy, place));
 }
