@@ -63,9 +63,9 @@ def axis_list(axis: Any, rank: int) -> list[int] | None:
     return None if rank == 0 and given is not axis and axes[0] in (0, -1) else axes
 
 
-def place_list(host: Any, name: str, library: Library, x: Any, stream: int) -> Any:
-    """Puts the array that was made of a list on the device of `x`."""
-    card = library.read(x, "x")[1][-1]
+def place_list(host: Any, name: str, call: Call | Counting) -> Any:
+    """Puts the array that was made of a list on the device of the call."""
+    library, x, card, stream = call[0], call[1], call[2][-1], call[-1]
     if card != HOST and _native.is_capturing(card, stream):
         raise ValueError(f"graph capture cannot upload a list of {name}: put them on the card before the capture")
     return library.place(host, x)

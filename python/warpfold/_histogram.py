@@ -50,7 +50,7 @@ def histogram(
             host_view = None
             if isinstance(bins, _LISTS):
                 host, host_view = edges, view
-                edges, view = library.read(place_list(host, "edges", library, call[1], call[-1]), "bins")
+                edges, view = library.read(place_list(host, "edges", call), "bins")
             elif type(library_of(edges)) is not type(library) and view[-1] == call[2][-1]:
                 edges, view = library.read(library.place(edges, call[1]), "bins")
             counts = _native.histogram_edges(call, view, host_view, bool(density))

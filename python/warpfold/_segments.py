@@ -86,7 +86,6 @@ def divide(segments: Any, check: bool, call: Call) -> tuple[Any, Division]:
 
 def _place_list(offsets: Any, check: bool, call: Call) -> tuple[Any, tuple[int, int] | None]:
     """Checks a list on the host, and puts it on the device of the call."""
-    library, x, *_, stream = call
     host, host_view = library_of(offsets).read(offsets, "offsets")
     reached = _native.check_offsets(host_view, bool(check), 0)
-    return place_list(host, "offsets", library, x, stream), reached
+    return place_list(host, "offsets", call), reached

@@ -3,7 +3,7 @@
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyInt, PyTuple};
-use warpfold::erased::{Array, Axis, DType, Scalar};
+use warpfold::erased::{Array, Axes, Axis, DType, Scalar};
 use warpfold::{Device, Error, ErrorKind};
 
 pyo3::create_exception!(warpfold, DeviceError, PyRuntimeError, "A missing driver or compiler, or a failed launch.");
@@ -40,6 +40,11 @@ pub fn array(view: &Bound<PyAny>) -> PyResult<Array> {
         return Err(PyTypeError::new_err("the array has no memory of its own: pass a plain, dense array"));
     }
     Ok(array)
+}
+
+/// The named axes of `array`, or else all.
+pub fn axes_of(array: &Array, axes: Option<&[isize]>) -> PyResult<Axes> {
+    axes.map_or(Ok(Axes::ALL), |axes| Axes::new(axes, array.layout.0.len()).map_err(raise))
 }
 
 /// An `int`, a `float` or a `complex`.

@@ -1,10 +1,10 @@
 //! The histograms.
 
 use pyo3::prelude::*;
-use warpfold::erased::{self, Array, Axes, Bins, Bound as End, Queue, Shape, Stream, Tally};
+use warpfold::erased::{self, Array, Bins, Bound as End, Queue, Shape, Stream, Tally};
 
 use crate::call::{Any, allocate, run};
-use crate::convert::{array, dtype, raise, scalar};
+use crate::convert::{array, axes_of, dtype, raise, scalar};
 
 /// A `Counting` of `_histogram.py`: the library, the samples, the views of them, of any weights and of any `out`, the
 /// axes, and a stream.
@@ -18,8 +18,7 @@ impl<'py> Counting<'py> {
     fn tally(&self, density: bool, is_bincount: bool) -> PyResult<(Queue, Tally)> {
         let Self(_, _, samples, weights, _, axes, stream) = self;
         let (samples, weights) = (array(samples)?, weights.as_ref().map(array).transpose()?);
-        let axes =
-            axes.as_ref().map_or(Ok(Axes::ALL), |axes| Axes::new(axes, samples.layout.0.len())).map_err(raise)?;
+        let axes = axes_of(&samples, axes.as_deref())?;
         let queue = Queue::new(samples.device, Stream(*stream)).map_err(raise)?;
         Ok((queue, Tally { samples, weights, axes, density, is_bincount }))
     }

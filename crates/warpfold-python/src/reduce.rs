@@ -2,14 +2,10 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use warpfold::erased::{self, Axes, Job, Offsets, Queue, SegmentRules, Stream};
+use warpfold::erased::{self, Offsets, Queue, SegmentRules, Stream};
 
 use crate::call::{Any, Call, Segments, run};
-use crate::convert::{array, raise, scalar};
-
-fn axes_of(job: &Job, axes: Option<Vec<isize>>) -> PyResult<Axes> {
-    axes.map_or(Ok(Axes::ALL), |axes| Axes::new(&axes, job.source.arrays[0].layout.0.len()).map_err(raise))
-}
+use crate::convert::{array, axes_of, raise, scalar};
 
 #[pyfunction]
 pub fn reduce<'py>(
@@ -19,7 +15,7 @@ pub fn reduce<'py>(
     keepdims: bool,
 ) -> PyResult<Option<Any<'py>>> {
     let (queue, mut job) = call.job()?;
-    let mut axes = axes_of(&job, axes)?;
+    let mut axes = axes_of(&job.source.arrays[0], axes.as_deref())?;
     axes.keep = keepdims;
     let shape = erased::reduce_shape(&queue, &job, axes).map_err(raise)?;
     let result = call.place_results(&mut job, &shape)?;
@@ -71,7 +67,7 @@ pub fn scratch_size(call: Call, axes: Option<Vec<isize>>, offsets: Option<&Any>)
     let (queue, job) = call.job()?;
     match offsets {
         Some(offsets) => erased::segment_reduce_scratch(&queue, &job, &Offsets::new(array(offsets)?).map_err(raise)?),
-        None => erased::reduce_scratch(&queue, job.clone(), axes_of(&job, axes)?),
+        None => erased::reduce_scratch(&queue, job.clone(), axes_of(&job.source.arrays[0], axes.as_deref())?),
     }
     .map_err(raise)
 }

@@ -29,6 +29,14 @@ impl Queue {
         }
     }
 
+    /// # Safety
+    ///
+    /// The queue must be valid.
+    unsafe fn is_capturing(&self) -> Result<bool> {
+        // SAFETY: the caller promises it.
+        Ok(matches!(self, Self::Gpu(queue) if unsafe { queue.card.driver.is_capturing(queue.stream)? }))
+    }
+
     /// Refuses to wait under graph capture. `cure` names the way round.
     ///
     /// # Safety
@@ -36,7 +44,7 @@ impl Queue {
     /// The queue must be valid.
     unsafe fn ensure_may_wait(&self, what: &str, cure: &str) -> Result<()> {
         // SAFETY: the caller promises it.
-        let is_capturing = matches!(self, Self::Gpu(queue) if unsafe { queue.card.driver.is_capturing(queue.stream)? });
+        let is_capturing = unsafe { self.is_capturing()? };
         ensure!(!is_capturing, Value, "{what} waits for the card, which graph capture forbids: {cure}");
         Ok(())
     }

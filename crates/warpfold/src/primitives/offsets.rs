@@ -42,7 +42,7 @@ impl Offsets {
             return Ok(());
         };
         // SAFETY: the caller promises a valid queue.
-        if !matches!(queue, Queue::Gpu(queue) if unsafe { queue.card.driver.is_capturing(queue.stream)? }) {
+        if !unsafe { queue.is_capturing()? } {
             // SAFETY: as above. This second pass finds the first offset past the end.
             unsafe { self.clone().check(queue, Some(count))? };
         }
