@@ -35,6 +35,12 @@ PEER(seg_sum_f32, const float* x, float* y, const int* o, i64 m) {
 PEER(seg_argmax_f32, const float* x, cub::KeyValuePair<int, float>* y, const int* o, i64 m) {
   return cub::DeviceSegmentedReduce::ArgMax(w, *wb, x, y, m, o, o + 1, s);
 }
+PEER(range_sum_f32, const float* x, float* y, const int* begins, const int* ends, i64 m) {
+  return cub::DeviceSegmentedReduce::Sum(w, *wb, x, y, m, begins, ends, s);
+}
+PEER(sort_pairs, const unsigned* k, unsigned* ko, const unsigned* v, unsigned* vo, i64 n, i64 bits) {
+  return cub::DeviceRadixSort::SortPairs(w, *wb, k, ko, v, vo, int(n), 0, int(bits), s);
+}
 PEER(rows_sum_f32, const float* x, float* y, i64 m, i64 k) {
   return cub::DeviceSegmentedReduce::Sum(w, *wb, x, y, m, int(k), s);
 }

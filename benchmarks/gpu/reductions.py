@@ -12,6 +12,7 @@ import warpfold as wf
 from warpfold import _native
 from warpfold._call import prepare
 from warpfold._libraries import library_of
+from warpfold._segments import divide
 
 from .. import answers, shapes
 from ..race import Call, Row
@@ -19,10 +20,10 @@ from . import cub
 from .card import COUNT, LEVEL, cub_library, first_call, items_of, scratch_limit, torch, uniform_f32
 
 
-def scratch(x: Any, op: str, offsets: Any = None, axes: list[int] | None = None) -> tuple[int, int]:
-    library = library_of(x)
-    view = None if offsets is None else library.read(offsets, "offsets")[1]
-    return _native.scratch_size(prepare(library, x, op, None, None, None), axes, view), scratch_limit(x)
+def scratch(x: Any, op: str, segments: Any = None, axes: list[int] | None = None) -> tuple[int, int]:
+    call = prepare(library_of(x), x, op, None, None, None)
+    division = None if segments is None else divide(segments, False, call)[1]
+    return _native.scratch_size(call, axes, division), scratch_limit(x)
 
 
 def _flat(op: str, dtype: str, share: float, cub_name: str) -> Row:

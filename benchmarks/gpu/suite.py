@@ -5,7 +5,7 @@ import functools
 import cupy as cp
 
 from ..race import Call, Suite
-from . import histograms, reductions, scans
+from . import histograms, namings, reductions, scans
 from .card import COUNT, torch, uniform_f32
 
 _BARE_READ = """
@@ -35,8 +35,11 @@ def suite(sweep: bool) -> Suite:
     copy = functools.partial(cp.empty_like(x).data.copy_from_device_async, x.data, x.nbytes)
     card = cp.cuda.runtime.getDeviceProperties(cp.cuda.Device().id)["name"].decode()
     versions = [f"CuPy {cp.__version__}", *([f"PyTorch {torch.__version__}"] if torch else [])]
-    rows = (
-        reductions.sweep_rows() | scans.sweep_rows() if sweep else reductions.rows() | scans.rows() | histograms.rows()
+    families = (
+        [reductions.sweep_rows, scans.sweep_rows]
+        if sweep
+        else [reductions.rows, namings.rows, scans.rows, histograms.rows]
     )
+    rows = {name: row for family in families for name, row in family().items()}
     ceilings: dict[str, tuple[Call, int]] = {"read": (bare_read, x.nbytes), "copy": (copy, 2 * x.nbytes)}
     return Suite(", ".join([card, *versions]), rows, _clock, ceilings)

@@ -6,7 +6,8 @@ from ._histogram import bincount, histogram
 from ._native import DeviceError
 from ._reduce import all, any, argmax, argmin, max, min, prod, reduce, sum
 from ._scan import cumprod, cumsum, scan, segment_scan
-from ._segments import Segments, segment_reduce
+from ._segment_reduce import reduce_by_key, segment_reduce
+from ._segments import Segments
 
 __version__ = _native.VERSION
 
@@ -26,6 +27,7 @@ __all__ = [
     "min",
     "prod",
     "reduce",
+    "reduce_by_key",
     "scan",
     "segment_reduce",
     "segment_scan",

@@ -15,8 +15,9 @@ Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None
 
 # The input's library, the input, its view, the operator, the code of `dtype`, `initial`, the view of `out`, a stream.
 Call: TypeAlias = tuple[Library, Any, View, str, int | None, complex | None, View | None, int]
-# The view of offsets, their first and last if they have been checked, and whether to check them now.
-Division: TypeAlias = tuple[View, tuple[int, int] | None, bool]
+# What the caller named segments by, the view of the offsets or begins, that of any order or ends, the items that they
+# reach if they have been checked, and whether to check them now.
+Division: TypeAlias = tuple[str, View, View | None, tuple[int, int] | None, bool]
 # The samples' library, the samples, the views of them, of any weights and of any `out`, the axes, a stream.
 Counting: TypeAlias = tuple[Library, Any, View, View | None, View | None, list[int] | None, int]
 
@@ -32,12 +33,12 @@ def prepare(library: Library, x: Any, op: str, initial: Any, dtype: Any, out: An
         op,
         None if dtype is None else code_of(dtype, "dtype"),
         None if initial is None else number(initial, "initial"),
-        None if out is None else _view_of_out(out),
+        None if out is None else view_of_out(out),
         library.current_stream(view[-1]),
     )
 
 
-def _view_of_out(out: Any) -> View:
+def view_of_out(out: Any) -> View:
     return library_of(out).write(out)
 
 
@@ -69,6 +70,21 @@ def place_list(host: Any, name: str, call: Call | Counting) -> Any:
     if card != HOST and _native.is_capturing(card, stream):
         raise ValueError(f"graph capture cannot upload a list of {name}: put them on the card before the capture")
     return library.place(host, x)
+
+
+def integer(value: Any, name: str) -> int:
+    try:
+        return operator.index(value.item() if hasattr(value, "item") else value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+
+
+def size(value: Any, name: str) -> int:
+    """`value` as a number of things."""
+    count = integer(value, name)
+    if not 0 <= count < 2**63:
+        raise ValueError(f"{name} must be from 0 to under 2^63, not {count}")
+    return count
 
 
 def number(value: Any, name: str) -> complex:

@@ -1,13 +1,12 @@
 """Histograms, over edges or over integers."""
 
-import operator
 from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._call import Axis, Counting, axis_list, number, place_list, written
+from ._call import Axis, Counting, axis_list, integer, number, place_list, written
 from ._libraries import library_of
 from ._libraries._base import Library, code_of
 
@@ -103,10 +102,7 @@ def prepare_counting(library: Library, x: Any, weights: Any, axis: Axis, out: An
 
 
 def _count(value: Any, name: str) -> int:
-    try:
-        count = operator.index(value.item() if hasattr(value, "item") else value)
-    except TypeError:
-        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    count = integer(value, name)
     if not 0 <= count < 2**31:
         raise ValueError(f"{name} must be a count of bins, of which there may be at most 2^31 - 1, not {count}")
     return count

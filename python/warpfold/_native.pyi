@@ -3,7 +3,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ._call import Call, Counting, Division
-from ._libraries._base import View
+from ._libraries._base import Library, View
 
 __all__ = [
     "DTYPES",
@@ -12,14 +12,16 @@ __all__ = [
     "add_nvrtc_folder",
     "address_of",
     "bincount",
-    "check_offsets",
+    "check_segments",
     "describe_devices",
     "devices",
     "histogram_edges",
     "histogram_even",
     "histogram_scratch_size",
     "is_capturing",
+    "make_segments",
     "reduce",
+    "reduce_by_key",
     "scan",
     "scan_scratch_size",
     "scratch_size",
@@ -56,10 +58,18 @@ def histogram_even(
 # A copy of the edges on the host, if there is one, is checked in their place.
 def histogram_edges(call: Counting, edges: View, on_host: View | None, density: bool) -> Any: ...
 
-# Always checks the type and shape. With `check`, also the values, and gives the first and the last.
-def check_offsets(offsets: View, check: bool, stream: int) -> tuple[int, int] | None: ...
+# Gives the number of runs, and unless there is an `out` the arrays that it allocated: the last two hold the runs.
+def reduce_by_key(call: Call, keys: View, run_keys: View | None) -> tuple[int, list[Any]]: ...
+
+# Always checks the types and shapes. If the division asks, also the values, and gives the items that they reach.
+def check_segments(segments: Division, stream: int) -> tuple[int, int] | None: ...
+
+# Of "starts", "lengths" or "ids". Gives the items that they reach if that is known, then the offsets and any order.
+def make_segments(
+    name: str, origin: tuple[Library, Any], view: View, count: int, check: bool, stream: int
+) -> tuple[tuple[int, int] | None, list[Any]]: ...
 
 # The bytes of scratch that a call takes on a GPU.
-def scratch_size(call: Call, axes: list[int] | None, offsets: View | None) -> int: ...
+def scratch_size(call: Call, axes: list[int] | None, segments: Division | None) -> int: ...
 def scan_scratch_size(call: Call, axis: int | None, segments: Division | None) -> int: ...
 def histogram_scratch_size(call: Counting, edges: View) -> int: ...

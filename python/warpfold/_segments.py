@@ -1,10 +1,10 @@
-"""Segments, and their reduction."""
+"""The ways to name segments."""
 
 from contextlib import nullcontext
 from typing import Any
 
 from . import _native
-from ._call import Call, Division, number, place_list, prepare, written
+from ._call import Call, Division, place_list, size
 from ._libraries import library_of
 
 
@@ -21,71 +21,78 @@ class Segments:
         stream: The check acts as if this stream were current.
     """
 
-    __slots__ = ("_offsets", "_reached")
+    __slots__ = ("_lists", "_naming", "_reached")
+
+    _naming: str
+    _lists: tuple[Any, ...]
+    _reached: tuple[int, int] | None
 
     def __init__(self, offsets: Any, *, check: bool = True, stream: Any = None) -> None:
         library = library_of(offsets)
         with nullcontext() if stream is None else library.using(stream, offsets):
-            self._offsets, view = library.read(offsets, "offsets")
-            self._reached = _native.check_offsets(view, bool(check), library.current_stream(view[-1]))
+            offsets, view = library.read(offsets, "offsets")
+            self._naming, self._lists = "offsets", (offsets,)
+            division = ("offsets", view, None, None, bool(check))
+            self._reached = _native.check_segments(division, library.current_stream(view[-1]))
+
+    @classmethod
+    def from_ranges(cls, begins: Any, ends: Any, *, check: bool = True, stream: Any = None) -> "Segments":
+        """Segment `i` is the items from ``begins[i]`` up to ``ends[i]``. Both arrays are borrowed.
+
+        Ranges may leave gaps, overlap and come in any order, so they serve reductions only.
+        """
+        library, self = library_of(begins), cls.__new__(cls)
+        with nullcontext() if stream is None else library.using(stream, begins):
+            (begins, view), (ends, ends_view) = library.read(begins, "begins"), library_of(ends).read(ends, "ends")
+            self._naming, self._lists = "ranges", (begins, ends)
+            division = ("ranges", view, ends_view, None, bool(check))
+            self._reached = _native.check_segments(division, library.current_stream(view[-1]))
+        return self
+
+    @classmethod
+    def from_starts(cls, starts: Any, count: int, *, check: bool = True, stream: Any = None) -> "Segments":
+        """Each segment ends where the next starts, and the last at `count`."""
+        return cls._made("starts", starts, size(count, "count"), check, stream)
+
+    @classmethod
+    def from_lengths(cls, lengths: Any, *, check: bool = True, stream: Any = None) -> "Segments":
+        """Segments of these lengths, one after another from item 0."""
+        return cls._made("lengths", lengths, 0, check, stream)
+
+    @classmethod
+    def from_ids(cls, ids: Any, num_segments: int, *, check: bool = True, stream: Any = None) -> "Segments":
+        """Segment `i` is the items whose id is `i`, in their order. There must be an id for each item.
+
+        Unsorted ids are grouped here, once, and then serve reductions only. On a GPU this waits, checked or not.
+        """
+        return cls._made("ids", ids, size(num_segments, "num_segments"), check, stream)
+
+    @classmethod
+    def _made(cls, naming: str, given: Any, count: int, check: bool, stream: Any) -> "Segments":
+        library, self = library_of(given), cls.__new__(cls)
+        with nullcontext() if stream is None else library.using(stream, given):
+            given, view = library.read(given, naming)
+            handle = library.current_stream(view[-1])
+            self._reached, lists = _native.make_segments(naming, (library, given), view, count, bool(check), handle)
+        self._naming, self._lists = naming, tuple(lists)
+        return self
 
     def __len__(self) -> int:
-        return len(self._offsets) - 1
+        return len(self._lists[0]) - (self._naming != "ranges")
 
     def __repr__(self) -> str:
         return f"<warpfold.Segments: {len(self)} segments>"
 
 
-def segment_reduce(
-    x: Any,
-    segments: Any,
-    op: str = "sum",
-    *,
-    empty: Any = None,
-    absolute: bool = False,
-    initial: Any = None,
-    dtype: Any = None,
-    check: bool = True,
-    out: Any = None,
-    stream: Any = None,
-) -> Any:
-    """Reduces each segment of `x` to one result, in an array of the library and device of `x`.
-
-    Args:
-        x: A NumPy, CuPy or PyTorch array, or a list. Segments divide its first axis, and any others stay.
-        segments: A `Segments`, or its offsets: an array on the device of `x`, or a list.
-        op: sum, prod, min, max, argmin, argmax, any or all.
-        empty: The result of an empty segment. By default that is `initial`, or else the operator's identity.
-        absolute: Whether argmin and argmax index `x`, not the segment.
-        initial: A number that takes part once in every result.
-        dtype: Each item is cast to this first, and nothing is widened.
-        check: As for `Segments`, when offsets are given in its place.
-        out: An array of the result's exact shape and type, which is filled and returned.
-        stream: The call acts as if this stream were current.
-    """
-    library = library_of(x)
-    with nullcontext() if stream is None else library.using(stream, x):
-        call = prepare(library, x, op, initial, dtype, out)
-        _held, division = divide(segments, check, call)
-        empty = None if empty is None else number(empty, "empty")
-        result = _native.segment_reduce(call, division, empty, bool(absolute))
-    return result if out is None else written(out)
-
-
 def divide(segments: Any, check: bool, call: Call) -> tuple[Any, Division]:
-    """`segments` in the form that the native module takes, after the array that must outlive the call."""
+    """`segments` in the form that the native module takes, after the arrays that must outlive the call."""
+    lists: tuple[Any, ...] = (segments,)
+    naming, reached = "offsets", None
     if isinstance(segments, Segments):
-        offsets, reached, check = segments._offsets, segments._reached, False
+        naming, lists, reached, check = segments._naming, segments._lists, segments._reached, False
     elif isinstance(segments, list | tuple | range):
-        (offsets, reached), check = _place_list(segments, check, call), False
-    else:
-        offsets, reached = segments, None
-    offsets, view = library_of(offsets).read(offsets, "offsets")
-    return offsets, (view, reached, bool(check))
-
-
-def _place_list(offsets: Any, check: bool, call: Call) -> tuple[Any, tuple[int, int] | None]:
-    """Checks a list on the host, and puts it on the device of the call."""
-    host, host_view = library_of(offsets).read(offsets, "offsets")
-    reached = _native.check_offsets(host_view, bool(check), 0)
-    return place_list(host, "offsets", call), reached
+        on_host = Segments(segments, check=check)
+        lists, reached, check = (place_list(on_host._lists[0], "offsets", call),), on_host._reached, False
+    first, view = library_of(lists[0]).read(lists[0], naming)
+    second, second_view = library_of(lists[1]).read(lists[1], naming) if len(lists) > 1 else (None, None)
+    return (first, second), (naming, view, second_view, reached, bool(check))

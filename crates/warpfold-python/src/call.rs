@@ -6,8 +6,8 @@ use std::cmp::Reverse;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use warpfold::Device;
-use warpfold::erased::{Array, Builtin, DType, Job, Offsets, Queue, Shape, Stream, Widening};
+use warpfold::erased::{Allocate, Array, Builtin, DType, Job, Queue, Shape, Stream, Widening};
+use warpfold::{Device, Error, ErrorKind};
 
 use crate::convert::{array, dtype, raise, scalar};
 
@@ -45,6 +45,11 @@ impl<'py> Call<'py> {
             job.start = Some(operator.start_from(&[scalar(initial)?]).map_err(raise)?);
         }
         Ok((queue, job))
+    }
+
+    /// The input's library, and the input.
+    pub fn origin(&self) -> [&Any<'py>; 2] {
+        [&self.0, &self.1]
     }
 
     pub fn has_out(&self) -> bool {
@@ -94,17 +99,29 @@ pub fn allocate<'py>(
     Ok((new, Array::dense(device, address, dtype, &shape.0)))
 }
 
-/// A `Division` of `_segments.py`: offsets, what an earlier check found, and whether to check them now.
-#[derive(FromPyObject)]
-pub struct Segments<'py>(Any<'py>, Option<(usize, usize)>, bool);
-
-impl Segments<'_> {
-    /// Also says whether they are to be checked.
-    pub fn offsets(&self) -> PyResult<(Offsets, bool)> {
-        let mut offsets = Offsets::new(array(&self.0)?).map_err(raise)?;
-        offsets.checked = self.1.map(|(first, last)| first.min(last)..last);
-        Ok((offsets, self.2))
-    }
+/// Runs a call that allocates as it goes, from the library of `like`. It also gives the new arrays, in order.
+pub fn run_allocating<T: Send>(
+    [library, like]: [&Any; 2],
+    queue: &Queue,
+    work: usize,
+    call: impl Send + FnOnce(Allocate) -> warpfold::Result<T>,
+) -> PyResult<(T, Vec<Py<PyAny>>)> {
+    let (py, library, like) = (library.py(), library.as_unbound(), like.as_unbound());
+    let (mut made, mut failure) = (Vec::new(), None);
+    let mut allocator = |dtype, shape: &Shape| {
+        let new = Python::attach(|py| {
+            allocate(library.bind(py), like.bind(py), queue.device(), dtype, shape)
+                .map(|(new, array)| (new.unbind(), array))
+        });
+        let (new, array) = new.map_err(|error| {
+            failure = Some(error);
+            Error::new(ErrorKind::Memory, String::new())
+        })?;
+        made.push(new);
+        Ok(array)
+    };
+    let outcome = run(py, queue, work, || call(&mut allocator));
+    failure.map_or(outcome.map(|outcome| (outcome, made)), Err)
 }
 
 /// A call on a GPU may wait for a compiler or a full stream, so it always counts as long.

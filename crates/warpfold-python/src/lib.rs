@@ -5,6 +5,7 @@ mod convert;
 mod histogram;
 mod reduce;
 mod scan;
+mod segments;
 
 use pyo3::prelude::*;
 
@@ -22,9 +23,11 @@ mod _native {
     #[pymodule_export]
     use crate::histogram::{bincount, histogram_edges, histogram_even, histogram_scratch_size};
     #[pymodule_export]
-    use crate::reduce::{check_offsets, reduce, scratch_size, segment_reduce};
+    use crate::reduce::{reduce, reduce_by_key, scratch_size, segment_reduce};
     #[pymodule_export]
     use crate::scan::{scan, scan_scratch_size, segment_scan};
+    #[pymodule_export]
+    use crate::segments::{check_segments, make_segments};
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {

@@ -2,10 +2,11 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use warpfold::erased::{self, Offsets, Queue, SegmentRules, Stream};
+use warpfold::erased::{self, RunOutputs, SegmentRules};
 
-use crate::call::{Any, Call, Segments, run};
+use crate::call::{Any, Call, run, run_allocating};
 use crate::convert::{array, axes_of, raise, scalar};
+use crate::segments::Division;
 
 #[pyfunction]
 pub fn reduce<'py>(
@@ -25,48 +26,49 @@ pub fn reduce<'py>(
 }
 
 #[pyfunction]
-pub fn check_offsets(py: Python, offsets: &Any, check: bool, stream: usize) -> PyResult<Option<(usize, usize)>> {
-    let mut offsets = Offsets::new(array(offsets)?).map_err(raise)?;
-    if check {
-        let queue = Queue::new(offsets.array().device, Stream(stream)).map_err(raise)?;
-        // SAFETY: the view is of a live array, and the stream is its library's current one.
-        run(py, &queue, offsets.segments(), || unsafe { offsets.check(&queue, None) })?;
-    }
-    Ok(offsets.checked.map(|reached| (reached.start, reached.end)))
-}
-
-#[pyfunction]
 pub fn segment_reduce<'py>(
     py: Python<'py>,
     call: Call<'py>,
-    segments: Segments,
+    segments: Division,
     empty: Option<&Any>,
     absolute: bool,
 ) -> PyResult<Option<Any<'py>>> {
     let (queue, mut job) = call.job()?;
-    let (mut offsets, check) = segments.offsets()?;
+    let divided = segments.divided()?;
     if absolute && !job.operator.positional {
         return Err(PyValueError::new_err(format!("absolute is for argmin and argmax, not {}", job.operator.name)));
     }
     let as_result = |empty| job.operator.result.value_from("empty", &[scalar(empty)?]).map_err(raise);
     let rules = SegmentRules { empty: empty.map(as_result).transpose()?, absolute };
-    let shape = erased::segment_reduce_shape(&queue, &job, &offsets).map_err(raise)?;
+    let shape = erased::segment_reduce_shape(&queue, &job, &divided.segments).map_err(raise)?;
     let result = call.place_results(&mut job, &shape)?;
     // SAFETY: the views are of live arrays, and the stream is their library's current one.
-    run(py, &queue, job.source.count() + offsets.segments(), || unsafe {
-        if check {
-            offsets.check(&queue, Some(job.source.shape().0[0]))?;
-        }
-        erased::segment_reduce(&queue, job, &offsets, &rules)
+    run(py, &queue, job.source.count() + divided.segments.count(), || unsafe {
+        let segments = divided.checked(&queue, Some(job.source.shape().0[0]))?;
+        erased::segment_reduce(&queue, job, &segments, &rules)
     })?;
     Ok(result)
 }
 
 #[pyfunction]
-pub fn scratch_size(call: Call, axes: Option<Vec<isize>>, offsets: Option<&Any>) -> PyResult<usize> {
+pub fn reduce_by_key(call: Call, keys: &Any, run_keys: Option<&Any>) -> PyResult<(usize, Vec<Py<PyAny>>)> {
+    let ((queue, mut job), keys, run_keys) = (call.job()?, array(keys)?, run_keys.map(array).transpose()?);
+    if call.has_out() {
+        call.place_results(&mut job, &Default::default())?;
+    }
+    run_allocating(call.origin(), &queue, job.source.count().max(keys.count()), |allocate| {
+        // SAFETY: the views are of live arrays, and the stream is their library's current one.
+        unsafe {
+            erased::reduce_by_key(&queue, job, &keys, run_keys.map_or(RunOutputs::New(allocate), RunOutputs::Given))
+        }
+    })
+}
+
+#[pyfunction]
+pub fn scratch_size(call: Call, axes: Option<Vec<isize>>, segments: Option<Division>) -> PyResult<usize> {
     let (queue, job) = call.job()?;
-    match offsets {
-        Some(offsets) => erased::segment_reduce_scratch(&queue, &job, &Offsets::new(array(offsets)?).map_err(raise)?),
+    match segments {
+        Some(segments) => erased::segment_reduce_scratch(&queue, job, &segments.divided()?.segments),
         None => erased::reduce_scratch(&queue, job.clone(), axes_of(&job.source.arrays[0], axes.as_deref())?),
     }
     .map_err(raise)

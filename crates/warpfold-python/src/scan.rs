@@ -4,8 +4,9 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use warpfold::erased::{self, Along, Job, Layout, ScanRules, Shape};
 
-use crate::call::{Any, Call, Segments, run};
+use crate::call::{Any, Call, run};
 use crate::convert::raise;
+use crate::segments::Division;
 
 fn along(axis: Option<isize>) -> Along<'static> {
     axis.map_or(Along::Leading(usize::MAX), Along::Axis)
@@ -49,27 +50,27 @@ pub fn scan<'py>(
 pub fn segment_scan<'py>(
     py: Python<'py>,
     call: Call<'py>,
-    segments: Segments,
+    segments: Division,
     exclusive: bool,
     reverse: bool,
 ) -> PyResult<Option<Any<'py>>> {
-    let ((queue, mut job), (mut offsets, check)) = (call.job()?, segments.offsets()?);
-    let shape = erased::scan_shape(&queue, &job, &Along::Segments(&offsets)).map_err(raise)?;
+    let ((queue, mut job), divided) = (call.job()?, segments.divided()?);
+    let along = Along::Segments(divided.segments.for_scan().map_err(raise)?);
+    let shape = erased::scan_shape(&queue, &job, &along).map_err(raise)?;
     let result = call.place_results(&mut job, &shape)?;
     // SAFETY: the views are of live arrays, and the stream is their library's current one.
-    run(py, &queue, job.source.count() + offsets.segments(), || unsafe {
-        if check {
-            offsets.check(&queue, Some(shape.0[0]))?;
-        }
-        erased::scan(&queue, job, &Along::Segments(&offsets), ScanRules { exclusive, reverse })
+    run(py, &queue, job.source.count() + divided.segments.count(), || unsafe {
+        let segments = divided.checked(&queue, Some(shape.0[0]))?;
+        erased::scan(&queue, job, &Along::Segments(segments.for_scan()?), ScanRules { exclusive, reverse })
     })?;
     Ok(result)
 }
 
 #[pyfunction]
-pub fn scan_scratch_size(call: Call, axis: Option<isize>, segments: Option<Segments>) -> PyResult<usize> {
+pub fn scan_scratch_size(call: Call, axis: Option<isize>, segments: Option<Division>) -> PyResult<usize> {
     let (queue, job) = call.job()?;
-    let offsets = segments.map(|segments| segments.offsets()).transpose()?;
-    let along = offsets.as_ref().map_or(along(axis), |(offsets, _)| Along::Segments(offsets));
+    let divided = segments.map(|segments| segments.divided()).transpose()?;
+    let along =
+        divided.as_ref().map_or(Ok(along(axis)), |it| it.segments.for_scan().map(Along::Segments)).map_err(raise)?;
     erased::scan_scratch(&queue, job, &along).map_err(raise)
 }

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from .._native import address_of
 from ._base import CODES, HOST, Library, View, code_of, numpy_dtype
 
+_INTEGER_LISTS = ("offsets", "starts", "lengths", "begins", "ends", "ids")
+
 
 class NumPy(Library):
     def read(self, array: Any, name: str) -> tuple[Any, View]:
@@ -61,5 +63,5 @@ def _as_array(value: Any, name: str) -> NDArray[Any]:
         kind = type(value).__name__
         raise TypeError(f"{name} is a {kind}: pass it through from_dlpack of NumPy, CuPy or PyTorch")
     array = np.asarray(value)
-    # NumPy takes an empty list for floats, which would hide what is wrong with it as offsets.
-    return array.astype(np.int64) if name == "offsets" and array.size == 0 else array
+    # NumPy takes an empty list for floats, which would hide what is wrong with it.
+    return array.astype(np.int64) if name in _INTEGER_LISTS and array.size == 0 else array

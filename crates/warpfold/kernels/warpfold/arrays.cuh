@@ -23,12 +23,12 @@ template <class T> struct Dense {
   WF_INLINE Dense from(i64 i) const { return {data + i}; }
   WF_INLINE bool is_vector(i64, int count) const { return u64(data) % (count * sizeof(T)) == 0; }
 
-  template <int N> WF_INLINE Packed<T, N> run(i64 first) const {
+  template <int N, Reuse REUSE = Reuse::INPUT> WF_INLINE Packed<T, N> run(i64 first) const {
     constexpr int BYTES = N * sizeof(T);
     if constexpr (BYTES % 16 == 0) {
       Packed<T, N> run;
       WF_UNROLL for (int v = 0; v < BYTES / 16; v++) {
-        Vector vector = load_vector<Reuse::INPUT>((const Vector*)(data + first) + v);
+        Vector vector = load_vector<REUSE>((const Vector*)(data + first) + v);
         WF_UNROLL for (int w = 0; w < 4; w++) run.words[4 * v + w] = vector.words[w];
       }
       return run;
@@ -48,7 +48,7 @@ template <class T> struct Shifted {
 
   WF_INLINE T* address(i64 i) const { return data + i; }
 
-  template <int N> WF_INLINE auto run(i64 first) const {
+  template <int N, Reuse REUSE = Reuse::INPUT> WF_INLINE auto run(i64 first) const {
     auto one_by_one = [&] { return Packed<T, N>::from([&](int j) { return load(data + first + j); }); };
     if constexpr (N * sizeof(T) % 16 != 0) {
       return one_by_one();
@@ -59,7 +59,7 @@ template <class T> struct Shifted {
         u64 start = u64(data + first);
         run.skew = start % 16;
         WF_UNROLL for (int v = 0; v <= WORDS / 4; v++) {
-          Vector vector = load_vector<Reuse::INPUT>((const Vector*)(start & ~15ull) + v);
+          Vector vector = load_vector<REUSE>((const Vector*)(start & ~15ull) + v);
           WF_UNROLL for (int w = 0; w < 4; w++) run.words[4 * v + w] = vector.words[w];
         }
       } else {
@@ -103,11 +103,11 @@ template <class T, int RANK> struct Strided {
     return axes[0].stride == sizeof(T) && is_in_one_row(first, count) && u64(address(first)) % (count * sizeof(T)) == 0;
   }
 
-  template <int N> WF_INLINE Packed<T, N> run(i64 first) const {
+  template <int N, Reuse REUSE = Reuse::INPUT> WF_INLINE Packed<T, N> run(i64 first) const {
     if (is_in_one_row(first, N)) {
       const char* start = (const char*)address(first);
       if (N * sizeof(T) % 16 == 0 && axes[0].stride == sizeof(T) && u64(start) % 16 == 0) {
-        return Dense<T>{(T*)start}.template run<N>(0);
+        return Dense<T>{(T*)start}.template run<N, REUSE>(0);
       }
       return Packed<T, N>::from([&](int j) { return load((const T*)(start + j * axes[0].stride)); });
     }
@@ -163,6 +163,17 @@ template <class Record, int N, class... Runs> struct RecordRun : Runs... {
   WF_INLINE void repack() { (Runs::repack(), ...); }
 };
 
+// The columns of one row of some records.
+template <class Records> struct RowOf {
+  const Records* records;
+  i64 first;
+
+  WF_INLINE auto operator[](i64 column) const { return (*records)[first + column]; }
+  template <int N, Reuse REUSE> WF_INLINE auto run(i64 column) const {
+    return records->template run<N, REUSE>(first + column);
+  }
+};
+
 // A list of arrays, read or written as one array of records: the source or the results of a call.
 template <class Record, class... Fields> struct Records : Fields... {
   WF_INLINE Record operator[](i64 i) const {
@@ -187,12 +198,12 @@ template <class Record, class... Fields> struct Records : Fields... {
   WF_INLINE void prefetch(i64 i) const { (prefetch_line(Fields::array.address(i)), ...); }
 
   // Items first..first + N.
-  template <int N> WF_INLINE auto run(i64 first) const {
+  template <int N, Reuse REUSE = Reuse::INPUT> WF_INLINE auto run(i64 first) const {
     if constexpr ((is_same<Record, typename decltype(Fields::array)::Stored> && ...)) {
-      return (Fields::array.template run<N>(first), ...);
+      return (Fields::array.template run<N, REUSE>(first), ...);
     } else {
       return RecordRun<Record, N, FieldRun<Fields, decltype(Fields{}.array.template run<N>(0))>...>{
-          {Fields::array.template run<N>(first)}...};
+          {Fields::array.template run<N, REUSE>(first)}...};
     }
   }
 
@@ -208,6 +219,14 @@ template <class Record, class... Fields> struct Records : Fields... {
       return decltype(run<N>(0).settled()){{members(Fields::array)}...};
     }
   }
+
+  // As the source of a segmented reduction, which `picked.cuh` describes.
+  static constexpr Reuse ROW_REUSE = Reuse::INPUT;
+  WF_INLINE RowOf<Records> row(i64 i, i64 width) const { return {this, i * width}; }
+  WF_INLINE void prefetch_row(i64 i, i64 width, i64 column) const { prefetch(i * width + column); }
+  template <int ROWS, int WIDTH> WF_INLINE auto rows(i64 first) const { return run<ROWS * WIDTH>(first * WIDTH); }
+  template <int WIDTH, class Run> WF_INLINE Run follow(const Run& rows) const { return rows; }
+  template <class Op> WF_INLINE typename Op::Acc restore(typename Op::Acc acc) const { return acc; }
 };
 
 }  // namespace wf

@@ -46,6 +46,27 @@ WF_INLINE typename Op::Acc block_carry_in(typename Op::Acc acc, LaneMask heads, 
   return acc;
 }
 
+// Counts things that the threads hold, in their order.
+template <int THREADS> struct BlockCounter {
+  u32 counts[THREADS / WARP];
+
+  struct Place {
+    u32 before, total;
+  };
+
+  WF_INLINE Place place(u32 count) {
+    u32 within = warp_running_sum(count);
+    if (lane_id() == WARP - 1) counts[warp_id()] = within;
+    __syncthreads();
+    Place found = {within - count, 0};
+    WF_UNROLL for (int warp = 0; warp < THREADS / WARP; warp++) {
+      found.total += counts[warp];
+      if (warp < warp_id()) found.before += counts[warp];
+    }
+    return found;
+  }
+};
+
 // The total of `count` accumulators in global memory, `stride` apart. Their loads overlap.
 template <class Op> WF_INLINE typename Op::Acc fold_strided(const typename Op::Acc* accs, u32 count, i64 stride) {
   constexpr u32 BATCH = sizeof(*accs) <= 16 ? 8 : 1;

@@ -30,6 +30,9 @@ template <class Op, int N> struct Lanewise : Operator<Lanewise<Op, N>> {
   }
   static WF_INLINE Acc widen(Row<typename Op::Local::Acc, N> part) { return WF_EACH(Acc, Op::widen(part.lanes[j])); }
   static WF_INLINE Acc shift(Acc acc, i64 by) { return WF_EACH(Acc, Op::shift(acc.lanes[j], by)); }
+  template <class To> static WF_INLINE Acc relocate(Acc acc, To to) {
+    return WF_EACH(Acc, Op::relocate(acc.lanes[j], to));
+  }
   static WF_INLINE Result finish(Acc acc) { return WF_EACH(Result, Op::finish(acc.lanes[j])); }
 #undef WF_EACH
 };

@@ -39,7 +39,7 @@ struct Ticket {
   }
 };
 
-// One of a band's COUNT ledgers. `gpu/scan.rs` makes room for them.
+// One of a band's COUNT ledgers. `gpu/ledger.rs` makes room for them.
 //
 // Each word holds 32 bits of an accumulator beside the stamp, so an entry of any size needs no fence. No two tiles
 // post to one LINE, the words that the cache moves together: many blocks poll a line, and each post would hold them all

@@ -25,6 +25,9 @@ template <class Op> struct Operator {
   // Adds `by` to any position that `acc` holds.
   template <class Acc> static WF_INLINE Acc shift(Acc acc, i64 /*by*/) { return acc; }
 
+  // Replaces any position that `acc` holds with what `to` makes of it.
+  template <class Acc, class To> static WF_INLINE Acc relocate(Acc acc, To /*to*/) { return acc; }
+
   // Multiplies the position, if any, in an accumulator that holds at least one item.
   template <class Acc> static WF_INLINE Acc stretch(Acc acc, i64 /*scale*/) { return acc; }
 
@@ -166,6 +169,9 @@ template <bool MAX, class T, class Position = u64> struct ArgExtreme : Operator<
   static WF_INLINE Acc widen(Located<Value, u32> part) { return {part.value, Position(i32(part.position))}; }
   static WF_INLINE Acc shift(Acc acc, i64 by) {
     return {acc.value, acc.position == NOWHERE ? NOWHERE : Position(acc.position + by)};
+  }
+  template <class To> static WF_INLINE Acc relocate(Acc acc, To to) {
+    return {acc.value, acc.position == NOWHERE ? NOWHERE : Position(to(acc.position))};
   }
   static WF_INLINE Acc stretch(Acc acc, i64 scale) { return {acc.value, Position(acc.position * scale)}; }
   static WF_INLINE Acc append(Acc acc, T item, u32 position) {

@@ -103,6 +103,8 @@ WF_INLINE void rejoin_warp() { ballot(true); }
 
 WF_INLINE int lowest_bit(u32 bits) { return __ffs(bits) - 1; }
 WF_INLINE int lowest_bit(u64 bits) { return __ffsll(bits) - 1; }
+WF_INLINE int count_bits(u32 bits) { return __popc(bits); }
+WF_INLINE int count_bits(u64 bits) { return __popcll(bits); }
 WF_INLINE int highest_bit(u32 bits) { return 31 - __clz(bits); }
 WF_INLINE int highest_bit(u64 bits) { return 63 - __clzll(bits); }
 WF_INLINE u32 multiply_high(u32 a, u32 b) { return u32(u64(a) * b >> 32); }
@@ -201,8 +203,8 @@ template <class T> WF_INLINE void store(T* to, T value) {
 }
 
 // INPUT is read by one block at about one time, and is the first to leave the caches. WRITTEN is from an earlier
-// kernel of the call.
-enum class Reuse { INPUT, WRITTEN };
+// kernel of the call. PICKED is reached through indices, which may recur.
+enum class Reuse { INPUT, WRITTEN, PICKED };
 
 template <Reuse REUSE> WF_INLINE Vector load_vector(const Vector* from) {
 #if WF_PTX

@@ -21,6 +21,7 @@ struct SegmentColumns {
   using Part = typename Local::Acc;
   using Strands = Lanewise<Op, STRAND>;
   using Strand = typename Strands::Acc;
+  static constexpr Reuse REUSE = Source::ROW_REUSE;
 
   struct Params {
     Source source;
@@ -63,7 +64,8 @@ struct SegmentColumns {
     WF_INLINE void finish(u32 mark, const Part (&parts)[RUN], i64 segment_start) const {
       i64 first = (first_segment + mark - 1) * p.width + column;
       WF_UNROLL for (int j = 0; j < RUN; j++) {
-        if (j < columns) p.results.set(first + j, p.rules.finish(Op::widen(parts[j]), tile_start, segment_start));
+        if (j < columns)
+          p.results.set(first + j, p.rules.finish(p.source, Op::widen(parts[j]), tile_start, segment_start));
       }
     }
 
@@ -81,27 +83,31 @@ struct SegmentColumns {
     }
 
     WF_INLINE void walk(u32 item, u32 end, const u32* ends) {
-      i64 width = p.width, at = (tile_start + item) * width + column;
-      // Only in the last item can a run pass the array's end.
+      i64 width = p.width;
+      // Only in the last item can a run pass the array's end. The runs of picked items divide their width.
       bool is_cut = item < end && columns < RUN && tile_start + end == p.count;
       end -= is_cut;
       WF_NO_UNROLL while (item < end) {
         u32 loaded = lesser<u32>(end - item, ROWS);
-        decltype(p.source.template run<RUN>(0)) runs[ROWS];
+        decltype(p.source.row(0, 0)) rows[ROWS];
+        decltype(rows[0].template run<RUN, REUSE>(0)) runs[ROWS];
         WF_UNROLL for (int r = 0; r < ROWS; r++) {
-          if (r < loaded) runs[r] = p.source.template run<RUN>(at + r * width);
+          rows[r] = p.source.row(tile_start + item + (REUSE == Reuse::PICKED ? lesser<u32>(r, loaded - 1) : r), width);
+        }
+        WF_UNROLL for (int r = 0; r < ROWS; r++) {
+          if (r < loaded) runs[r] = rows[r].template run<RUN, REUSE>(column);
         }
         WF_UNROLL for (int r = 0; r < ROWS; r++) {
           if (r < loaded) take(runs[r].settled(), item + r, ends[item + r]);
         }
-        item += loaded, at += loaded * width;
+        item += loaded;
       }
       if (!is_cut) return;
       // The spare columns, whose results nobody reads, start afresh with a real item.
       typename Op::Item last[RUN];
       WF_UNROLL for (int j = 0; j < RUN; j++) {
         if (j >= columns) open[j] = Local::identity();
-        last[j] = p.source[at + lesser<u32>(j, columns - 1)];
+        last[j] = p.source.row(tile_start + item, width)[column + lesser<u32>(j, columns - 1)];
       }
       take(last, item, ends[item]);
     }
@@ -117,7 +123,7 @@ struct SegmentColumns {
     // The first items arrive while the plan is read and the ends are marked.
     WF_UNROLL for (int r = 0; r < ROWS; r++) {
       i64 item = p.tiling.tile_start(block) + rank * each + r;
-      if (is_active && block < p.tiling.tiles && item < p.count) p.source.prefetch(item * width + column);
+      if (is_active && block < p.tiling.tiles && item < p.count) p.source.prefetch_row(item, width, column);
     }
     await_previous_kernel();
 
@@ -210,7 +216,7 @@ struct SegmentColumns {
     WF_UNROLL for (int j = 0; j < STRAND; j++) {
       i64 column = strand * STRAND + j;
       if (column < p.width)
-        p.results.set(work.first * p.width + column, p.rules.finish(acc.lanes[j], 0, segment_start));
+        p.results.set(work.first * p.width + column, p.rules.finish(p.source, acc.lanes[j], 0, segment_start));
     }
   }
 };

@@ -20,23 +20,38 @@ template <class Run, class Record, int N> struct RowRun {
 template <class Records, class Record, int N> struct RecordRows {
   Records records;
 
-  WF_INLINE Row<Record, N> operator[](i64 i) const {
-    return Row<Record, N>::from([&](int j) { return records[i * N + j]; });
-  }
   WF_INLINE void set(i64 i, const Row<Record, N>& row) const {
     WF_UNROLL for (int j = 0; j < N; j++) records.set(i * N + j, row.lanes[j]);
   }
-  WF_INLINE void prefetch(i64 i) const { records.prefetch(i * N); }
-  template <int ROWS> WF_INLINE auto run(i64 first) const {
-    auto run = records.template run<ROWS * N>(first * N);
-    return RowRun<decltype(run), Record, N>{run};
+};
+
+// The same for a source, whose rows become single items.
+template <class Source, class Item, int N> struct SourceRows {
+  static constexpr Reuse ROW_REUSE = Source::ROW_REUSE;
+  Source source;
+
+  struct Single {
+    Row<Item, N> item;
+    WF_INLINE Row<Item, N> operator[](i64) const { return item; }
+  };
+
+  WF_INLINE Single row(i64 i, i64) const {
+    auto columns = source.row(i, N);
+    return {Row<Item, N>::from([&](int j) { return columns[j]; })};
   }
+  WF_INLINE void prefetch_row(i64 i, i64, i64) const { source.prefetch_row(i, N, 0); }
+  template <int ROWS, int> WF_INLINE auto rows(i64 first) const { return source.template rows<ROWS, N>(first); }
+  template <int, class Rows> WF_INLINE auto follow(const Rows& rows) const {
+    auto run = source.template follow<N>(rows);
+    return RowRun<decltype(run), Item, N>{run};
+  }
+  template <class Op> WF_INLINE auto restore(typename Op::Acc acc) const { return source.template restore<Op>(acc); }
 };
 
 template <class Op, class Source, class Results, class Offsets, int THREADS, int ITEMS, int KEPT, int STITCH_THREADS,
           int WIDTH>
 using SegmentLanes =
-    SegmentReduce<Lanewise<Op, WIDTH>, RecordRows<Source, typename Op::Item, WIDTH>,
+    SegmentReduce<Lanewise<Op, WIDTH>, SourceRows<Source, typename Op::Item, WIDTH>,
                   RecordRows<Results, typename Op::Result, WIDTH>, Offsets, THREADS, ITEMS, KEPT, STITCH_THREADS>;
 
 }  // namespace wf

@@ -1,7 +1,7 @@
 // Cuts segmented work by item: a tile owns the segments that end in it.
 // Offsets are read as unsigned and clamped, so whatever they hold no access strays.
 #pragma once
-#include "warpfold/arrays.cuh"
+#include "warpfold/picked.cuh"
 
 namespace wf {
 
@@ -90,7 +90,11 @@ template <class Op> struct SegmentRules {
   Argument<typename Op::Result> empty;
 
   // `acc` holds positions that count from the item `zero`.
-  WF_INLINE auto finish(typename Op::Acc acc, i64 zero, i64 segment_start) const {
+  template <class Source>
+  WF_INLINE auto finish(const Source& source, typename Op::Acc acc, i64 zero, i64 segment_start) const {
+    if constexpr (Source::ROW_REUSE == Reuse::PICKED) {
+      if (absolute) acc = source.template restore<Op>(Op::shift(acc, zero)), zero = 0;
+    }
     return Op::finish(Op::combine(start.get(), Op::shift(acc, zero + (absolute ? origin : -segment_start))));
   }
 };

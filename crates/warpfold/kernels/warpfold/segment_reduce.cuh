@@ -4,7 +4,7 @@
 //   reduce  finishes the segments that lie within one tile, and leaves two accumulators a tile for the rest
 //   stitch  joins those, in order
 #pragma once
-#include "warpfold/block.cuh"
+#include "warpfold/carries.cuh"
 #include "warpfold/operators.cuh"
 #include "warpfold/segment_plan.cuh"
 
@@ -73,7 +73,7 @@ struct SegmentReduce {
   static WF_INLINE Part fold_short_run(const Params& p, i64 tile_start, u32 in_tile, u32 tails, Part* row) {
     Part part = Local::identity();
     WF_NO_UNROLL for (u32 item = threadIdx.x * ITEMS; item < in_tile; item++, row++, tails >>= 1) {
-      part = Local::combine(part, Local::lift(p.source[tile_start + item], item));
+      part = Local::combine(part, Local::lift(p.source.row(tile_start + item, 1)[0], item));
       if (tails & 1) *row = part, part = Local::identity();
     }
     return part;
@@ -89,8 +89,8 @@ struct SegmentReduce {
       return u32(lesser<Offset>(greater(offset, tile_start) - tile_start, TILE));
     }
 
-    // The spans of this thread's next KEPT segments, from `k` on. Their loads overlap.
-    WF_INLINE void load_spans(u32 k, Span (&spans)[KEPT]) const {
+    // The spans of this thread's next KEPT segments, from `k` on. `meanwhile` runs while their loads are in flight.
+    template <class Work> WF_INLINE void load_spans(u32 k, Span (&spans)[KEPT], Work meanwhile) const {
       Offsets mine = offsets.from(k);
       Offset begins[KEPT], ends[KEPT];
       WF_UNROLL for (int r = 0; r < KEPT; r++) {
@@ -98,6 +98,7 @@ struct SegmentReduce {
         begins[r] = is_taken ? load(mine.address(r * THREADS)) : 0;
         ends[r] = is_taken ? load(mine.address(r * THREADS + 1)) : 0;
       }
+      meanwhile();
       WF_UNROLL for (int r = 0; r < KEPT; r++) spans[r] = {within_tile(begins[r]) + (within_tile(ends[r]) << 16)};
     }
   };
@@ -107,7 +108,7 @@ struct SegmentReduce {
     // The first blocks start while the plan is still being made, and use that time.
     if (blockIdx.x < lesser<u32>(p.tiling.tiles, EARLY_BLOCKS)) {
       i64 item = p.tiling.tile_start(blockIdx.x) + threadIdx.x * ITEMS;
-      if (item < p.count) p.source.prefetch(item);
+      if (item < p.count) p.source.prefetch_row(item, 1, 0);
     }
     await_previous_kernel();
 
@@ -121,8 +122,8 @@ struct SegmentReduce {
     i64 tile_start = p.tiling.tile_start(tile);
     u32 in_tile = u32(lesser<i64>(p.count - tile_start, TILE));
     bool is_whole = (threadIdx.x + 1) * ITEMS <= in_tile;
-    decltype(p.source.template run<ITEMS>(0)) run;
-    if (is_whole) run = p.source.template run<ITEMS>(tile_start + threadIdx.x * ITEMS);
+    decltype(p.source.template rows<ITEMS, 1>(0)) rows;
+    if (is_whole) rows = p.source.template rows<ITEMS, 1>(tile_start + threadIdx.x * ITEMS);
     shared.tails[threadIdx.x] = 0;
     __syncthreads();
 
@@ -130,12 +131,18 @@ struct SegmentReduce {
     Span kept[KEPT] = {};
     // Items before the first segment belong to another block, or to no segment.
     if (threadIdx.x == 0 && work.begin) shared.mark_end(work.begin);
+    decltype(p.source.template follow<1>(rows)) run;
+    auto follow = [&] {
+      if (is_whole) run = p.source.template follow<1>(rows);
+    };
+    if constexpr (Source::ROW_REUSE == Reuse::PICKED) taken.load_spans(threadIdx.x, kept, follow);
+    else run = p.source.template follow<1>(rows);
     if (threadIdx.x < taken.count) {
-      taken.load_spans(threadIdx.x, kept);
+      if constexpr (Source::ROW_REUSE != Reuse::PICKED) taken.load_spans(threadIdx.x, kept, [] {});
       shared.mark_ends(kept);
       WF_NO_UNROLL for (u32 k = KEPT * THREADS + threadIdx.x; k < taken.count; k += KEPT * THREADS) {
         Span spans[KEPT];
-        taken.load_spans(k, spans);
+        taken.load_spans(k, spans, [] {});
         shared.mark_ends(spans);
       }
     }
@@ -162,28 +169,18 @@ struct SegmentReduce {
     }
     WF_NO_UNROLL for (u32 k = threadIdx.x; k < taken.count;) {
       WF_UNROLL for (int r = 0; r < KEPT; r++) {
-        auto result = kept[r].has_items() ? p.rules.finish(ended(kept[r]), tile_start, tile_start + kept[r].begin())
-                                          : p.rules.empty.get();
+        auto result = kept[r].has_items()
+                          ? p.rules.finish(p.source, ended(kept[r]), tile_start, tile_start + kept[r].begin())
+                          : p.rules.empty.get();
         if (k + r * THREADS < taken.count) p.results.set(work.first + k + r * THREADS, result);
       }
       k += KEPT * THREADS;
-      if (k < taken.count) taken.load_spans(k, kept);
+      if (k < taken.count) taken.load_spans(k, kept, [] {});
     }
   }
 
-  struct StitchShared {
-    BlockStorage<Op, STITCH_THREADS> block;
-    Acc total;
-    u32 lengths[STITCH_THREADS];
-    LaneMask longest[STITCH_THREADS / WARP];
-  };
-
-  // One thread for each tile that has a head. It folds the carries before the tile alone if they are few,
-  // else with its warp, else with its block.
+  // One thread for each tile.
   static WF_INLINE void stitch(const Params& p) {
-    constexpr u32 THREAD_MOST = 16, WARP_MOST = 32 * WARP;
-    WF_SHARED(StitchShared, shared);
-
     // `reduce` let this kernel start only after the plan was complete.
     i64 tile = i64(blockIdx.x) * STITCH_THREADS + threadIdx.x, segment_start = 0;
     u32 length = 0;
@@ -192,34 +189,8 @@ struct SegmentReduce {
       segment_start = p.tiling.offset(work.first);
       length = p.tiling.carries_before(tile, segment_start);
     }
-    shared.lengths[threadIdx.x] = length;
-    LaneMask longest = ballot(length > WARP_MOST);
-    if (lane_id() == 0) shared.longest[warp_id()] = longest;
-    __syncthreads();
-    await_previous_kernel();
-
-    const Acc* carries_end = p.carries + tile;
-    Acc head = length ? load(p.heads + tile) : Op::identity();
-    Acc acc = fold_share<Op, 1>(carries_end - length, length <= THREAD_MOST ? length : 0, 0);
-    for (LaneMask lanes = ballot(length > THREAD_MOST) & ~longest; lanes; lanes &= lanes - 1) {
-      int lane = lowest_bit(lanes);
-      u32 its_length = shuffle(length, lane);
-      Acc share = fold_share<Op, WARP>(carries_end + (lane - lane_id()) - its_length, its_length, lane_id());
-      Acc total = shuffle(warp_reduce<Op>(share), 0);
-      if (lane == lane_id()) acc = total;
-    }
-    WF_NO_UNROLL for (int warp = 0; warp < STITCH_THREADS / WARP; warp++) {
-      for (LaneMask lanes = shared.longest[warp]; lanes; lanes &= lanes - 1) {
-        int thread = warp * WARP + lowest_bit(lanes);
-        u32 its_length = shared.lengths[thread];
-        const Acc* its_carries = carries_end + (thread - int(threadIdx.x)) - its_length;
-        Acc total = block_reduce(fold_share<Op, STITCH_THREADS>(its_carries, its_length, threadIdx.x), shared.block);
-        if (threadIdx.x == 0) shared.total = total;
-        __syncthreads();
-        if (thread == int(threadIdx.x)) acc = shared.total;
-      }
-    }
-    if (length) p.results.set(work.first, p.rules.finish(Op::combine(acc, head), 0, segment_start));
+    Acc acc = join_carries<Op, STITCH_THREADS>(p.carries + tile, length, p.heads + tile);
+    if (length) p.results.set(work.first, p.rules.finish(p.source, acc, 0, segment_start));
   }
 };
 

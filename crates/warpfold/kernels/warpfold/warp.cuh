@@ -48,4 +48,13 @@ WF_INLINE typename Op::Acc warp_segmented_scan(typename Op::Acc acc, LaneMask he
   return acc;
 }
 
+// The sum of the lanes up to and including this one.
+template <class T> WF_INLINE T warp_running_sum(T value) {
+  WF_UNROLL for (int by = 1; by < WARP; by *= 2) {
+    T before = shuffle_up(value, by);
+    if (by <= lane_id()) value += before;
+  }
+  return value;
+}
+
 }  // namespace wf

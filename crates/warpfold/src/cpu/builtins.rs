@@ -248,11 +248,8 @@ impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtre
     }
 
     #[inline(always)]
-    fn shift(&self, acc: Located<A>, scale: u64, by: u64) -> Located<A> {
-        Located {
-            position: if acc.position == NOWHERE { NOWHERE } else { (acc.position * scale).wrapping_add(by) },
-            ..acc
-        }
+    fn relocate(&self, acc: Located<A>, to: impl Fn(u64) -> u64) -> Located<A> {
+        Located { position: if acc.position == NOWHERE { NOWHERE } else { to(acc.position) }, ..acc }
     }
 
     #[inline(always)]

@@ -25,7 +25,7 @@ impl Heads {
             Partition::Whole => (HostOffsets::Even(scan.rows), 1),
             Partition::Even(len) => (HostOffsets::Even(len), scan.rows / len),
             // SAFETY: the caller promises it.
-            Partition::Ragged(offsets) => (unsafe { HostOffsets::new(offsets) }, offsets.segments()),
+            Partition::Ragged(offsets) => (unsafe { HostOffsets::new(offsets.array()) }, offsets.segments()),
         };
         Self { offsets, count: segments + 1, rows: scan.rows, reverse: scan.rules.reverse }
     }

@@ -1,7 +1,9 @@
-//! Reads offsets of any width and stride, as unsigned.
+//! Reads offsets, ids or indices of any width and stride, as unsigned.
+
+use std::ops::Range;
 
 use super::simd::vectorised;
-use crate::model::offsets::Offsets;
+use crate::model::array::Array;
 
 /// Offsets that the host can read.
 #[derive(Clone, Copy)]
@@ -19,9 +21,9 @@ pub enum HostOffsets {
 impl HostOffsets {
     /// # Safety
     ///
-    /// The offsets must stay valid while the result is used.
-    pub unsafe fn new(offsets: &Offsets) -> Self {
-        let (array, axis) = (offsets.array(), offsets.array().layout.0[0]);
+    /// The list, of 32- or 64-bit integers, must stay valid while the result is used.
+    pub unsafe fn new(array: &Array) -> Self {
+        let axis = array.layout.0[0];
         Self::Stored { address: array.address, stride: axis.stride, is_wide: array.dtype.size() == 8, len: axis.len }
     }
 
@@ -36,6 +38,16 @@ impl HostOffsets {
                 unsafe { if is_wide { *(address as *const u64) } else { (*(address as *const u32)).into() } }
             }
         }
+    }
+
+    /// The first of `among` that is at least `least`, or else its end. It is found sooner the nearer it is to the start.
+    pub fn first_from(&self, least: u64, among: Range<usize>) -> usize {
+        let (Range { start: mut low, end: mut high }, mut step) = (among, 1);
+        while low < high {
+            let probe = (low + step - 1).min(low.midpoint(high));
+            if self.get(probe) < least { (low, step) = (probe + 1, high.min(2 * step)) } else { high = probe }
+        }
+        low
     }
 
     /// Fills `out` with `convert` of each offset from `first` on.

@@ -8,14 +8,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::offsets::HostOffsets;
 use super::partials::Partials;
+use super::picks::{Order, Picker};
 use super::simd::vectorised;
 use super::staging::{PIECES_PER_TASK, Staging, piece_len};
 use super::threads::for_each_task;
+use crate::model::array::Array;
 use crate::model::axes::Slabs;
-use crate::model::error::{Result, reserved};
+use crate::model::dtype::DType;
+use crate::model::error::{Result, ensure, reserved};
 use crate::model::job::{Job, SegmentRules};
 use crate::model::offsets::Offsets;
 use crate::model::operator::{Origin, Rows};
+use crate::model::segments::Ranges;
 
 /// Segments folded by one call of the operator's table.
 const BATCH: usize = 512;
@@ -31,7 +35,7 @@ struct Cut {
 
 #[derive(Default)]
 struct Space {
-    items: Staging,
+    items: Picker,
     accs: Staging,
     results: Staging,
 }
@@ -42,6 +46,8 @@ struct Walk<'a> {
     job: &'a Job<'a>,
     rules: &'a SegmentRules,
     offsets: HostOffsets,
+    order: Order,
+    items: usize,
     /// The position of a segment's first item, if positions are not absolute.
     origin: u64,
     segments: usize,
@@ -53,10 +59,32 @@ struct Walk<'a> {
 ///
 /// `job` must be checked and simplified, with items of `width` columns, and its arrays and the offsets valid.
 pub unsafe fn segment_reduce(job: &Job, width: usize, offsets: &Offsets, rules: &SegmentRules) -> Result<()> {
-    let segments = offsets.segments();
     // SAFETY: the caller promises it all.
+    unsafe { Walk::new(job, rules, HostOffsets::new(offsets.array()), offsets.segments(), width).run() }
+}
+
+/// Lays the ranges end to end, and walks them as segments.
+///
+/// # Safety
+///
+/// As for [`segment_reduce`], with the ranges valid.
+pub unsafe fn range_reduce(job: &Job, width: usize, ranges: &Ranges, rules: &SegmentRules) -> Result<()> {
+    let (count, rows) = (ranges.count(), job.source.items(width));
+    // SAFETY: the caller promises valid ranges.
+    let [begins, ends] = [ranges.begins(), ranges.ends()].map(|list| unsafe { HostOffsets::new(list) });
+    let (mut laid_out, mut items) = (reserved(count + 1)?, 0u64);
+    laid_out.push(0);
+    laid_out.extend((0..count).map(|range| {
+        items = items.saturating_add(ends.get(range).min(rows as u64).saturating_sub(begins.get(range)));
+        items
+    }));
+    ensure!(items < 1 << 62, Value, "the ranges hold 2^62 items or more");
+    let list = Array::dense(ranges.ends().device, laid_out.as_ptr() as usize, DType::U64, &[count + 1]);
+    // SAFETY: the offsets outlive the walk, and the caller promises the rest.
     unsafe {
-        Walk { job, rules, offsets: HostOffsets::new(offsets), origin: 0, segments, width, columns: 0..width }.run()
+        let offsets = HostOffsets::new(&list);
+        let order = Order::Ranges { begins, offsets, count, last: rows.saturating_sub(1) };
+        Walk { order, items: items as usize, ..Walk::new(job, rules, offsets, count, width) }.run()
     }
 }
 
@@ -64,18 +92,27 @@ pub unsafe fn segment_reduce(job: &Job, width: usize, offsets: &Offsets, rules: 
 ///
 /// `job` must be checked and arranged as `slabs`, with at least one result, and its arrays valid.
 pub unsafe fn reduce_axis(job: &Job, Slabs { outer, len, inner }: Slabs) -> Result<()> {
-    let (rules, offsets, origin) = (&SegmentRules::default(), HostOffsets::Even(len), job.source.base);
+    let rules = &SegmentRules::default();
     // SAFETY: the caller promises it all.
-    unsafe { Walk { job, rules, offsets, origin, segments: outer, width: inner, columns: 0..inner }.run() }
+    unsafe { Walk { origin: job.source.base, ..Walk::new(job, rules, HostOffsets::Even(len), outer, inner) }.run() }
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    /// # Safety
+    ///
+    /// Any indices of the source must be valid.
+    unsafe fn new(job: &'a Job, rules: &'a SegmentRules, offsets: HostOffsets, segments: usize, width: usize) -> Self {
+        // SAFETY: the caller promises it.
+        let (order, items) = (unsafe { Order::of(job.source.picks.order.as_ref()) }, job.source.items(width));
+        Self { job, rules, offsets, order, items, origin: 0, segments, width, columns: 0..width }
+    }
+
     /// # Safety
     ///
     /// The arrays must be valid.
     unsafe fn run(&self) -> Result<()> {
-        let (job, operator, width) = (self.job, self.job.operator, self.width);
-        let last = self.offsets.get(self.segments).min((job.source.count() / width) as u64);
+        let (operator, width) = (self.job.operator, self.width);
+        let last = self.offsets.get(self.segments).min(self.items as u64);
         let (start, end) = (
             Cut { segment: 0, item: self.offsets.get(0).min(last) as usize },
             Cut { segment: self.segments, item: last as usize },
@@ -118,7 +155,7 @@ impl Walk<'_> {
                     unsafe {
                         let earlier = carries.total(join(index, opened_in)..join(index, task), columns);
                         operator.table().combine(earlier, 1, head, columns);
-                        results.write(job, band.first_result(cuts[task].segment), head, columns, |_| ());
+                        band.write(results, cuts[task].segment, head, columns, |_| ());
                     }
                 }
                 opened_in = task;
@@ -129,8 +166,32 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn first_result(&self, segment: usize) -> usize {
-        segment * self.width + self.columns.start
+    /// As [`Staging::write`], from the band's first column of `segment` on.
+    ///
+    /// # Safety
+    ///
+    /// As there.
+    unsafe fn write(
+        &self,
+        results: &mut Staging,
+        segment: usize,
+        accs: *mut u8,
+        count: usize,
+        amend: impl FnOnce(*mut u8),
+    ) {
+        let (job, base) = (self.job, self.job.source.base);
+        let as_passed = |position: u64| {
+            let mut row = [0];
+            self.order.read((position.wrapping_sub(base) as usize).min(self.items - 1), &mut row);
+            base.wrapping_add(row[0] as u64)
+        };
+        // SAFETY: the caller promises it.
+        unsafe {
+            if self.rules.absolute && !matches!(self.order, Order::AsPassed) {
+                job.operator.table().relocate(accs, count, &as_passed);
+            }
+            results.write(job, segment * self.width + self.columns.start, accs, count, amend);
+        }
     }
 
     /// The cut `steps` after `from`, or `to` if that is nearer.
@@ -175,7 +236,7 @@ impl Walk<'_> {
             // SAFETY: cuts lie within the source and the results, and this task's are its own. `open` holds the
             // accumulators of one segment, and `accs` of a batch.
             unsafe {
-                let rows = space.items.read_rows(self.job, range.clone(), self.width, self.columns.clone());
+                let rows = space.items.read(self.job, &self.order, range.clone(), self.width, self.columns.clone());
                 let rows = Rows { are_even: matches!(self.offsets, HostOffsets::Even(_)), ..rows };
                 // Adds to `open` the items of a segment that lie in this piece.
                 let mut extend = |segment: usize, closes: bool| {
@@ -193,7 +254,7 @@ impl Walk<'_> {
                             head.copy_from_nonoverlapping(open, bytes);
                             has_head = true;
                         }
-                        None => space.results.write(self.job, self.first_result(from.segment), open, columns, |_| ()),
+                        None => self.write(&mut space.results, from.segment, open, columns, |_| ()),
                     }
                     whole.start += 1;
                 }
@@ -278,7 +339,7 @@ impl Walk<'_> {
                     }
                 };
                 let accs = accs.add(first * columns * job.operator.accumulator.size());
-                results.write(job, self.first_result(segments.start + first), accs, together * columns, fill_empties);
+                self.write(results, segments.start + first, accs, together * columns, fill_empties);
             }
         }
     }

@@ -69,11 +69,15 @@ impl Simd {
 /// behind when branches are mispredicted.
 #[inline(always)]
 pub fn prefetch_after<T>(near: *const T) {
-    let ahead = near.wrapping_byte_add(1024);
+    prefetch(near.wrapping_byte_add(1024));
+}
+
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(ahead.cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }
-    _ = ahead;
+    _ = address;
 }

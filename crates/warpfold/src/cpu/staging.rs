@@ -27,7 +27,11 @@ pub struct Staging(Vec<Word>);
 
 impl Staging {
     pub fn space(&mut self, record: &Record, count: usize) -> *mut u8 {
-        self.0.reserve((record.size() * count).div_ceil(8));
+        self.bytes(record.size() * count)
+    }
+
+    pub fn bytes(&mut self, count: usize) -> *mut u8 {
+        self.0.reserve(count.div_ceil(8));
         self.0.as_mut_ptr().cast()
     }
 
@@ -37,13 +41,22 @@ impl Staging {
     ///
     /// The source must be valid and hold `range`.
     pub unsafe fn read(&mut self, job: &Job, range: Range<usize>) -> *const u8 {
-        let record = &job.operator.item;
-        if let Some(address) = in_place(&job.source.arrays, record, range.start).filter(|_| !range.is_empty()) {
+        // SAFETY: the caller promises it.
+        unsafe { self.read_from(&job.source.arrays, &job.operator.item, range) }
+    }
+
+    /// The same for any arrays, as a run of such records.
+    ///
+    /// # Safety
+    ///
+    /// The arrays must be valid and hold `range`.
+    pub unsafe fn read_from(&mut self, arrays: &[Array], record: &Record, range: Range<usize>) -> *const u8 {
+        if let Some(address) = in_place(arrays, record, range.start).filter(|_| !range.is_empty()) {
             return address;
         }
         let space = self.space(record, range.len());
         // SAFETY: the space was just reserved.
-        unsafe { gather(&job.source.arrays, record, range, space) };
+        unsafe { gather(arrays, record, range, space) };
         space
     }
 
@@ -183,7 +196,7 @@ unsafe fn gather(arrays: &[Array], record: &Record, range: Range<usize>, run: *m
 /// # Safety
 ///
 /// The array must be valid and hold `range`, and `run` be as many values of `dtype`, `pitch` bytes apart.
-unsafe fn gather_member(array: &Array, range: Range<usize>, dtype: DType, run: usize, pitch: usize) {
+pub unsafe fn gather_member(array: &Array, range: Range<usize>, dtype: DType, run: usize, pitch: usize) {
     let copy = copier(array.dtype, dtype);
     // SAFETY: the patch lies in the array, and the run in the caller's.
     for_each_patch(array, range, run, pitch, |patch, run, size| unsafe { copy(patch, run, size) });

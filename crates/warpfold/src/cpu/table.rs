@@ -28,10 +28,16 @@ pub trait Fold: Send + Sync + 'static {
 
     fn combine(&self, left: Self::Acc, right: Self::Acc) -> Self::Acc;
 
+    /// Replaces any position that `acc` holds with what `to` makes of it.
+    #[inline(always)]
+    fn relocate(&self, acc: Self::Acc, _to: impl Fn(u64) -> u64) -> Self::Acc {
+        acc
+    }
+
     /// Multiplies any position that `acc` holds by `scale`, and adds `by`.
     #[inline(always)]
-    fn shift(&self, acc: Self::Acc, _scale: u64, _by: u64) -> Self::Acc {
-        acc
+    fn shift(&self, acc: Self::Acc, scale: u64, by: u64) -> Self::Acc {
+        self.relocate(acc, |position| (position * scale).wrapping_add(by))
     }
 
     fn finish(&self, acc: Self::Acc) -> Self::Result;
@@ -192,6 +198,12 @@ impl<F: Fold> Table for Erased<F> {
             (slice::from_raw_parts(row.cast(), width), slice::from_raw_parts_mut(accs.cast(), count * width))
         };
         Ordered { op: &self.0, flipped }.prepend(row, accs);
+    }
+
+    unsafe fn relocate(&self, accs: *mut u8, count: usize, to: &dyn Fn(u64) -> u64) {
+        // SAFETY: the caller passes `count` accumulators.
+        let accs: &mut [F::Acc] = unsafe { slice::from_raw_parts_mut(accs.cast(), count) };
+        accs.iter_mut().for_each(|acc| *acc = self.0.relocate(*acc, to));
     }
 
     unsafe fn finish(&self, accs: *const u8, count: usize, results: *mut u8) {

@@ -2,11 +2,11 @@
 
 use std::num::NonZero;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::model::error::{Result, ensure, error};
+use crate::model::error::{Result, ensure, error, reserved};
 
 /// Below this many tasks, waking a thread costs more than it saves.
 const FEWEST_SHARED_TASKS: usize = 4;
@@ -76,7 +76,18 @@ pub fn for_each_task<State: Default>(tasks: usize, work: impl Fn(&mut State, usi
     share_tasks(tasks, usize::MAX, work)
 }
 
-/// The same, but a task starts only once every earlier one has, so it may wait for them.
+/// The same, and gives what each task returned.
+pub fn map_tasks<State: Default, T: Send + Sync>(
+    tasks: usize,
+    work: impl Fn(&mut State, usize) -> T + Sync,
+) -> Result<Vec<T>> {
+    let mut results = reserved(tasks)?;
+    results.resize_with(tasks, OnceLock::new);
+    for_each_task(tasks, |state, task| _ = results[task].set(work(state, task)))?;
+    Ok(results.into_iter().filter_map(OnceLock::into_inner).collect())
+}
+
+/// As [`for_each_task`], but a task starts only once every earlier one has, so it may wait for them.
 pub fn for_each_task_in_order<State: Default>(tasks: usize, work: impl Fn(&mut State, usize) + Sync) -> Result<()> {
     share_tasks(tasks, 1, work)
 }

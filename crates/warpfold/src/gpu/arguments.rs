@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::arrays::{Access, Form};
+use super::source;
 use crate::model::array::Array;
 use crate::model::dtype::DType;
 use crate::model::job::Job;
@@ -15,7 +16,7 @@ impl Arguments {
     /// Starts with the job's source and results.
     pub fn of(job: &Job, shifts: bool) -> Self {
         let mut arguments = Self::default();
-        job.source.arrays.iter().for_each(|array| _ = arguments.array(array, Access::for_runs(array, shifts)));
+        source::pack(&job.source, shifts, &mut arguments);
         job.results.iter().for_each(|array| _ = arguments.array(array, Access::for_items(array)));
         arguments
     }

@@ -4,7 +4,6 @@ use std::fmt;
 
 use crate::model::array::Array;
 use crate::model::dtype::DType;
-use crate::model::offsets::Offsets;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
@@ -45,8 +44,13 @@ impl Access {
         }
     }
 
-    pub fn for_offsets(offsets: &Offsets) -> Self {
-        Self { dtype: offsets.unsigned(), ..Self::for_items(offsets.array()) }
+    /// For a list of offsets, ids or indices that is read an item at a time.
+    pub fn for_list(list: &Array) -> Self {
+        Self::for_items(list).unsigned()
+    }
+
+    pub fn unsigned(self) -> Self {
+        Self { dtype: self.dtype.unsigned(), ..self }
     }
 
     /// A number that no other access has.

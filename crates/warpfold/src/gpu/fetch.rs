@@ -1,7 +1,7 @@
 //! Brings small things to the host, and waits for them.
 
 use super::Queue;
-use super::scratch::{Need, Scratch};
+use super::scratch::Scratch;
 use crate::model::array::Array;
 use crate::model::error::{Result, reserved};
 use crate::model::number::Number;
@@ -43,11 +43,10 @@ pub unsafe fn fetch<T: Number>(queue: &Queue, list: &Array) -> Result<Vec<T>> {
 ///
 /// The queue must be valid.
 pub unsafe fn answer(queue: &Queue, words: &mut [u64], work: impl FnOnce(Queue, usize) -> Result<()>) -> Result<()> {
-    let (queue, mut need) = (Queue { scratch: None, ..*queue }, Need::default());
-    need.add(1, size_of_val(words));
+    let queue = Queue { scratch: None, ..*queue };
     // SAFETY: the caller promises a valid queue, and the scratch is as large as `words`.
     unsafe {
-        let scratch = Scratch::acquire(&queue, need)?;
+        let scratch = Scratch::for_list(&queue, words.len(), 8)?;
         queue.card.driver.fill(scratch.address, 0xff, size_of_val(words), queue.stream)?;
         work(queue, scratch.address)?;
         queue.card.driver.download(words.as_mut_ptr().cast(), scratch.address, size_of_val(words), queue.stream)

@@ -4,11 +4,12 @@ use std::fmt::Write;
 
 use smallvec::SmallVec;
 
+use super::arguments::Arguments;
 use super::arrays::Access;
 use super::driver::{Grid, Header};
+use super::source;
 use crate::model::error::{Result, error};
 use crate::model::job::Job;
-use crate::model::record::Record;
 
 macro_rules! headers {
     ($($name:literal),*) => {
@@ -24,6 +25,7 @@ pub const HEADERS: &[Header] = headers![
     "operators",
     "lanewise",
     "arrays",
+    "picked",
     "warp",
     "block",
     "reduce",
@@ -35,8 +37,13 @@ pub const HEADERS: &[Header] = headers![
     "segment_reduce",
     "segment_lanes",
     "segment_columns",
-    "check_offsets",
+    "carries",
+    "range_reduce",
+    "survey",
+    "sort",
     "ledger",
+    "keys",
+    "key_reduce",
     "scan_heads",
     "scan",
     "edges",
@@ -101,13 +108,24 @@ pub struct Program<'a> {
 #[derive(PartialEq, Eq, Hash)]
 pub struct Key(&'static str, SmallVec<[u64; 24]>);
 
-impl Program<'_> {
+impl<'a> Program<'a> {
+    /// Of a template that takes no job.
+    pub fn plain(
+        template: &'static Template,
+        arrays: &'a [Access],
+        constants: &'a [usize],
+        entries: &'a [Entry],
+        arguments: &Arguments,
+    ) -> Self {
+        Self { template, job: None, shifts: false, arrays, constants, entries, words: arguments.words().len() }
+    }
+
     pub fn key(&self) -> Key {
         let mut words = SmallVec::new();
         if let Some(job) = self.job {
             words.extend(job.operator.fingerprint());
             words.push(job.unfinished.into());
-            words.extend(job.source.arrays.iter().map(|array| Access::for_runs(array, self.shifts).code()));
+            words.extend(source::codes(&job.source, self.shifts));
             words.extend(job.results.iter().map(|array| Access::for_items(array).code()));
         }
         words.extend(self.arrays.iter().map(|access| access.code()));
@@ -147,9 +165,8 @@ fn job_types(job: &Job, shifts: bool) -> String {
         "\nusing Op = {};",
         if job.unfinished { format!("wf::Unfinished<{name}>") } else { name.clone() }
     );
-    let source = fields(&operator.item, job.source.arrays.iter().map(|array| Access::for_runs(array, shifts)));
-    let results = fields(job.written(), job.results.iter().map(Access::for_items));
-    _ = writeln!(text, "using Source = wf::Records<Op::Item{source}>;");
+    let results = source::fields(job.written(), job.results.iter().map(Access::for_items));
+    _ = writeln!(text, "using Source = {};", source::type_name(job, shifts));
     _ = writeln!(text, "using Results = wf::Records<Op::Result{results}>;");
     let sizes = [
         ("Item", operator.item.size()),
@@ -162,9 +179,4 @@ fn job_types(job: &Job, shifts: bool) -> String {
     }
     _ = writeln!(text, "static_assert(Op::COMMUTES == {});", operator.commutes);
     text
-}
-
-fn fields(record: &Record, arrays: impl Iterator<Item = Access>) -> String {
-    let pairs = arrays.zip(record.members());
-    pairs.map(|(array, member)| format!(", wf::Field<{array}, {}, {}>", member.dtype.cpp(), member.offset)).collect()
 }

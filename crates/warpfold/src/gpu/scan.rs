@@ -3,6 +3,7 @@
 use super::Queue;
 use super::arguments::Arguments;
 use super::arrays::{Access, Form};
+use super::ledger::{LedgersAt, add_ledgers};
 use super::program::{Entry, Program, Template};
 use super::scan_shape::ScanShape;
 use super::scratch::{Need, Scratch};
@@ -15,16 +16,13 @@ static WHOLE: Template = Template { header: "scan", name: "WholeScan" };
 static EVEN: Template = Template { header: "scan", name: "EvenScan" };
 static RAGGED: Template = Template { header: "scan", name: "RaggedScan" };
 
-/// The bytes of a `LINE` in `ledger.cuh`.
-const LINE: usize = 64;
-
 pub struct Plan {
     shape: ScanShape,
     tiles: usize,
     bands: usize,
     pub need: Need,
     /// None if no tile needs another's total.
-    ledgers_at: Option<usize>,
+    ledgers_at: Option<LedgersAt>,
     firsts_at: usize,
 }
 
@@ -40,11 +38,7 @@ impl Plan {
         let mut need = if is_chained { Need::with_ledgers(!is_ragged) } else { Need::default() };
         let ledgers_at = is_chained.then(|| {
             let acc = shape.columns() / shape.ledgers * job.operator.accumulator.size();
-            let words = acc.div_ceil(4).next_multiple_of(if acc > 4 { 2 } else { 1 });
-            let entries = tiles + tiles / tuning.radix + tiles / tuning.radix.pow(2);
-            // The counter has a line to itself too, and the scratch may start anywhere in one.
-            need.add(2, LINE);
-            need.add(entries.saturating_mul(bands), (8 * words * shape.ledgers).next_multiple_of(LINE))
+            add_ledgers(&mut need, tiles, tuning.radix, bands, acc, shape.ledgers)
         });
         let firsts_at = need.add(if is_ragged { tiles + 1 } else { 0 }, 8);
         Self { shape, tiles, bands, need, ledgers_at, firsts_at }
@@ -60,7 +54,7 @@ impl Plan {
                 arguments.divisor(len).numbers([(len - padding % len) % len, pattern])
             }
             Partition::Ragged(offsets) => arguments
-                .array(offsets.array(), Access::for_offsets(offsets))
+                .array(offsets.array(), Access::for_list(offsets.array()))
                 .numbers([offsets.segments() + 1, scratch + self.firsts_at]),
         };
     }
@@ -86,7 +80,7 @@ pub unsafe fn scan(queue: &Queue, job: &Job, scan: &Scan) -> Result<()> {
     let (template, offsets) = match scan.partition {
         Partition::Whole => (&WHOLE, None),
         Partition::Even(_) => (&EVEN, None),
-        Partition::Ragged(offsets) => (&RAGGED, Some(Access::for_offsets(offsets))),
+        Partition::Ragged(offsets) => (&RAGGED, Some(Access::for_list(offsets.array()))),
     };
     let first_entry = usize::from(offsets.is_none());
 
@@ -97,7 +91,7 @@ pub unsafe fn scan(queue: &Queue, job: &Job, scan: &Scan) -> Result<()> {
     arguments
         .numbers([scan.rows, scan.width, plan.tiles])
         .divisor(plan.bands)
-        .numbers(plan.ledgers_at.map_or([0; 2], |at| [scratch.address, (scratch.address + at) / LINE * LINE]))
+        .numbers(plan.ledgers_at.map_or([0; 2], |at| at.addresses(&scratch)))
         .numbers([job.start.is_some().into()])
         .value(&job.start_or_identity())
         .value(&job.written_for_no_items())

@@ -100,6 +100,18 @@ pub struct Scratch<'a> {
 }
 
 impl<'a> Scratch<'a> {
+    /// Room for `count` values of `size` bytes.
+    ///
+    /// # Safety
+    ///
+    /// As for [`acquire`](Self::acquire).
+    pub unsafe fn for_list(queue: &'a Queue, count: usize, size: usize) -> Result<Self> {
+        let mut need = Need::default();
+        need.add(count, size);
+        // SAFETY: the caller promises it.
+        unsafe { Self::acquire(queue, need) }
+    }
+
     /// # Safety
     ///
     /// The queue's stream, and its scratch if it has any, must be valid.

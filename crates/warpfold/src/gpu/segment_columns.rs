@@ -34,14 +34,15 @@ impl Plan {
         let threads = threads_for(operator, tuning.threads);
         let longest = run_len(job).min(items_in(32, operator.text.local_size));
         // Runs that divide the width are aligned. Longer ones are worth shifting unless much of them is spare.
-        let run = if width >= 2 * longest { longest } else { longest.min(1 << width.trailing_zeros()) };
+        // Any picked item may be the array's last, whose run would pass the end.
+        let may_shift = width >= 2 * longest && !job.source.picks.has_indices();
+        let run = if may_shift { longest } else { longest.min(1 << width.trailing_zeros()) };
         let band = Band::new(width, run, tuning.band_runs.min(threads));
         // A tile leaves two accumulators a column, which stay a small part of it.
         let least = 256 * operator.accumulator.size() / item_bytes;
         let tile = (threads / band.runs * tuning.rank_items).max(least).next_power_of_two().min(MAX_TILE_ITEMS);
 
-        let tiling =
-            Tiling::new(offsets, job.source.count() / width, tile, tile, queue.card.tuning.segments.max_helpers);
+        let tiling = Tiling::new(offsets, job.source.items(width), tile, tile, queue.card.tuning.segments.max_helpers);
         let mut need = tiling.need();
         // One tile leaves nothing to stitch.
         let rows = if tiling.tiles == 1 { [0; 3] } else { [tiling.tiles, tiling.tiles, tiling.tiles / tuning.group] };
@@ -80,7 +81,7 @@ pub unsafe fn segment_columns(
     let mut arguments = Arguments::of(job, shifts);
     tiling.pack(&mut arguments, job, 1, offsets, rules, scratch.address);
     arguments
-        .numbers([job.source.count() / width])
+        .numbers([job.source.items(width)])
         .numbers(plan.parts_at.map(|offset| scratch.address + offset))
         .numbers([plan.band.runs, width])
         .divisor(strands)
@@ -91,7 +92,7 @@ pub unsafe fn segment_columns(
         template: &TEMPLATE,
         job: Some(job),
         shifts,
-        arrays: &[Access::for_offsets(offsets)],
+        arrays: &[Access::for_list(offsets.array())],
         constants: &[plan.threads, plan.tile, plan.run, rows, tuning.group, strand],
         entries: &[PLAN, reduce, group, stitch],
         words: arguments.words().len(),

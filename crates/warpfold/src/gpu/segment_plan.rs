@@ -49,12 +49,17 @@ impl Tiling {
         rules: &SegmentRules,
         scratch: usize,
     ) {
-        let empty = rules.empty.clone().unwrap_or_else(|| job.written_for_no_items());
-        arguments
-            .array(offsets.array(), Access::for_offsets(offsets))
-            .numbers([offsets.segments(), self.skipped, self.tiles, self.helpers, self.share, scratch])
-            .numbers([rules.absolute.into(), job.source.base as usize])
-            .value(&job.start_or_identity().repeated(&job.operator.accumulator, lanes))
-            .value(&empty.repeated(job.written(), lanes));
+        arguments.array(offsets.array(), Access::for_list(offsets.array()));
+        arguments.numbers([offsets.segments(), self.skipped, self.tiles, self.helpers, self.share, scratch]);
+        pack_rules(arguments, job, lanes, rules);
     }
+}
+
+/// Adds a `wf::SegmentRules`, for an operator of so many `lanes`.
+pub fn pack_rules(arguments: &mut Arguments, job: &Job, lanes: usize, rules: &SegmentRules) {
+    let empty = rules.empty.clone().unwrap_or_else(|| job.written_for_no_items());
+    arguments
+        .numbers([rules.absolute.into(), job.source.base as usize])
+        .value(&job.start_or_identity().repeated(&job.operator.accumulator, lanes))
+        .value(&empty.repeated(job.written(), lanes));
 }

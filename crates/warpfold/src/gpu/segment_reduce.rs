@@ -5,6 +5,7 @@ use super::arguments::Arguments;
 use super::arrays::{Access, Form};
 use super::program::{Entry, Program, Template};
 use super::scratch::{Need, Scratch};
+use super::segment_columns::{self, segment_columns};
 use super::segment_plan::{PLAN, Tiling};
 use super::tuning::{items_in, threads_for};
 use crate::model::error::Result;
@@ -18,29 +19,37 @@ static LANES: Template = Template { header: "segment_lanes", name: "SegmentLanes
 const MAX_ITEMS: usize = 32;
 
 /// Whether items of `width` columns are narrow enough for these kernels. Wider ones go to `segment_columns`.
-pub fn suits(job: &Job, width: usize) -> bool {
+fn suits(job: &Job, width: usize) -> bool {
     width == 1 || width < 8 && width * job.operator.text.local_size <= 32
 }
 
-pub struct Plan {
+pub fn need(queue: &Queue, job: &Job, width: usize, offsets: &Offsets) -> Need {
+    if suits(job, width) {
+        Plan::new(queue, job, width, offsets).need
+    } else {
+        segment_columns::Plan::new(queue, job, width, offsets).need
+    }
+}
+
+struct Plan {
     threads: usize,
     items: usize,
     tiling: Tiling,
-    pub need: Need,
+    need: Need,
     /// Of the heads and the carries.
     parts_at: [usize; 2],
 }
 
 impl Plan {
-    pub fn new(queue: &Queue, job: &Job, width: usize, offsets: &Offsets) -> Self {
+    fn new(queue: &Queue, job: &Job, width: usize, offsets: &Offsets) -> Self {
         let (tuning, operator, row_bytes) = (queue.card.tuning.segments, job.operator, width * job.source.item_bytes());
         let threads = threads_for(operator, tuning.threads);
         // A run is loaded in whole vectors if it can be.
         let items = items_in(tuning.thread_bytes, row_bytes)
             .max(16 >> row_bytes.trailing_zeros().min(4))
             .min(items_in(tuning.thread_shared_bytes, width * operator.text.local_size))
-            .min(MAX_ITEMS);
-        let count = job.source.count() / width;
+            .min(if job.source.picks.has_indices() { tuning.picked_items } else { MAX_ITEMS });
+        let count = job.source.items(width);
         let tiling = Tiling::new(offsets, count, threads * items, tuning.least_share, tuning.max_helpers);
         let mut need = tiling.need();
         let parts_at = [(); 2].map(|()| need.add(tiling.tiles, width * operator.accumulator.size()));
@@ -52,7 +61,12 @@ impl Plan {
 fn resident_blocks(job: &Job, width: usize, offsets: &Offsets, [lean, usual]: [usize; 2]) -> usize {
     let (source, part) = (&job.source, width * job.operator.text.local_size);
     let is_aligned = source.arrays.iter().all(|array| Access::for_runs(array, false).form == Form::Dense);
-    if is_aligned && source.item_bytes() == 4 && part == 4 && offsets.array().dtype.size() == 4 {
+    if is_aligned
+        && !source.picks.has_indices()
+        && source.item_bytes() == 4
+        && part == 4
+        && offsets.array().dtype.size() == 4
+    {
         lean
     } else if is_aligned && part <= 8 {
         usual
@@ -73,6 +87,10 @@ pub unsafe fn segment_reduce(
     offsets: &Offsets,
     rules: &SegmentRules,
 ) -> Result<()> {
+    if !suits(job, width) {
+        // SAFETY: the caller promises it.
+        return unsafe { segment_columns(queue, job, width, offsets, rules) };
+    }
     let (plan, tuning) = (Plan::new(queue, job, width, offsets), queue.card.tuning.segments);
     let (tiling, stitch_threads) = (&plan.tiling, threads_for(job.operator, tuning.stitch_threads));
     let reduce = Entry::new("reduce", plan.threads, resident_blocks(job, width, offsets, tuning.resident));
@@ -83,13 +101,13 @@ pub unsafe fn segment_reduce(
     let scratch = unsafe { Scratch::acquire(queue, plan.need)? };
     let mut arguments = Arguments::of(job, false);
     tiling.pack(&mut arguments, job, width, offsets, rules, scratch.address);
-    arguments.numbers([job.source.count() / width]).numbers(plan.parts_at.map(|offset| scratch.address + offset));
+    arguments.numbers([job.source.items(width)]).numbers(plan.parts_at.map(|offset| scratch.address + offset));
 
     let functions = queue.card.kernels(&Program {
         template: if width == 1 { &PLAIN } else { &LANES },
         job: Some(job),
         shifts: false,
-        arrays: &[Access::for_offsets(offsets)],
+        arrays: &[Access::for_list(offsets.array())],
         constants: &[plan.threads, plan.items, tuning.kept, stitch_threads, width][..if width == 1 { 4 } else { 5 }],
         entries: &[PLAN, reduce, stitch],
         words: arguments.words().len(),

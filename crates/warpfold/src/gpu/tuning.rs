@@ -14,6 +14,9 @@ pub struct Tuning {
     pub axis: AxisTuning,
     pub segments: SegmentTuning,
     pub wide: WideTuning,
+    pub ranges: RangeTuning,
+    pub keys: KeyTuning,
+    pub sort: SortTuning,
     pub scan: ScanTuning,
     pub histogram: HistogramTuning,
 }
@@ -70,6 +73,8 @@ pub struct SegmentTuning {
     pub thread_bytes: usize,
     /// What a thread's items may take as accumulators, in shared memory.
     pub thread_shared_bytes: usize,
+    /// The most items that a thread picks by their indices.
+    pub picked_items: usize,
     /// How many segments' bounds a thread keeps in registers.
     pub kept: usize,
     /// Blocks on a multiprocessor: for the leanest kernels, and for others with small accumulators. A kernel that
@@ -80,6 +85,47 @@ pub struct SegmentTuning {
     pub least_share: usize,
     /// Beyond this, helping blocks take more segments each.
     pub max_helpers: usize,
+}
+
+/// For `range_reduce.cuh`.
+#[derive(Clone, Copy, Debug)]
+pub struct RangeTuning {
+    pub threads: usize,
+    /// What a thread holds in each step: at most 64.
+    pub thread_bytes: usize,
+    /// Blocks on a multiprocessor, for operators with small accumulators.
+    pub resident: usize,
+    /// The ranges that a warp lays out together, a multiple of 64.
+    pub batch: usize,
+    /// The most that a warp reduces before the work is shared out.
+    pub light_items: usize,
+    pub max_shares: usize,
+    /// The most that the shares' heads and carries take.
+    pub parts_bytes: usize,
+    /// Beyond this, items are numbered in 64 bits.
+    pub most_narrow_items: usize,
+}
+
+/// For `keys.cuh` and `key_reduce.cuh`.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyTuning {
+    pub threads: usize,
+    /// What a thread holds: keys, and items or their accumulators.
+    pub thread_bytes: usize,
+    /// Blocks on a multiprocessor, for operators with small accumulators.
+    pub resident: usize,
+    /// The keys that are looked at to size the results.
+    pub samples: usize,
+}
+
+/// For `sort.cuh`.
+#[derive(Clone, Copy, Debug)]
+pub struct SortTuning {
+    /// At least 256.
+    pub threads: usize,
+    /// The ids that a thread holds.
+    pub thread_bytes: usize,
+    pub resident: usize,
 }
 
 /// For `scan.cuh`.
@@ -133,6 +179,18 @@ impl Tuning {
             column_blocks: 4096,
         },
         wide: WideTuning { threads: 256, thread_bytes: 64, resident: 4, band_runs: 16, rank_items: 16, group: 64 },
+        ranges: RangeTuning {
+            threads: 128,
+            thread_bytes: 64,
+            resident: 8,
+            batch: 128,
+            light_items: 4096,
+            max_shares: 1 << 15,
+            parts_bytes: 2 << 20,
+            most_narrow_items: u32::MAX as usize,
+        },
+        keys: KeyTuning { threads: 256, thread_bytes: 128, resident: 4, samples: 1 << 16 },
+        sort: SortTuning { threads: 512, thread_bytes: 64, resident: 2 },
         scan: ScanTuning { threads: 256, thread_bytes: 168, resident: 4, band_bytes: 128, radix: 32 },
         histogram: HistogramTuning {
             threads: 1024,
@@ -150,6 +208,7 @@ impl Tuning {
             threads: 256,
             thread_bytes: 64,
             thread_shared_bytes: 128,
+            picked_items: 8,
             kept: 2,
             resident: [4, 4],
             stitch_threads: 512,

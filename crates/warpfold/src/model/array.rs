@@ -105,6 +105,14 @@ impl Array {
             })
     }
 
+    /// Part of the first axis.
+    pub fn rows(&self, rows: Range<usize>) -> Self {
+        let mut part = self.clone();
+        part.layout.0[0].len = rows.len();
+        part.address = self.address.wrapping_add_signed((rows.start as isize).wrapping_mul(self.layout.0[0].stride));
+        part
+    }
+
     /// Walks one axis the other way.
     pub fn reverse(&mut self, axis: usize) {
         let Axis { len, stride } = &mut self.layout.0[axis];

@@ -6,6 +6,7 @@ use super::dtype::DType;
 use super::error::{Result, ensure};
 use super::layout::{Layout, Shape};
 use super::operator::Operator;
+use super::picks::Picks;
 use super::record::{Record, Value};
 
 /// Says what item *i* is.
@@ -17,6 +18,8 @@ pub struct Source {
     pub base: u64,
     /// If the items were reordered: the position of each, as its offset in this layout.
     pub(crate) positions: Option<Layout>,
+    /// Only for segmented reductions.
+    pub picks: Picks,
 }
 
 impl From<Array> for Source {
@@ -27,11 +30,16 @@ impl From<Array> for Source {
 
 impl Source {
     pub fn new(arrays: Arrays) -> Self {
-        Self { arrays, base: 0, positions: None }
+        Self { arrays, base: 0, positions: None, picks: Picks::default() }
     }
 
     pub fn count(&self) -> usize {
         self.arrays[0].count()
+    }
+
+    /// How many items of `width` columns segments divide.
+    pub(crate) fn items(&self, width: usize) -> usize {
+        self.count() / width
     }
 
     pub fn shape(&self) -> Shape {
@@ -106,23 +114,17 @@ impl<'a> Job<'a> {
         arrays.iter().try_for_each(|array| array.check("x", device))
     }
 
-    /// `also_read` is any input beside the source, with its name.
-    pub(crate) fn check_results(&self, device: Device, shape: &Shape, also_read: Option<(&str, &Array)>) -> Result<()> {
+    /// `also_read` are any inputs beside the source, with their names.
+    pub(crate) fn check_results(&self, device: Device, shape: &Shape, also_read: &[(&str, &Array)]) -> Result<()> {
         self.check_writes(device, shape, also_read, false)
     }
 
     /// As [`check_results`](Self::check_results), but an array may be both read and written, item for item.
-    pub(crate) fn check_scanned(&self, device: Device, also_read: Option<(&str, &Array)>) -> Result<()> {
+    pub(crate) fn check_scanned(&self, device: Device, also_read: &[(&str, &Array)]) -> Result<()> {
         self.check_writes(device, &self.source.shape(), also_read, true)
     }
 
-    fn check_writes(
-        &self,
-        device: Device,
-        shape: &Shape,
-        also_read: Option<(&str, &Array)>,
-        in_place: bool,
-    ) -> Result<()> {
+    fn check_writes(&self, device: Device, shape: &Shape, also_read: &[(&str, &Array)], in_place: bool) -> Result<()> {
         let (members, given) = (self.written().members(), self.results.len());
         ensure!(given == members.len(), Value, "out must be {} arrays, not {given}", members.len());
         for (index, (out, member)) in self.results.iter().zip(members).enumerate() {
@@ -133,7 +135,7 @@ impl<'a> Job<'a> {
                 device,
                 member.dtype,
                 shape,
-                others.map(|array| ("x", array)).chain(also_read).chain(earlier),
+                others.map(|array| ("x", array)).chain(also_read.iter().copied()).chain(earlier),
             )?;
         }
         Ok(())

@@ -77,6 +77,9 @@ pub trait Table: Send + Sync {
     /// Puts a row of `width` accumulators before each of `count` such rows. If `flipped`, it is the right operand.
     unsafe fn prepend(&self, row: *const u8, width: usize, flipped: bool, accs: *mut u8, count: usize);
 
+    /// Replaces any position in each of `count` accumulators with what `to` makes of it.
+    unsafe fn relocate(&self, accs: *mut u8, count: usize, to: &dyn Fn(u64) -> u64);
+
     unsafe fn finish(&self, accs: *const u8, count: usize, results: *mut u8);
 
     /// Writes the accumulator that finishes as `result`. Returns false if a result says too little for that.

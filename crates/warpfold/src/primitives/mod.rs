@@ -2,9 +2,12 @@
 
 pub mod bins;
 pub mod builtins;
+mod check_segments;
 pub mod devices;
 pub mod histogram;
-pub mod offsets;
+pub mod key_reduce;
+pub mod lists;
+mod make_segments;
 pub mod reduce;
 pub mod scan;
 pub mod segment_reduce;
@@ -29,6 +32,14 @@ impl Queue {
         }
     }
 
+    /// The same stream with managed scratch, for calls that allocate anyway and have no size to ask for.
+    fn managed(&self) -> Self {
+        match *self {
+            Self::Cpu => Self::Cpu,
+            Self::Gpu(queue) => Self::Gpu(gpu::Queue { scratch: None, ..queue }),
+        }
+    }
+
     /// # Safety
     ///
     /// The queue must be valid.
@@ -42,7 +53,7 @@ impl Queue {
     /// # Safety
     ///
     /// The queue must be valid.
-    unsafe fn ensure_may_wait(&self, what: &str, cure: &str) -> Result<()> {
+    unsafe fn ensure_may_wait(&self, what: impl std::fmt::Display, cure: &str) -> Result<()> {
         // SAFETY: the caller promises it.
         let is_capturing = unsafe { self.is_capturing()? };
         ensure!(!is_capturing, Value, "{what} waits for the card, which graph capture forbids: {cure}");

@@ -37,7 +37,7 @@ pub fn reduce_scratch(queue: &Queue, mut job: Job, axes: Axes) -> Result<usize> 
 /// or write the source meanwhile. `job.start` must be an accumulator of the operator.
 pub unsafe fn reduce(queue: &Queue, mut job: Job, axes: Axes) -> Result<()> {
     let shape = reduce_shape(queue, &job, axes)?;
-    job.check_results(queue.device(), &shape, None)?;
+    job.check_results(queue.device(), &shape, &[])?;
     if shape.0.contains(&0) {
         return Ok(());
     }

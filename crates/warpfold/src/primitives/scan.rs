@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Queue;
-use super::segment_reduce::segment_reduce_shape;
+use super::segment_reduce::divided_shape;
 use crate::model::array::Array;
 use crate::model::axes::index_of;
 use crate::model::error::{Result, ensure};
@@ -48,7 +48,10 @@ pub fn scan_shape(queue: &Queue, job: &Job, along: &Along) -> Result<Shape> {
     let name = job.operator.name;
     ensure!(!job.operator.positional, Value, "there is no scan of {name}: choose from sum, prod, min, max, any, all");
     match along {
-        Along::Segments(offsets) => segment_reduce_shape(queue, job, offsets).map(drop)?,
+        Along::Segments(offsets) => {
+            divided_shape(queue, job, 0)?;
+            offsets.array().check(offsets.naming.name(), queue.device())?;
+        }
         _ => job.check_source(queue.device())?,
     }
     let shape = job.source.shape();
@@ -74,7 +77,7 @@ pub fn scan_scratch(queue: &Queue, mut job: Job, along: &Along) -> Result<usize>
 pub unsafe fn scan(queue: &Queue, mut job: Job, along: &Along, rules: ScanRules) -> Result<()> {
     let shape = scan_shape(queue, &job, along)?;
     let offsets = if let Along::Segments(offsets) = along { Some(offsets) } else { None };
-    job.check_scanned(queue.device(), offsets.map(|offsets| ("offsets", offsets.array())))?;
+    job.check_scanned(queue.device(), offsets.map(|offsets| offsets.list()).as_slice())?;
     // SAFETY: the job is checked and then arranged, and the caller promises the rest.
     unsafe {
         offsets.map_or(Ok(()), |offsets| offsets.check_end(queue, shape.0[0]))?;

@@ -207,6 +207,14 @@ impl<T: Item> Buffer<T> {
         Ok(self.to_vec()?[0])
     }
 
+    /// Forgets all but the first `count` items.
+    pub(super) fn truncate(&mut self, count: usize) {
+        match &mut self.0 {
+            Memory::Host(items) => items.truncate(count),
+            Memory::Card { len, .. } => *len = count.min(*len),
+        }
+    }
+
     pub(super) fn raw(&self) -> Raw<'_> {
         self.raw_at(self.as_ptr() as usize)
     }

@@ -36,7 +36,7 @@ pub trait Element: Sealed {
     type Density: Element;
 }
 
-/// A type of offsets: a 32- or 64-bit integer.
+/// A type of offsets, ids or indices: a 32- or 64-bit integer.
 ///
 /// ```
 /// # use warpfold::*;

@@ -26,7 +26,7 @@ impl Context {
     /// `rank` is that of the items to divide.
     pub(super) fn admit_segments(&self, segments: &Segments, rank: usize) -> Result<()> {
         ensure!(rank > 0, Value, "x must have an axis for the segments to divide");
-        self.admit("offsets", segments.raw()).map(drop)
+        segments.raws().try_for_each(|(name, raw)| self.admit(name, raw).map(drop))
     }
 
     pub(super) fn allocate_results<T: Item>(&self, shape: &Shape) -> Result<Buffer<T>> {

@@ -5,13 +5,18 @@ use super::context::{Context, Line};
 use super::view::Raw;
 use crate::model::array::Array;
 use crate::model::device::Device;
+use crate::model::dtype::DType;
 use crate::model::error::{Result, reserved};
+use crate::model::layout::{Layout, Shape};
+use crate::model::survey::check_list;
 use crate::primitives::Queue;
+use crate::primitives::lists::Allocate;
 
 /// What keeps such a list alive.
 pub enum Lodging<'a> {
     Borrowed(Option<&'a Line>),
     Owned(Buffer<u8>),
+    Made(Buffer<u64>),
 }
 
 impl Lodging<'_> {
@@ -19,6 +24,7 @@ impl Lodging<'_> {
         let line = match self {
             Self::Borrowed(line) => *line,
             Self::Owned(buffer) => buffer.raw().line,
+            Self::Made(buffer) => buffer.raw().line,
         };
         Raw { array: array.clone(), line }
     }
@@ -28,6 +34,28 @@ impl Context {
     /// Runs a check of `list` where it lies: on the host, or on this context's queue.
     pub(super) fn where_it_lies<T>(&self, list: &Array, check: impl FnOnce(&Queue) -> Result<T>) -> Result<T> {
         if list.device == Device::Cpu { check(&Queue::Cpu) } else { self.on_queue(check) }
+    }
+
+    /// Runs `make` on this context's queue, and gives the lists that it allocated too.
+    pub(super) fn making<T>(
+        &self,
+        make: impl FnOnce(&Queue, Allocate) -> Result<T>,
+    ) -> Result<(T, Vec<Lodging<'static>>)> {
+        let mut lodgings = Vec::new();
+        let mut allocate = |dtype: DType, shape: &Shape| {
+            let mut words =
+                self.allocate::<u64>(Layout::dense(&shape.0, 0).count().saturating_mul(dtype.size()).div_ceil(8))?;
+            let array = Array::dense(self.device(), words.as_mut_ptr() as usize, dtype, &shape.0);
+            lodgings.push(Lodging::Made(words));
+            Ok(array)
+        };
+        Ok((self.on_queue(|queue| make(queue, &mut allocate))?, lodgings))
+    }
+
+    /// As [`lodge`](Self::lodge), for offsets, ids or indices that have not been looked at.
+    pub(super) fn lodge_list<'a>(&self, name: &str, raw: Raw<'a>) -> Result<(Array, Lodging<'a>)> {
+        check_list(name, &self.admit(name, raw.clone())?)?;
+        self.lodge(name, raw)
     }
 
     /// Borrows a list that is on this context's device, and uploads one from the host.

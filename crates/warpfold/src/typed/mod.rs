@@ -2,6 +2,7 @@
 
 pub mod bins;
 pub mod buffer;
+mod by_key;
 pub mod context;
 pub mod element;
 mod histogram;

@@ -115,8 +115,8 @@ impl Context {
         let (job, rules) = self.segment_job(x, segments, op.request())?;
         self.on_queue(|queue| {
             // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
-            let run = |job| unsafe { segment_reduce(queue, job, &segments.offsets, &rules) };
-            self.run_to_new(&segment_reduce_shape(queue, &job, &segments.offsets)?, job, run)
+            let run = |job| unsafe { segment_reduce(queue, job, &segments.erased, &rules) };
+            self.run_to_new(&segment_reduce_shape(queue, &job, &segments.erased)?, job, run)
         })
     }
 
@@ -132,9 +132,9 @@ impl Context {
         let (mut job, rules) = self.segment_job(x, segments, op.request())?;
         self.on_queue(|queue| {
             job.results
-                .push(self.shaped::<X::Item>(out.to_write(), &segment_reduce_shape(queue, &job, &segments.offsets)?)?);
+                .push(self.shaped::<X::Item>(out.to_write(), &segment_reduce_shape(queue, &job, &segments.erased)?)?);
             // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
-            unsafe { segment_reduce(queue, job, &segments.offsets, &rules) }
+            unsafe { segment_reduce(queue, job, &segments.erased, &rules) }
         })?;
         Ok(self)
     }
@@ -147,7 +147,7 @@ impl Context {
         op: impl Operator<Lane<X>>,
     ) -> Result<usize> {
         let (job, _) = self.segment_job(x, segments, op.request())?;
-        self.on_queue(|queue| segment_reduce_scratch(queue, &job, &segments.offsets))
+        self.on_queue(|queue| segment_reduce_scratch(queue, job, &segments.erased))
     }
 
     fn axis_job<X: Input + ?Sized, R: Element>(
@@ -171,7 +171,11 @@ impl Context {
         self.reduction_job(x.to_read(), request)
     }
 
-    fn reduction_job<R: Element>(&self, x: Raw, request: Request<R>) -> Result<(Job<'static>, SegmentRules)> {
+    pub(super) fn reduction_job<R: Element>(
+        &self,
+        x: Raw,
+        request: Request<R>,
+    ) -> Result<(Job<'static>, SegmentRules)> {
         let (job, Request { operator, options }) = (self.job(x, &request)?, request);
         let ScanRules { exclusive, reverse } = options.scan;
         ensure!(!exclusive && !reverse, Value, "exclusive and reverse are for scans, not reductions");

@@ -195,7 +195,7 @@ impl Context {
             Path::Flat => Along::Leading(rank),
             Path::Axis(axis) => Along::Axis(index_of(axis, rank)? as isize),
             Path::Segments(segments) => {
-                self.admit_segments(segments, rank).map(|()| Along::Segments(&segments.offsets))?
+                self.admit_segments(segments, rank).and_then(|()| segments.erased.for_scan().map(Along::Segments))?
             }
         };
         Ok((self.job(x, &request)?, along, request.options.scan))

@@ -68,8 +68,8 @@ impl Raw<'_> {
     }
 
     /// Part of the first axis.
-    pub(super) fn slice(mut self, range: impl RangeBounds<usize>) -> Result<Self> {
-        let axis = &mut self.array.layout.0[0];
+    pub(super) fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let axis = self.array.layout.0[0];
         let start = match range.start_bound() {
             Bound::Included(&start) => start,
             Bound::Excluded(&before) => before.saturating_add(1),
@@ -81,9 +81,7 @@ impl Raw<'_> {
             Bound::Unbounded => axis.len,
         };
         ensure!(start <= end && end <= axis.len, Value, "{start}..{end} does not lie within {} items", axis.len);
-        axis.len = end - start;
-        self.array.address += start * axis.stride as usize;
-        Ok(self)
+        Ok(Self { array: self.array.rows(start..end), ..self })
     }
 }
 

@@ -70,6 +70,8 @@ fn emulator(width: u32) -> &'static Card {
             (tuning.axis.max_row_parts, tuning.axis.column_blocks, tuning.wide.group) = (40, 9, 4);
             (tuning.scan.threads, tuning.scan.thread_bytes, tuning.scan.radix) = (128, 48, 3);
             tuning.histogram.most_slices = 1;
+            (tuning.ranges.light_items, tuning.ranges.max_shares, tuning.ranges.most_narrow_items) = (512, 50, 0);
+            (tuning.keys.threads, tuning.keys.samples, tuning.sort.threads) = (128, 4096, 256);
         }
         warpfold_emulator::card(width, tuning)
     })
@@ -120,6 +122,7 @@ impl Held {
 pub enum Over<'a> {
     Axes(erased::Axes),
     Segments(&'a Offsets, &'a SegmentRules),
+    Named(&'a erased::Segments, &'a SegmentRules),
     Scan(&'a Along<'a>, ScanRules),
 }
 
@@ -196,7 +199,8 @@ impl Rig {
     pub fn run(&self, mut job: Job, over: Over, placement: Placement) -> Result<Vec<Vec<Scalar>>> {
         let shape = match over {
             Over::Axes(axes) => erased::reduce_shape(&self.queue, &job, axes)?,
-            Over::Segments(offsets, _) => erased::segment_reduce_shape(&self.queue, &job, offsets)?,
+            Over::Segments(offsets, _) => erased::segment_reduce_shape(&self.queue, &job, &offsets.clone().into())?,
+            Over::Named(segments, _) => erased::segment_reduce_shape(&self.queue, &job, segments)?,
             Over::Scan(along, _) => erased::scan_shape(&self.queue, &job, along)?,
         };
         let blank = |member: &erased::Member| self.blank(member.dtype, shape.0.iter().product(), placement);
@@ -206,17 +210,33 @@ impl Rig {
         unsafe {
             match over {
                 Over::Axes(axes) => erased::reduce(&self.queue, job, axes)?,
-                Over::Segments(offsets, rules) => erased::segment_reduce(&self.queue, job, offsets, rules)?,
+                Over::Segments(offsets, rules) => {
+                    erased::segment_reduce(&self.queue, job, &offsets.clone().into(), rules)?
+                }
+                Over::Named(segments, rules) => erased::segment_reduce(&self.queue, job, segments, rules)?,
                 Over::Scan(along, rules) => erased::scan(&self.queue, job, along, rules)?,
             }
         }
         results.iter().map(Held::read).collect()
     }
 
+    pub fn list(&self, dtype: DType, values: &[usize], placement: Placement) -> Result<Held> {
+        self.hold(dtype, &Vec::from_iter(values.iter().map(|&value| Scalar::Int(value as i128))), placement)
+    }
+
+    /// Runs `make`, and gives the arrays that it allocated too.
+    pub fn making<T>(&self, make: impl FnOnce(erased::Allocate) -> Result<T>) -> Result<(T, Vec<Held>)> {
+        let mut made = Vec::new();
+        let outcome = make(&mut |dtype, shape| {
+            made.push(self.blank(dtype, shape.0.iter().product(), Placement::Aligned)?);
+            Ok(made[made.len() - 1].shaped(&shape.0))
+        })?;
+        Ok((outcome, made))
+    }
+
     /// Offsets on this back end, and what keeps them there.
     pub fn offsets(&self, dtype: DType, values: &[usize], placement: Placement) -> Result<(Offsets, Held)> {
-        let values: Vec<_> = values.iter().map(|&value| Scalar::Int(value as i128)).collect();
-        let held = self.hold(dtype, &values, placement)?;
+        let held = self.list(dtype, values, placement)?;
         Ok((Offsets::new(held.array.clone())?, held))
     }
 }

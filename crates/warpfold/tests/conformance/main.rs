@@ -11,6 +11,8 @@ mod histogram_cases;
 mod histograms;
 mod kernel_cache;
 mod layouts;
+mod naming_cases;
+mod namings;
 mod nvrtc;
 mod oracle;
 mod ordered;
@@ -58,6 +60,8 @@ fn main() {
             histogram_cases::FACTS,
             histograms::FACTS,
             kernel_cache::FACTS,
+            naming_cases::FACTS,
+            namings::FACTS,
             ordered::FACTS,
             scan_cases::FACTS,
             scans::FACTS,

@@ -8,12 +8,12 @@ use std::ops::Range;
 use fastrand::Rng;
 use warpfold::Result;
 use warpfold::erased::{
-    Along, Axes, DType, Description, Fold, Job, Operator, Record, Scalar, ScanRules, SegmentRules, Source, Text,
-    table_of,
+    Along, Axes, DType, Description, Fold, Job, Operator, Record, Scalar, ScanRules, SegmentRules, Segments, Source,
+    Text, table_of,
 };
 
 use crate::back_ends::{BackEnd, Held, Over, Placement, Rig};
-use crate::{oracle, random};
+use crate::{namings, oracle, random};
 
 crate::facts! {
     any: [
@@ -21,6 +21,7 @@ crate::facts! {
         the_largest_accumulator_works,
         columns_and_rows_see_their_operands_in_order,
         scans_see_their_operands_in_order,
+        ranges_and_runs_see_their_operands_in_order,
         a_larger_accumulator_is_refused,
         chunks_join_through_unfinished_accumulators,
     ],
@@ -152,13 +153,17 @@ impl Maps {
     }
 
     fn assert_composed(&self, found: &[Vec<Scalar>], bounds: &[usize], seed: u64) {
-        let compose = |pair: &[usize]| {
-            let (scale, shift) = self.maps[pair[0]..pair[1]].iter().fold((5u64, 7u64), |(scale, shift), map| {
+        self.assert_ranges_composed(found, bounds.windows(2).map(|pair| pair[0]..pair[1]), seed);
+    }
+
+    fn assert_ranges_composed(&self, found: &[Vec<Scalar>], ranges: impl Iterator<Item = Range<usize>>, seed: u64) {
+        let compose = |range: Range<usize>| {
+            let (scale, shift) = self.maps[range].iter().fold((5u64, 7u64), |(scale, shift), map| {
                 (scale.wrapping_mul(map.0), shift.wrapping_mul(map.0).wrapping_add(map.1))
             });
             (Scalar::Int(shift.into()), Scalar::Int((scale as u16).into()))
         };
-        let (shifts, scales): (Vec<_>, Vec<_>) = bounds.windows(2).map(compose).unzip();
+        let (shifts, scales): (Vec<_>, Vec<_>) = ranges.map(compose).unzip();
         oracle::assert_same(&found[0], &shifts, seed);
         oracle::assert_same(&found[1], &scales, seed);
     }
@@ -188,6 +193,23 @@ fn matches_a_serial_fold(rig: &Rig, operator: &Operator, rounds: u64, longest: u
 
 fn a_struct_operator_sees_its_operands_in_order(rig: &Rig) -> Result<()> {
     matches_a_serial_fold(rig, &affine::<1>()?, 30, 1_200_001)
+}
+
+fn ranges_and_runs_see_their_operands_in_order(rig: &Rig) -> Result<()> {
+    for (seed, operator) in (0..10).zip([affine::<1>()?, affine::<29>()?].iter().cycle()) {
+        let rng = &mut Rng::with_seed(seed);
+        let count = random::count(rng, if rig.back_end.real() { 17 } else { 13 }) + 1;
+        let (maps, bounds) = (Maps::new(rig, rng, count)?, namings::random_ranges(rng, count));
+        let (job, (ranges, _held)) = (maps.job(operator, 0..count)?, namings::hold_ranges(rig, DType::I64, &bounds)?);
+        let over = Over::Named(&Segments::Ranges(ranges), &SegmentRules::default());
+        maps.assert_ranges_composed(&rig.run(job.clone(), over, Placement::Aligned)?, bounds.into_iter(), seed);
+
+        let len = 1 + rng.usize(..count) / (1 << rng.u32(..12));
+        let keys = rig.list(DType::I32, &Vec::from_iter((0..count).map(|item| item / len)), Placement::Aligned)?;
+        let runs = (0..count).step_by(len).map(|begin| begin..count.min(begin + len));
+        maps.assert_ranges_composed(&namings::reduce_by_key(rig, job, &keys)?[1..], runs, seed);
+    }
+    Ok(())
 }
 
 fn the_largest_accumulator_works(rig: &Rig) -> Result<()> {

@@ -1,0 +1,57 @@
+//! The typed reduction of runs of equal keys.
+
+use super::buffer::Buffer;
+use super::context::Context;
+use super::element::Element;
+use super::jobs::{Lane, Reduced, rank};
+use super::operators::Operator;
+use super::view::Input;
+use crate::model::error::{Result, ensure};
+use crate::model::layout::Shape;
+use crate::primitives::key_reduce::{RunOutputs, reduce_by_key};
+
+/// The key and the result of each run.
+type Runs<K, X, O> = (Buffer<<K as Input>::Item>, Buffer<Reduced<X, O>>);
+
+impl Context {
+    /// Reduces each run of equal keys, of which there is one for each item of the first axis of `x`. It gives the first
+    /// key of each run, and the results in C order. On a GPU this waits for the stream.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::best())?;
+    /// let (days, rain) = (context.upload(&[3u8, 3, 5, 3])?, context.upload(&[1.5f32, 2.0, 0.5, 4.0])?);
+    /// let (days, totals) = context.reduce_by_key(&days, &rain, Sum)?;
+    /// assert_eq!((days.to_vec()?, totals.to_vec()?), (vec![3, 5, 3], vec![3.5, 0.5, 4.0]));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn reduce_by_key<K: Input<Item: Element> + ?Sized, X: Input + ?Sized, O: Operator<Lane<X>>>(
+        &self,
+        keys: &K,
+        x: &X,
+        op: O,
+    ) -> Result<Runs<K, X, O>> {
+        ensure!(rank::<X::Item>(&x.to_read()) > 0, Value, "x must have an axis for the keys to divide");
+        let (keys, (job, rules)) =
+            (self.admit("keys", keys.to_read())?, self.reduction_job(x.to_read(), op.request())?);
+        ensure!(rules.empty.is_none() && !rules.absolute, Value, "empty and absolute are for segment_reduce");
+        let (mut run_keys, mut results, mut room) = (self.allocate(0)?, self.allocate(0)?, 0);
+        let mut are_keys_next = true;
+        let mut allocate = |_, shape: &Shape| {
+            (are_keys_next, room) = (!are_keys_next, shape.0[0]);
+            if are_keys_next {
+                results = self.allocate_results(shape)?;
+                self.shaped::<X::Item>(results.raw_mut(), shape)
+            } else {
+                run_keys = self.allocate(room)?;
+                Ok(run_keys.raw_mut().array)
+            }
+        };
+        // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
+        let runs =
+            self.on_queue(|queue| unsafe { reduce_by_key(queue, job, &keys, RunOutputs::New(&mut allocate)) })?;
+        run_keys.truncate(runs);
+        results.truncate(results.len() / room.max(1) * runs);
+        Ok((run_keys, results))
+    }
+}
