@@ -1,5 +1,8 @@
 // Reduces runs of equal keys, in one pass. The first item of a run is a head. A tile writes the key of each of its
 // heads, and the result of the run before it. The ledger tells it how many heads came earlier, and what they left open.
+//
+// Waiting for the ledger leaves memory idle, so a tile is several stages, whose heads wait together in shared memory.
+// Stages for which there was no room are folded again afterwards.
 #pragma once
 #include "warpfold/keys.cuh"
 #include "warpfold/ledger.cuh"
@@ -14,8 +17,8 @@ struct KeyReduce {
   using Local = typename Op::Local;
   using Part = typename Local::Acc;
   using Key = typename Keys::Stored;
-  static constexpr int TILE = THREADS * ITEMS;
-  static_assert(ITEMS <= 16 && TILE <= MAX_TILE);
+  static constexpr int STAGE = THREADS * ITEMS, MAX_STAGES = 8;
+  static_assert(ITEMS <= 16);
 
   struct Params {
     Source source;
@@ -23,14 +26,15 @@ struct KeyReduce {
     Keys keys;
     RunKeys run_keys;
     SegmentRules<Op> rules;
-    i64 count;
-    u64 room;  // for runs; later ones are only counted
+    i64 count, stages;
+    i64 ahead;  // items from those that are loaded to those that are prefetched, if any are
+    u64 room;   // for runs; later ones are only counted
     u64* runs;
     u64* counter;
     u64* ledger;
   };
 
-  // Sums up consecutive tiles.
+  // Sums up consecutive stages.
   struct Summary {
     struct Acc {
       u64 heads;
@@ -48,12 +52,12 @@ struct KeyReduce {
 
   struct Shared {
     // By head, padded to spread them over banks.
-    Part before[TILE + TILE / 32];
-    Key keys[TILE + TILE / 32];
-    u16 items[POSITIONAL ? TILE : 1];
+    Part before[STAGE + STAGE / 32];
+    Key keys[STAGE + STAGE / 32];
+    u16 items[POSITIONAL ? STAGE : 1];
     BlockCounter<THREADS> counter;
     BlockStorage<Local, THREADS> block;
-    typename Summary::Acc own, levels[Book::LEVELS];
+    typename Summary::Acc stages[MAX_STAGES], levels[Book::LEVELS];
     Ticket ticket;
 
     static WF_INLINE u32 slot(u32 head) { return head + head / 32; }
@@ -67,32 +71,92 @@ struct KeyReduce {
     return heads & ((1u << count) - 1);
   }
 
-  // Leaves what comes before each head in `shared`, from head `head` on, and returns the rest.
-  template <class Run> static WF_INLINE Part fold_run(const Run& run, int count, u32 heads, u32 head, Shared& shared) {
-    Part part = Local::identity();
-    WF_UNROLL for (int j = 0; j < ITEMS; j++) {
-      if (heads >> j & 1) shared.before[Shared::slot(head++)] = part, part = Local::identity();
-      if (j < count) part = Local::combine(part, Local::lift(run[j], threadIdx.x * ITEMS + j));
+  // Leaves a stage's summary in `shared`, and its heads from head `held` on if they fit. Returns their number.
+  static WF_INLINE u32 fold_stage(const Params& p, i64 start, u32 held, typename Summary::Acc& summary,
+                                  Shared& shared) {
+    i64 first = start + threadIdx.x * ITEMS;
+    int count = greater<i64>(lesser<i64>(p.count - first, ITEMS), 0);
+    Key before_warp = lane_id() == 0 && first > 0 && count > 0 ? load(p.keys.address(first - 1)) : Key{};
+    Packed<Key, ITEMS> keys;
+    decltype(p.source.template short_run<ITEMS>(0, 0)) items;
+    if (count == ITEMS) {
+      auto loaded_keys = p.keys.template run<ITEMS>(first);
+      items = p.source.template run<ITEMS>(first).settled(), keys = loaded_keys.settled();
+    } else {
+      keys = keys.from([&](int j) { return j < count ? load(p.keys.address(first + j)) : Key{}; });
+      items = p.source.template short_run<ITEMS>(first, count);
     }
-    return part;
+    if (i64 later = first + p.ahead; p.ahead && later < p.count)
+      prefetch_line(p.keys.address(later)), p.source.prefetch(later);
+
+    u32 heads = find_heads(keys, before_warp, first, count);
+    LaneMask lanes_with_heads = ballot(heads != 0);
+    auto [heads_before, stage_heads] = shared.counter.place(count_bits(heads));
+    u32 stored = held + stage_heads <= STAGE ? heads : 0, head = held + heads_before;
+    Part rest = Local::identity();
+    if (lanes_with_heads == 0 && count == ITEMS) {
+      rest = Local::fold(items, threadIdx.x * ITEMS);
+    } else {
+      WF_UNROLL for (int j = 0; j < ITEMS; j++) {
+        if (stored >> j & 1) {
+          if (POSITIONAL) shared.items[head] = threadIdx.x * ITEMS + j;
+          shared.keys[Shared::slot(head)] = keys[j], shared.before[Shared::slot(head)] = rest, head++;
+        }
+        if (heads >> j & 1) rest = Local::identity();
+        if (j < count) rest = Local::combine(rest, Local::lift(items[j], threadIdx.x * ITEMS + j));
+      }
+    }
+    if (POSITIONAL && heads && heads_before + count_bits(heads) == stage_heads)
+      summary.last_head = first + highest_bit(heads);
+
+    Part carried = block_carry_in(rest, lanes_with_heads, shared.block);
+    if (stored) {
+      Part& before = shared.before[Shared::slot(held + heads_before)];
+      before = Local::combine(carried, before);
+    }
+    if (threadIdx.x == THREADS - 1) {
+      summary.heads = stage_heads, summary.open = promote<Op>(heads ? rest : Local::combine(carried, rest), start);
+    }
+    return stage_heads;
   }
 
-  // Posts the tile's summary. If it `needs` to know, it leaves in `shared.levels` what comes before it.
-  static WF_INLINE void exchange_summaries(const Params& p, Shared& shared, u32 tile, bool needs) {
-    Book book(p.ledger, 0, 0, gridDim.x, tile, shared.ticket.stamp);
-    if (threadIdx.x == 0) book.post(0, {shared.own, false});
-    if (!needs) return;
+  // Posts the tile's summary, and gives what comes before it. A tile with nothing to write need not wait for that.
+  static WF_INLINE bool exchange_summaries(const Params& p, Shared& shared, typename Summary::Acc& earlier) {
+    Book book(p.ledger, 0, 0, gridDim.x, shared.ticket.number, shared.ticket.stamp);
+    auto own = shared.stages[0];
+    WF_NO_UNROLL for (int stage = 1; stage < p.stages; stage++) own = Summary::combine(own, shared.stages[stage]);
+    if (threadIdx.x == 0) book.post(0, {own, false});
+    bool is_last = book.tile == gridDim.x - 1;
+    if (own.heads == 0 && !is_last && book.tile % RADIX != RADIX - 1) return false;
+
     WF_NO_UNROLL for (int level = warp_id(); level < Book::LEVELS; level += THREADS / WARP) {
-      auto earlier = book.look_back(level).acc;
-      if (lane_id() == 0) shared.levels[level] = earlier;
-      if (threadIdx.x == 0 && level == 0) book.post(1, {Summary::combine(earlier, shared.own), false});
+      auto part = book.look_back(level).acc;
+      if (lane_id() == 0) shared.levels[level] = part;
+      if (threadIdx.x == 0 && level == 0) book.post(1, {Summary::combine(part, own), false});
     }
     __syncthreads();
-    if (threadIdx.x == 0) book.post(2, {Summary::combine(before_tile(shared), shared.own), false});
+    earlier = Summary::combine(shared.levels[2], Summary::combine(shared.levels[1], shared.levels[0]));
+    if (threadIdx.x == 0) {
+      auto all = Summary::combine(earlier, own);
+      book.post(2, {all, false});
+      if (is_last) finish(p, all.heads - 1, all.open, all.last_head), store(p.runs, all.heads);
+    }
+    return true;
   }
 
-  static WF_INLINE auto before_tile(const Shared& shared) {
-    return Summary::combine(shared.levels[2], Summary::combine(shared.levels[1], shared.levels[0]));
+  static WF_INLINE void finish(const Params& p, u64 run, typename Op::Acc acc, i64 start) {
+    if (run < p.room) p.results.set(run, p.rules.finish(p.source, acc, 0, start));
+  }
+
+  static WF_INLINE void write_stage(const Params& p, i64 start, u32 held, u32 heads, typename Summary::Acc earlier,
+                                    const Shared& shared) {
+    WF_NO_UNROLL for (u32 head = threadIdx.x; head < heads; head += THREADS) {
+      u64 run = earlier.heads + head;
+      if (run < p.room) store_result(p.run_keys.address(run), shared.keys[Shared::slot(held + head)]);
+      auto acc = promote<Op>(shared.before[Shared::slot(held + head)], start);
+      if (head == 0) acc = Op::combine(earlier.open, acc);
+      finish(p, run - 1, acc, POSITIONAL && head ? start + shared.items[held + head - 1] : earlier.last_head);
+    }
   }
 
   static WF_INLINE void reduce(const Params& p) {
@@ -100,61 +164,28 @@ struct KeyReduce {
     await_previous_kernel();
     if (threadIdx.x == 0) shared.ticket = Ticket::draw(p.counter);
     __syncthreads();
-    u32 tile = shared.ticket.number;
-    i64 tile_start = i64(tile) * TILE, first = tile_start + threadIdx.x * ITEMS;
-    int count = greater<i64>(lesser<i64>(p.count - first, ITEMS), 0);
 
-    decltype(p.keys.template run<ITEMS>(0)) loaded_keys = {};
-    decltype(p.source.template run<ITEMS>(0)) loaded = {};
-    Key before_warp = lane_id() == 0 && first > 0 && count > 0 ? load(p.keys.address(first - 1)) : Key{};
-    if (count == ITEMS) loaded_keys = p.keys.template run<ITEMS>(first), loaded = p.source.template run<ITEMS>(first);
-    auto keys = loaded_keys.settled();
-    if (count < ITEMS) keys = keys.from([&](int j) { return j < count ? load(p.keys.address(first + j)) : Key{}; });
-
-    u32 heads = find_heads(keys, before_warp, first, count);
-    LaneMask lanes_with_heads = ballot(heads != 0);
-    auto [first_head, tile_heads] = shared.counter.place(count_bits(heads));
-    if (lanes_with_heads) {
-      u32 head = first_head;
-      WF_UNROLL for (int j = 0; j < ITEMS; j++) {
-        if (POSITIONAL && heads >> j & 1) shared.items[head] = threadIdx.x * ITEMS + j;
-        if (heads >> j & 1) shared.keys[Shared::slot(head++)] = keys[j];
+    // One loop makes both passes over the stages, so that the fold is compiled once.
+    u32 stages = p.stages, kept = 0, held = 0;
+    auto earlier = Summary::identity();
+    WF_NO_UNROLL for (u32 step = 0; step < 2 * stages; step++) {
+      bool is_second = step >= stages;
+      u32 stage = is_second ? step - stages : step;
+      i64 start = (i64(shared.ticket.number) * stages + stage) * STAGE;
+      if (step == stages) {
+        __syncthreads();
+        if (!exchange_summaries(p, shared, earlier)) return;
       }
-    }
-
-    Part rest = count < ITEMS
-                    ? fold_run(p.source.template short_run<ITEMS>(first, count), count, heads, first_head, shared)
-                : lanes_with_heads ? fold_run(loaded.settled(), ITEMS, heads, first_head, shared)
-                                   : Local::fold(loaded.settled(), threadIdx.x * ITEMS);
-    Part carried = block_carry_in(rest, lanes_with_heads, shared.block);
-    if (heads) {
-      Part& before = shared.before[Shared::slot(first_head)];
-      before = Local::combine(carried, before);
-    }
-    if (threadIdx.x == THREADS - 1) {
-      shared.own = {tile_heads, promote<Op>(heads ? rest : Local::combine(carried, rest), tile_start), 0};
-      if (POSITIONAL && tile_heads) shared.own.last_head = tile_start + shared.items[tile_heads - 1];
-    }
-    __syncthreads();
-
-    bool is_last = tile == gridDim.x - 1, needs = tile_heads || is_last || tile % RADIX == RADIX - 1;
-    exchange_summaries(p, shared, tile, needs);
-    if (!needs) return;
-    auto earlier = before_tile(shared);
-    auto finish = [&](u64 run, typename Op::Acc acc, i64 start) {
-      if (run < p.room) p.results.set(run, p.rules.finish(p.source, acc, 0, start));
-    };
-    WF_NO_UNROLL for (u32 head = threadIdx.x; head < tile_heads; head += THREADS) {
-      u64 run = earlier.heads + head;
-      if (run < p.room) store_result(p.run_keys.address(run), shared.keys[Shared::slot(head)]);
-      auto acc = promote<Op>(shared.before[Shared::slot(head)], tile_start);
-      if (head == 0) acc = Op::combine(earlier.open, acc);
-      finish(run - 1, acc, POSITIONAL && head ? tile_start + shared.items[head - 1] : earlier.last_head);
-    }
-    if (is_last && threadIdx.x == 0) {
-      auto all = Summary::combine(earlier, shared.own);
-      finish(all.heads - 1, all.open, all.last_head);
-      store(p.runs, all.heads);
+      if (is_second && (stage == 0 || stage >= kept)) held = 0;
+      if (!is_second || stage >= kept) {
+        u32 heads = fold_stage(p, start, held, shared.stages[stage], shared);
+        if (is_second) __syncthreads();
+        else held += heads, kept += held <= STAGE;
+      }
+      if (!is_second) continue;
+      auto own = shared.stages[stage];
+      write_stage(p, start, held, own.heads, earlier, shared);
+      earlier = Summary::combine(earlier, own), held += own.heads;
     }
   }
 };

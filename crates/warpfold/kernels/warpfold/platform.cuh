@@ -99,6 +99,22 @@ WF_INLINE LaneMask ballot(bool vote) { return __ballot(vote); }
 WF_INLINE void rejoin_warp() { ballot(true); }
 #endif
 
+// The lanes whose `word` differs from this one's in the bit of `mask`.
+WF_INLINE LaneMask lanes_unlike(u32 word, u32 mask) {
+#if WF_PTX
+  // The compiler takes twice the instructions over the portable form.
+  u32 lanes;
+  asm volatile(
+      "{.reg .pred set; and.b32 %0, %1, %2; setp.ne.u32 set, %0, 0; vote.sync.ballot.b32 %0, set, -1;"
+      "@set not.b32 %0, %0;}"
+      : "=r"(lanes)
+      : "r"(word), "r"(mask));
+  return lanes;
+#else
+  return ballot(word & mask) ^ (word & mask ? ~LaneMask(0) : 0);
+#endif
+}
+
 // Bits
 
 WF_INLINE int lowest_bit(u32 bits) { return __ffs(bits) - 1; }

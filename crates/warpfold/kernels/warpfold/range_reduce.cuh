@@ -50,35 +50,40 @@ struct RangeReduce {
 
   // One warp's.
   struct Batch {
-    u64 ends[BATCH];          // in slots
-    Index shifts[BATCH + 1];  // from a slot to its item
+    u64 ends[BATCH];      // in slots
+    Index shifts[BATCH];  // from a slot to its item
     bool is_empty[BATCH];
-    LaneMask tails[(STEP + WARP - 1) / WARP];  // which slots of the step are the last of a range
+    LaneMask tails[(STEP + WARP - 1) / WARP];  // which slots of the step, but for its last, end a range
     Part parts[(STEP + (ITEMS > 1 ? RANKS : 0)) * ACROSS];
 
     // A rank's row is padded, to spread rows over banks.
-    WF_INLINE Part& part(u32 slot) {
-      return parts[(ITEMS > 1 ? slot + slot / ITEMS : slot) * ACROSS + lane_id() % ACROSS];
-    }
+    static WF_INLINE u32 padded(u32 slot) { return (ITEMS > 1 ? slot + slot / ITEMS : slot) * ACROSS; }
+    WF_INLINE Part& part(u32 slot) { return parts[padded(slot) + lane_id() % ACROSS]; }
 
     // Returns the number of slots. Bounds are read as unsigned and clamped, so whatever they hold no access strays.
     WF_INLINE u64 lay_out(const Params& p, i64 batch) {
-      i64 first = batch * BATCH + lane_id() * EACH;
-      Index begins[EACH], lengths[EACH];
+      int count = lesser<i64>(p.ranges - batch * BATCH, BATCH), first = lane_id() * EACH;
+      typename Begins::Stored loaded_begins[EACH];
+      typename Ends::Stored loaded_ends[EACH];
       WF_UNROLL for (int j = 0; j < EACH; j++) {
-        i64 range = lesser(first + j, p.ranges - 1);
-        Index end = lesser<u64>(load(p.ends.address(range)), p.count);
-        begins[j] = lesser<u64>(load(p.begins.address(range)), end), lengths[j] = end - begins[j];
+        loaded_begins[j] = load(p.begins.from(batch * BATCH).address(lesser(first + j, count - 1)));
+        loaded_ends[j] = load(p.ends.from(batch * BATCH).address(lesser(first + j, count - 1)));
       }
+      rejoin_warp();  // or the compiler would wait for some loads before it issues the rest
+      Index begins[EACH], lengths[EACH];
       u64 own = 0;
-      WF_UNROLL for (int j = 0; j < EACH; j++) own += first + j < p.ranges ? greater<Index>(lengths[j], 1) : 0;
+      WF_UNROLL for (int j = 0; j < EACH; j++) {
+        Index end = lesser<decltype(loaded_ends[j] + Index())>(loaded_ends[j], Index(p.count));
+        begins[j] = lesser<decltype(loaded_begins[j] + end)>(loaded_begins[j], end), lengths[j] = end - begins[j];
+        own += first + j < count ? greater<Index>(lengths[j], 1) : 0;
+      }
       u64 through = warp_running_sum(own), slot = through - own;
       WF_UNROLL for (int j = 0; j < EACH; j++) {
-        int k = lane_id() * EACH + j;
+        int k = first + j;
         // The slot of an empty range holds item 0, and its result is replaced.
         shifts[k] = (lengths[j] ? begins[j] : 0) - Index(slot), is_empty[k] = lengths[j] == 0;
         slot += greater<Index>(lengths[j], 1);
-        ends[k] = first + j < p.ranges ? slot : ~0ull;
+        ends[k] = k < count ? slot : ~0ull;
       }
       rejoin_warp();
       return shuffle(through, WARP - 1);
@@ -99,7 +104,7 @@ struct RangeReduce {
       rejoin_warp();
       u32 closed = count_ended(first, at + slots, [&](u64 end) {
         u32 last = u32(end - at) - 1;
-        atomicOr(tails + last / WARP, LaneMask(1) << last % WARP);
+        if (last < slots - 1) atomicOr(tails + last / WARP, LaneMask(1) << last % WARP);
       });
       rejoin_warp();
       return closed;
@@ -121,61 +126,57 @@ struct RangeReduce {
     WF_INLINE i64 width() const { return ACROSS == 1 ? 1 : p.width; }
 
     // Neighbouring ranks load neighbouring slots. `item_of` is called for each of a lane's in turn.
-    template <class ItemOf>
-    WF_INLINE void lift_step(u32 slots, Index spare, Part (&parts)[ITEMS], ItemOf item_of) const {
+    template <class ItemOf> WF_INLINE void lift_step(Part (&parts)[ITEMS], ItemOf item_of) const {
       typename Op::Item items[ITEMS];
-      WF_UNROLL for (int j = 0; j < ITEMS; j++) {
-        Index item = item_of(j, j * RANKS + rank());
-        items[j] = p.source.row(j * RANKS + rank() < slots ? item : spare, width())[lesser(column, width() - 1)];
-      }
-      WF_UNROLL for (int j = 0; j < ITEMS; j++) {
-        parts[j] = j * RANKS + rank() < slots ? Local::lift(items[j], j * RANKS + rank()) : Local::identity();
-      }
+      WF_UNROLL for (int j = 0; j < ITEMS; j++) items[j] =
+          p.source.row(item_of(j), width())[lesser(column, width() - 1)];
+      rejoin_warp();  // as in `lay_out`
+      WF_UNROLL for (int j = 0; j < ITEMS; j++) parts[j] = Local::lift(items[j], j * RANKS + rank());
     }
 
     // A whole step within one range, for an operator that commutes.
     WF_INLINE Part fold_within(Index first_item) const {
       Part parts[ITEMS];
-      lift_step(STEP, 0, parts, [&](int, u32 slot) { return first_item + slot; });
+      lift_step(parts, [&](int j) { return i64(first_item) + rank() + j * RANKS; });
       WF_UNROLL for (int j = 1; j < ITEMS; j++) parts[0] = Local::combine(parts[0], parts[j]);
       WF_UNROLL for (int bit = ACROSS; bit < WARP; bit *= 2) parts[0] =
           Local::combine(parts[0], shuffle_xor(parts[0], bit));
       return parts[0];
     }
 
-    // Leaves each range that ends in the step at its last slot, and returns the rest.
-    WF_INLINE Part fold_marked(u32 first, Index at, u32 slots) const {
-      if (p.count == 0) return Local::identity();
+    // Leaves each range's part of the step at its last slot there.
+    WF_INLINE void fold_marked(u32 first, Index at, u32 slots) const {
       Part parts[ITEMS];
-      lift_step(slots, at + batch.shifts[first], parts, [&](int j, u32 slot) {
+      // Spare slots repeat the last item.
+      lift_step(parts, [&](int j) {
         LaneMask word = batch.tails[j * RANKS / WARP];
-        u32 k = first + count_bits(LaneMask(word & ((LaneMask(1) << slot % WARP) - 1)));
+        u32 k = first + count_bits(LaneMask(word & ((LaneMask(1) << (j * RANKS % WARP + rank())) - 1)));
         if ((j + 1) * RANKS % WARP == 0) first += count_bits(word);
-        return at + slot + batch.shifts[k];
+        return Index(at + lesser(j * RANKS + rank(), slots - 1) + batch.shifts[k]);
       });
       Part* row = &batch.part(rank() * ITEMS);
       if constexpr (RANKS > 1) {
-        WF_UNROLL for (int j = 0; j < ITEMS; j++) batch.part(j * RANKS + rank()) = parts[j];
+        WF_UNROLL for (int j = 0; j < ITEMS; j++)(&batch.part(rank()))[batch.padded(j * RANKS)] = parts[j];
         rejoin_warp();
         WF_UNROLL for (int j = 0; j < ITEMS; j++) parts[j] = row[j * ACROSS];
       }
 
-      u32 tails = u32(batch.tails[rank() * ITEMS / WARP] >> rank() * ITEMS % WARP) & ((1u << ITEMS) - 1);
+      // From the step's last slot on, each is a tail, so the spare items meet no others.
+      u32 tails = u32(batch.tails[rank() * ITEMS / WARP] >> rank() * ITEMS % WARP);
+      tails = (tails | ~0u << lesser(greater(int(slots - 1 - rank() * ITEMS), 0), ITEMS)) & ((1u << ITEMS) - 1);
       Part part = parts[0];
       WF_UNROLL for (int j = 0; j < ITEMS; j++) {
         if (j > 0) part = tails >> (j - 1) & 1 ? parts[j] : Local::combine(part, parts[j]);
         if (tails >> j & 1) row[j * ACROSS] = part;
       }
-      if (tails >> (ITEMS - 1)) part = Local::identity();
       if constexpr (RANKS > 1) {
+        if (tails >> (ITEMS - 1)) part = Local::identity();
         part = warp_segmented_scan<Local, ACROSS>(part, ballot(tails != 0));
         Part before = shuffle_up(part, ACROSS);
         if (tails && rank() > 0)
           row[lowest_bit(tails) * ACROSS] = Local::combine(before, row[lowest_bit(tails) * ACROSS]);
-        part = shuffle(part, WARP - ACROSS + lane_id() % ACROSS);
       }
       rejoin_warp();
-      return part;
     }
 
     // Finishes the ranges that end within from..to. One that began earlier goes to `leave_head` instead.
@@ -189,7 +190,7 @@ struct RangeReduce {
           continue;
         }
         u32 closed = batch.mark_tails(first, at, slots);
-        Acc rest = promote<Op>(fold_marked(first, at, slots), at);
+        if (p.count > 0) fold_marked(first, at, slots);
         WF_NO_UNROLL for (u32 k = first + rank(); k < first + closed && column < width(); k += RANKS) {
           u64 start = k ? batch.ends[k - 1] : 0;
           i64 begin = Index(Index(start) + batch.shifts[k]);
@@ -205,8 +206,10 @@ struct RangeReduce {
           }
           p.results.set((first_range + k) * width() + column, result);
         }
-        open = closed ? rest : Op::combine(open, rest);
         first += closed;
+        if (closed) open = Op::identity();
+        if (!closed || batch.ends[first - 1] < at + slots)
+          open = Op::combine(open, promote<Op>(batch.part(slots - 1), at));
         rejoin_warp();
       }
     }
@@ -216,11 +219,12 @@ struct RangeReduce {
   template <class Work> static WF_INLINE void each_task(const Params& p, i64 count, Work work) {
     WF_SHARED(Shared, shared);
     await_previous_kernel();
+    int warp = shuffle(warp_id(), 0);  // which tells the compiler that all lanes agree
     WF_UNROLL for (int turn = 0; turn < WARP / 32; turn++) {
-      i64 task = i64(blockIdx.x) * TASKS + warp_id() * (WARP / 32) + turn,
+      i64 task = i64(blockIdx.x) * TASKS + warp * (WARP / 32) + turn,
           number = ACROSS == 1 ? task : p.bands.quotient(task);
       i64 column = ACROSS == 1 ? 0 : (task - number * p.bands.value) * ACROSS + lane_id() % ACROSS;
-      if (number < count) work(Walk{p, shared.batches[warp_id()], column}, number);
+      if (number < count) work(Walk{p, shared.batches[warp], column}, number);
       rejoin_warp();
     }
   }

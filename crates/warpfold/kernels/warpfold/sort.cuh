@@ -59,12 +59,9 @@ template <class Ids, class Index, int THREADS, int ITEMS> struct SortPass {
   }
 
   static WF_INLINE LaneMask lanes_alike(u32 digit) {
-    LaneMask lanes = ~LaneMask(0);
-    WF_UNROLL for (int bit = 0; bit < BITS; bit++) {
-      bool is_set = digit >> bit & 1;
-      lanes &= ballot(is_set) ^ (is_set ? 0 : ~LaneMask(0));
-    }
-    return lanes;
+    LaneMask unlike = 0;
+    WF_UNROLL for (int bit = 0; bit < BITS; bit++) unlike |= lanes_unlike(digit, 1 << bit);
+    return ~unlike;
   }
 
   static WF_INLINE void scatter(const Params& p) {
@@ -129,25 +126,52 @@ template <class Ids, class Index, int THREADS, int ITEMS> struct SortPass {
   }
 };
 
-// Bisects a sorted list for each of the numbers from 0 on: how many of the list are less.
-template <class Sorted, class Index> struct Bisect {
+// Finds for each number up to `last` how many of a sorted list are less.
+//
+//   guide  does that for the multiples of SPAN
+//   fill   does it for the numbers between two of those, from shared memory if their part of the list fits there
+template <class Sorted, class Index, int THREADS, int SPAN> struct Bisect {
+  static constexpr int HELD = (16 << 10) / sizeof(Index);
+
   struct Params {
     Sorted sorted;
-    i64 count, numbers;
+    u64 count, last;
     Index* found;
   };
 
-  static WF_INLINE void bisect(const Params& p) {
+  template <class At> static WF_INLINE Index count_less(Index number, Index count, At at) {
+    if (count == 0) return 0;
+    Index low = 0;
+    for (; count > 1; count -= count / 2) low += at(low + count / 2) < number ? count / 2 : 0;
+    return low + (at(low) < number);
+  }
+
+  static WF_INLINE void guide(const Params& p) {
     await_previous_kernel();
-    u64 number = u64(blockIdx.x) * blockDim.x + threadIdx.x;
-    if (number >= p.numbers) return;
-    Index low = 0, high = p.count;
-    while (low < high) {
-      Index middle = low + (high - low) / 2;
-      if (load(p.sorted.address(middle)) < number) low = middle + 1;
-      else high = middle;
-    }
-    store(p.found + number, low);
+    u64 number = (u64(blockIdx.x) * THREADS + threadIdx.x) * SPAN;
+    if (number > p.last) return;
+    store(p.found + number, count_less(number, p.count, [&](Index i) { return load(p.sorted.address(i)); }));
+  }
+
+  static WF_INLINE void fill(const Params& p) {
+    struct Shared {
+      Index held[HELD];
+    };
+    WF_SHARED(Shared, shared);
+    await_previous_kernel();
+    u64 first = u64(blockIdx.x) * SPAN;
+    Index low = load(p.found + first), high = first + SPAN <= p.last ? load(p.found + first + SPAN) : p.count;
+    Index count = greater(low, high) - low;
+    auto fill_from = [&](auto at) {
+      WF_NO_UNROLL for (u32 k = 1 + threadIdx.x; k < SPAN && first + k <= p.last; k += THREADS) {
+        store(p.found + first + k, low + count_less(first + k, count, at));
+      }
+    };
+    auto in_list = [&](Index i) { return load(p.sorted.address(low + i)); };
+    if (count > HELD) return fill_from(in_list);
+    for (u32 i = threadIdx.x; i < count; i += THREADS) shared.held[i] = in_list(i);
+    __syncthreads();
+    fill_from([&](Index i) { return shared.held[i]; });
   }
 };
 

@@ -1,16 +1,20 @@
 // Looks through a list of offsets, ids or indices. `model/survey.rs` says what for.
 #pragma once
 #include "warpfold/arrays.cuh"
-#include "warpfold/operators.cuh"
-#include "warpfold/warp.cuh"
+#include "warpfold/block.cuh"
+#include "warpfold/lanewise.cuh"
 
 namespace wf {
 
 // The lists are read as unsigned, so a negative number passes any limit.
 template <class Values, class Floors, int THREADS, int EACH> struct Survey {
+  // The first value over the limit, the first under its floor, and the greatest with its bits inverted.
+  using Least = Lanewise<Extreme<false, u64>, 3>;
+  using Shared = BlockStorage<Least, THREADS>;
+
   // All ones before the launch.
   struct Report {
-    u64 first_over, first_under, greatest_inverted, first;
+    u64 least[3], first;
   };
 
   struct Params {
@@ -22,30 +26,36 @@ template <class Values, class Floors, int THREADS, int EACH> struct Survey {
     Report* report;
   };
 
-  // Few warps have news, so few queue for an atomic.
-  static WF_INLINE void lower(u64* least, u64 known, u64 own) {
-    if (!ballot(own < known)) return;
-    own = warp_reduce<Extreme<false, u64>>(own);
-    if (lane_id() == 0) atomicMin(least, own);
-  }
-
   static WF_INLINE void survey(const Params& p) {
+    WF_SHARED(Shared, shared);
     await_previous_kernel();
-    u64 first_over = ~0ull, first_under = ~0ull, greatest = 0, known[3];
-    WF_UNROLL for (int w = 0; w < 3; w++) poll_words<1>(&p.report->first_over + w, known + w);
-    WF_UNROLL for (int j = EACH - 1; j >= 0; j--) {
-      i64 i = lesser((i64(blockIdx.x) * EACH + j) * THREADS + threadIdx.x, p.count - 1);
-      u64 value = load(p.values.address(i)), floor = load(p.floors.address(greater<i64>(i - p.lag, 0)));
-      if (value > p.limit) first_over = i;
-      if (floor > lesser(value, p.floor_limit)) first_under = i;
-      greatest = greater(greatest, value);
+    i64 start = i64(blockIdx.x) * (EACH * THREADS);
+    int last = lesser<i64>(p.count - start, EACH * THREADS) - 1, lag = p.lag, lowest = start ? -1 : 0;
+    u64 known[3] = {};
+    if (threadIdx.x == 0) {
+      WF_UNROLL for (int w = 0; w < 3; w++) poll_words<1>(p.report->least + w, known + w);
+      // Lists mostly rise, and their last value then settles the greatest.
+      if (blockIdx.x) known[2] = lesser(known[2], ~u64(load(p.values.address(p.count - 1))));
     }
-    lower(&p.report->first_over, known[0], first_over);
-    lower(&p.report->first_under, known[1], first_under);
-    // Lists mostly rise, and the last value then settles it for all warps.
-    u64 last = load(p.values.address(p.count - 1));
-    lower(&p.report->greatest_inverted, blockIdx.x ? lesser(known[2], ~last) : ~0ull, ~greater(greatest, last));
-    if (blockIdx.x == 0 && threadIdx.x == 0) store<u64>(&p.report->first, load(p.values.address(0)));
+
+    int over = -1, under = -1;
+    typename Values::Stored top = blockIdx.x ? 0 : load(p.values.address(p.count - 1));
+    _Pragma("unroll 8") for (int j = EACH - 1; j >= 0; j--) {
+      int i = lesser<int>(j * THREADS + threadIdx.x, last);
+      auto value = load(p.values.from(start).address(i));
+      auto floor = load(p.floors.from(start).address(greater(i - lag, lowest)));
+      if (value > decltype(value)(p.limit)) over = i;
+      if ((floor > value) | (floor > decltype(floor)(p.floor_limit))) under = i;
+      top = greater(top, value);
+    }
+    auto own =
+        block_reduce<Least>({{over < 0 ? ~0ull : start + over, under < 0 ? ~0ull : start + under, ~u64(top)}}, shared);
+    if (threadIdx.x > 0) return;
+    // Few blocks have news, so few queue for an atomic.
+    WF_UNROLL for (int w = 0; w < 3; w++) {
+      if (own.lanes[w] < known[w]) atomicMin(p.report->least + w, own.lanes[w]);
+    }
+    if (blockIdx.x == 0) store<u64>(&p.report->first, load(p.values.address(0)));
   }
 };
 

@@ -44,7 +44,8 @@ pub unsafe fn count_runs(queue: &Queue, keys: &Array, is_exact: bool) -> Result<
     Ok(((changes + margin) * apart + 1).min(keys.count()))
 }
 
-/// Writes as many runs as `run_keys` has room for, and returns how many there are.
+/// Writes as many runs as `run_keys` has room for, and returns how many there are. The `estimate` of that decides the
+/// grouping, so it must depend on the keys alone.
 ///
 /// # Safety
 ///
@@ -56,13 +57,19 @@ pub unsafe fn reduce_by_key(
     keys: &Array,
     run_keys: &Array,
     rules: &SegmentRules,
+    estimate: usize,
 ) -> Result<usize> {
     let (tuning, operator, radix) = (queue.card.tuning.keys, job.operator, queue.card.tuning.scan.radix);
     let threads = threads_for(operator, tuning.threads);
     let held = operator.text.local_size.max(job.source.item_bytes()) + keys.dtype.size();
     let items = items_in(tuning.thread_bytes, held).min(16);
     let entry = Entry::new("reduce", threads, if operator.accumulator.size() <= 8 { tuning.resident } else { 1 });
-    let grid = entry.grid(keys.count().div_ceil(threads * items))?;
+    let mean_run = keys.count() / estimate.max(1);
+    // As many as the heads have room for, on average.
+    let stages = mean_run.clamp(1, tuning.stages);
+    // Blocks that write much leave the loads idle for longer.
+    let ahead = if mean_run < 8 { tuning.stages_ahead * threads * items } else { 0 };
+    let grid = entry.grid(keys.count().div_ceil(threads * items * stages))?;
     let mut need = Need::with_ledgers(true);
     let ledger =
         add_ledgers(&mut need, grid.blocks as usize, radix, 1, operator.accumulator.size().next_multiple_of(8) + 16, 1);
@@ -74,7 +81,7 @@ pub unsafe fn reduce_by_key(
         let mut arguments = Arguments::of(job, false);
         arguments.array(keys, arrays[0]).array(run_keys, arrays[1]);
         pack_rules(&mut arguments, job, 1, rules);
-        arguments.numbers([keys.count(), run_keys.count(), report]).numbers(ledger.addresses(&scratch));
+        arguments.numbers([keys.count(), stages, ahead, run_keys.count(), report]).numbers(ledger.addresses(&scratch));
         let functions = queue.card.kernels(&Program {
             template: &REDUCE,
             job: Some(job),

@@ -62,7 +62,11 @@ pub unsafe fn range_reduce(
     let (plan, tuning, operator) = (Plan::new(queue, job, width, ranges, sum), queue.card.tuning.ranges, job.operator);
     let (count, bands) = (job.source.items(width), width.div_ceil(plan.across));
     let largest = operator.text.local_size.max(operator.item.size()).max(4);
-    let resident = if largest <= 8 { tuning.resident } else { 1 };
+    let resident = match largest {
+        ..=4 if !job.source.picks.has_indices() => tuning.resident,
+        ..=8 => tuning.resident.min(8),
+        _ => 1,
+    };
     let [light, heavy] = ["light", "heavy"].map(|name| Entry::new(name, tuning.threads, resident));
     let stitch_threads = threads_for(operator, queue.card.tuning.segments.stitch_threads);
     let stitch = Entry::new("stitch", stitch_threads, 1);

@@ -68,11 +68,13 @@ pub unsafe fn group(queue: &Queue, grouping: &Grouping, sum: &'static Operator) 
 ///
 /// The queue and the arrays must be valid until the stream has run it, and `offsets` dense.
 unsafe fn bisect(queue: &Queue, sorted: &Array, offsets: &Array) -> Result<()> {
-    let (arrays, entry) =
-        ([Access::for_list(sorted), Access::bare(offsets.dtype).unsigned()], Entry::new("bisect", 256, 1));
+    const THREADS: usize = 256;
+    const SPAN: usize = 1024;
+    let arrays = [Access::for_list(sorted), Access::bare(offsets.dtype).unsigned()];
+    let (entries, spans) = (["guide", "fill"].map(|name| Entry::new(name, THREADS, 1)), offsets.count().div_ceil(SPAN));
     let mut arguments = Arguments::default();
-    arguments.array(sorted, arrays[0]).numbers([sorted.count(), offsets.count(), offsets.address]);
-    let functions = queue.card.kernels(&Program::plain(&BISECT, &arrays, &[], &[entry], &arguments))?;
-    // SAFETY: the arguments are this kernel's, and the caller promises its arrays.
-    unsafe { queue.launch_each(functions, &[entry.cover(offsets.count())?], &arguments) }
+    arguments.array(sorted, arrays[0]).numbers([sorted.count(), offsets.count() - 1, offsets.address]);
+    let functions = queue.card.kernels(&Program::plain(&BISECT, &arrays, &[THREADS, SPAN], &entries, &arguments))?;
+    // SAFETY: the arguments are these kernels', and the caller promises their arrays.
+    unsafe { queue.launch_each(functions, &[entries[0].cover(spans)?, entries[1].grid(spans)?], &arguments) }
 }

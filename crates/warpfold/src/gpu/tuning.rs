@@ -114,6 +114,10 @@ pub struct KeyTuning {
     pub thread_bytes: usize,
     /// Blocks on a multiprocessor, for operators with small accumulators.
     pub resident: usize,
+    /// The most that make a tile: at most 8.
+    pub stages: usize,
+    /// How far ahead short runs are prefetched.
+    pub stages_ahead: usize,
     /// The keys that are looked at to size the results.
     pub samples: usize,
 }
@@ -189,7 +193,14 @@ impl Tuning {
             parts_bytes: 2 << 20,
             most_narrow_items: u32::MAX as usize,
         },
-        keys: KeyTuning { threads: 256, thread_bytes: 128, resident: 4, samples: 1 << 16 },
+        keys: KeyTuning {
+            threads: 256,
+            thread_bytes: 128,
+            resident: 4,
+            stages: 4,
+            stages_ahead: 512,
+            samples: 1 << 16,
+        },
         sort: SortTuning { threads: 512, thread_bytes: 64, resident: 2 },
         scan: ScanTuning { threads: 256, thread_bytes: 168, resident: 4, band_bytes: 128, radix: 32 },
         histogram: HistogramTuning {
@@ -218,8 +229,11 @@ impl Tuning {
     };
 
     /// Measured on an H100.
-    pub const HOPPER: Self =
-        Self { segments: SegmentTuning { resident: [8, 6], ..Self::DEFAULT.segments }, ..Self::DEFAULT };
+    pub const HOPPER: Self = Self {
+        segments: SegmentTuning { resident: [8, 6], ..Self::DEFAULT.segments },
+        ranges: RangeTuning { resident: 12, ..Self::DEFAULT.ranges },
+        ..Self::DEFAULT
+    };
 
     /// For a compute capability, such as 90.
     pub fn for_cuda(capability: u32) -> Self {

@@ -14,7 +14,11 @@ pub fn check_list(name: &str, list: &Array) -> Result<()> {
 
 /// Back ends read such lists as unsigned, so that a negative number is merely one over this.
 pub fn top_of(list: &Array) -> u64 {
-    if list.dtype == DType::I32 { i32::MAX as u64 } else { i64::MAX as u64 }
+    match list.dtype {
+        DType::I32 => i32::MAX as u64,
+        DType::U32 => u32::MAX.into(),
+        _ => i64::MAX as u64,
+    }
 }
 
 /// What to look for in a list that is not empty.

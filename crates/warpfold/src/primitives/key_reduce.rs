@@ -136,13 +136,21 @@ impl Call<'_> {
         let is_given = matches!(self.outputs, RunOutputs::Given(_));
         // SAFETY: the caller promises the queue and the inputs, and the outputs are checked.
         unsafe {
-            let mut room = gpu::key_reduce::count_runs(queue, &self.keys, is_given)?;
+            let estimate = gpu::key_reduce::count_runs(queue, &self.keys, false)?;
+            let mut room = if is_given { gpu::key_reduce::count_runs(queue, &self.keys, true)? } else { estimate };
             for _ in 0..2 {
                 let run_keys = self.place(room)?;
                 let runs = if is_flat {
                     let mut job = self.job.clone();
                     job.simplify();
-                    gpu::key_reduce::reduce_by_key(queue, &job, &self.keys, &run_keys, &SegmentRules::default())?
+                    gpu::key_reduce::reduce_by_key(
+                        queue,
+                        &job,
+                        &self.keys,
+                        &run_keys,
+                        &SegmentRules::default(),
+                        estimate,
+                    )?
                 } else {
                     self.rows_on_gpu(queue, &run_keys)?
                 };
@@ -175,7 +183,7 @@ impl Call<'_> {
             let offsets = Array::dense(self.keys.device, scratch.address, DType::I64, &[room + 1]);
             job.results.push(offsets.rows(0..room));
             let rules = SegmentRules { empty: None, absolute: true };
-            let runs = gpu::key_reduce::reduce_by_key(queue, &job, &self.keys, run_keys, &rules)?;
+            let runs = gpu::key_reduce::reduce_by_key(queue, &job, &self.keys, run_keys, &rules, room)?;
             if runs > room {
                 return Ok(runs);
             }
