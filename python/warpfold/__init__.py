@@ -8,10 +8,12 @@ from ._reduce import all, any, argmax, argmin, max, min, prod, reduce, sum
 from ._scan import cumprod, cumsum, scan, segment_scan
 from ._segment_reduce import reduce_by_key, segment_reduce
 from ._segments import Segments
+from ._sparse import CSR, spmv
 
 __version__ = _native.VERSION
 
 __all__ = [
+    "CSR",
     "DeviceError",
     "Segments",
     "all",
@@ -32,5 +34,6 @@ __all__ = [
     "segment_reduce",
     "segment_scan",
     "set_num_threads",
+    "spmv",
     "sum",
 ]

@@ -18,6 +18,9 @@ Call: TypeAlias = tuple[Library, Any, View, str, int | None, complex | None, Vie
 # What the caller named segments by, the view of the offsets or begins, that of any order or ends, the items that they
 # reach if they have been checked, and whether to check them now.
 Division: TypeAlias = tuple[str, View, View | None, tuple[int, int] | None, bool]
+# A matrix's shape, the views of its row pointers, its indices, any data and any plan, and the entries that its rows
+# reach if they have been checked.
+Sparse: TypeAlias = tuple[tuple[int, int], View, View, View | None, View | None, tuple[int, int] | None]
 # The samples' library, the samples, the views of them, of any weights and of any `out`, the axes, a stream.
 Counting: TypeAlias = tuple[Library, Any, View, View | None, View | None, list[int] | None, int]
 
@@ -72,9 +75,17 @@ def place_list(host: Any, name: str, call: Call | Counting) -> Any:
     return library.place(host, x)
 
 
+def read_beside(given: Any, name: str, call: Call) -> tuple[Any, View]:
+    """An array that goes with the input, or a list that is put on its device, and its view."""
+    array, view = library_of(given).read(given, name)
+    return (
+        call[0].read(place_list(array, name, call), name) if isinstance(given, list | tuple | range) else (array, view)
+    )
+
+
 def integer(value: Any, name: str) -> int:
     try:
-        return operator.index(value.item() if hasattr(value, "item") else value)
+        return operator.index(value.item() if getattr(value, "ndim", None) == 0 else value)
     except TypeError:
         raise TypeError(f"{name} must be an integer, not {value!r}") from None
 
@@ -89,6 +100,8 @@ def size(value: Any, name: str) -> int:
 
 def number(value: Any, name: str) -> complex:
     """`value` as an int, a float or a complex."""
+    if type(value) in (int, float):
+        return value  # type: ignore[no-any-return]
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 and value.dtype.kind not in "mM":
         value = value.item()
     if isinstance(value, numbers.Integral):

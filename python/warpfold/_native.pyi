@@ -2,7 +2,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ._call import Call, Counting, Division
+from ._call import Call, Counting, Division, Sparse
 from ._libraries._base import Library, View
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "histogram_scratch_size",
     "is_capturing",
     "make_segments",
+    "prepare_matrix",
     "reduce",
     "reduce_by_key",
     "scan",
@@ -28,6 +29,8 @@ __all__ = [
     "segment_reduce",
     "segment_scan",
     "set_num_threads",
+    "spmv",
+    "transpose",
 ]
 
 VERSION: str
@@ -45,10 +48,15 @@ def set_num_threads(threads: int) -> None: ...
 
 # Each primitive returns the array that it allocated, or None if the call has an `out`.
 def reduce(call: Call, axes: list[int] | None, keepdims: bool) -> Any: ...
-def segment_reduce(call: Call, segments: Division, empty: complex | None, absolute: bool) -> Any: ...
+def spmv(call: Call, matrix: Sparse, scales: tuple[complex, complex], check: bool) -> Any: ...
 def scan(call: Call, axis: int | None, exclusive: bool, reverse: bool) -> Any: ...
 def segment_scan(call: Call, segments: Division, exclusive: bool, reverse: bool) -> Any: ...
 def bincount(call: Counting, length: int | None, least: int) -> Any: ...
+
+# The picks are the views of any gather and weights, and whether to check the gather.
+def segment_reduce(
+    call: Call, segments: Division, empty: complex | None, absolute: bool, picks: tuple[View | None, View | None, bool]
+) -> Any: ...
 
 # Each end of the range comes with the code of its type, if it has one. It also returns the edges.
 def histogram_even(
@@ -68,6 +76,14 @@ def check_segments(segments: Division, stream: int) -> tuple[int, int] | None: .
 def make_segments(
     name: str, origin: tuple[Library, Any], view: View, count: int, check: bool, stream: int
 ) -> tuple[tuple[int, int] | None, list[Any]]: ...
+
+# Gives the entries that the rows reach if they have been checked, and on a GPU the plan.
+def prepare_matrix(
+    origin: tuple[Library, Any], matrix: Sparse, check: bool, stream: int
+) -> tuple[tuple[int, int] | None, list[Any]]: ...
+
+# Gives the number of entries, and the arrays that it allocated: the indices, any data, the row pointers, temporaries.
+def transpose(origin: tuple[Library, Any], matrix: Sparse, stream: int) -> tuple[int, list[Any]]: ...
 
 # The bytes of scratch that a call takes on a GPU.
 def scratch_size(call: Call, axes: list[int] | None, segments: Division | None) -> int: ...

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from . import _native
-from ._call import number, place_list, prepare, view_of_out, written
+from ._call import number, prepare, read_beside, view_of_out, written
 from ._libraries import library_of
 from ._segments import divide
 
@@ -16,6 +16,8 @@ def segment_reduce(
     *,
     empty: Any = None,
     absolute: bool = False,
+    gather: Any = None,
+    weights: Any = None,
     initial: Any = None,
     dtype: Any = None,
     check: bool = True,
@@ -29,10 +31,12 @@ def segment_reduce(
         segments: A `Segments`, or its offsets: an array on the device of `x`, or a list.
         op: sum, prod, min, max, argmin, argmax, any or all.
         empty: The result of an empty segment. By default that is `initial`, or else the operator's identity.
-        absolute: Whether argmin and argmax index `x`, not the segment.
+        absolute: Whether argmin and argmax index the items as passed, not the segment: `x`, or with `gather` that.
+        gather: Item `i` is ``x[gather[i]]``, and the segments divide `gather`. No temporary is made.
+        weights: Item `i` is multiplied by ``weights[i]``, a number or an array that is broadcast to its shape.
         initial: A number that takes part once in every result.
         dtype: Each item is cast to this first, and nothing is widened.
-        check: As for `Segments`, when offsets are given in its place.
+        check: As for `Segments`: of `gather`, and of offsets that are given in place of a `Segments`.
         out: An array of the result's exact shape and type, which is filled and returned.
         stream: The call acts as if this stream were current.
     """
@@ -41,7 +45,9 @@ def segment_reduce(
         call = prepare(library, x, op, initial, dtype, out)
         _held, division = divide(segments, check, call)
         empty = None if empty is None else number(empty, "empty")
-        result = _native.segment_reduce(call, division, empty, bool(absolute))
+        gather, gather_view = (None, None) if gather is None else read_beside(gather, "gather", call)
+        weights, weights_view = (None, None) if weights is None else read_beside(weights, "weights", call)
+        result = _native.segment_reduce(call, division, empty, bool(absolute), (gather_view, weights_view, bool(check)))
     return result if out is None else written(out)
 
 
@@ -62,9 +68,7 @@ def reduce_by_key(
     library = library_of(x)
     with nullcontext() if stream is None else library.using(stream, x):
         call = prepare(library, x, op, initial, dtype, None)
-        held, view = library_of(keys).read(keys, "keys")
-        if isinstance(keys, list | tuple | range):
-            held, view = library.read(place_list(held, "keys", call), "keys")
+        _held, view = read_beside(keys, "keys", call)
         if out is not None:
             _native.reduce_by_key((*call[:6], view_of_out(out[1]), call[7]), view, view_of_out(out[0]))
             return written(out[0]), written(out[1])

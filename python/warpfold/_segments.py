@@ -91,6 +91,8 @@ def divide(segments: Any, check: bool, call: Call) -> tuple[Any, Division]:
     if isinstance(segments, Segments):
         naming, lists, reached, check = segments._naming, segments._lists, segments._reached, False
     elif isinstance(segments, list | tuple | range):
+        if isinstance(segments, tuple) and len(segments) == 2 and hasattr(segments[0], "__len__"):
+            raise TypeError("segments is a pair of arrays: for begins and ends, pass Segments.from_ranges of them")
         on_host = Segments(segments, check=check)
         lists, reached, check = (place_list(on_host._lists[0], "offsets", call),), on_host._reached, False
     first, view = library_of(lists[0]).read(lists[0], naming)

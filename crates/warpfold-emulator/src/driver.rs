@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use warpfold::Result;
 use warpfold::erased::{Driver, Function, Graph, Grid, Limits, Stream, Word};
 
+use crate::calls::count;
 use crate::fault;
 use crate::memory::Memory;
 use crate::scheduler::{Kernel, Launch, SHARED_BYTES};
@@ -54,6 +55,7 @@ impl State {
     }
 
     fn wait_for(&mut self, stream: Stream) -> Result<()> {
+        count(|calls| calls.waits += 1);
         self.stream(stream)?.capture.as_ref().map_or(Ok(()), |_| Err(fault("a wait under graph capture")))
     }
 }
@@ -69,6 +71,7 @@ impl Emulator {
     }
 
     fn submit(&self, command: Command, stream: Stream) -> Result<()> {
+        count(|calls| calls.launches += 1);
         let mut state = self.state();
         match &mut state.stream(stream)?.capture {
             Some(recording) => recording.commands.push(command),
@@ -130,6 +133,7 @@ unsafe impl Driver for Emulator {
     }
 
     unsafe fn allocate(&self, bytes: usize, stream: Stream) -> Result<usize> {
+        count(|calls| calls.allocations += 1);
         let mut state = self.state();
         let address = state.memory.allocate(bytes)?;
         if let Some(recording) = &mut state.stream(stream)?.capture {

@@ -4,11 +4,13 @@
 //! It reports any access outside an allocation, and any barrier or warp collective that not every thread reaches.
 //! Fresh memory, global or shared, holds garbage. It cannot show weak-memory faults: those need a real card.
 
+mod calls;
 mod compiler;
 mod driver;
 mod memory;
 mod scheduler;
 
+pub use calls::{Calls, take_calls};
 pub use compiler::HostCompiler;
 pub use driver::Emulator;
 use warpfold::erased::{Card, Tuning};

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use warpfold::erased::{Allocate, Array, Builtin, DType, Job, Queue, Shape, Stream, Widening};
+use warpfold::erased::{Allocate, Array, Builtin, DType, Job, Queue, Shape, Source, Stream, Widening};
 use warpfold::{Device, Error, ErrorKind};
 
 use crate::convert::{array, dtype, raise, scalar};
@@ -31,16 +31,33 @@ pub struct Call<'py>(
 
 impl<'py> Call<'py> {
     pub fn job(&self) -> PyResult<(Queue, Job<'static>)> {
-        let Self(library, _, view, op, cast_to, initial, _, stream) = self;
-        let x = array(view)?;
+        self.job_over(self.x()?.into())
+    }
+
+    pub fn x(&self) -> PyResult<Array> {
+        array(&self.2)
+    }
+
+    pub fn op(&self) -> &str {
+        &self.3
+    }
+
+    pub fn queue(&self, device: Device) -> PyResult<Queue> {
+        Queue::new(device, Stream(self.7)).map_err(raise)
+    }
+
+    /// For a source that was made of the input.
+    pub fn job_over(&self, source: Source) -> PyResult<(Queue, Job<'static>)> {
+        let Self(library, _, _, op, cast_to, initial, ..) = self;
         let widening = match cast_to {
             Some(_) => Widening::None,
             None if library.getattr(intern!(library.py(), "sums_are_signed"))?.is_truthy()? => Widening::PyTorch,
             None => Widening::NumPy,
         };
-        let operator = Builtin::from_name(op).map_err(raise)?.operator(cast_to.map_or(Ok(x.dtype), dtype)?, widening);
-        let queue = Queue::new(x.device, Stream(*stream)).map_err(raise)?;
-        let mut job = Job::new(operator, x.into());
+        let operator =
+            Builtin::from_name(op).map_err(raise)?.operator(cast_to.map_or(Ok(source.dtype()), dtype)?, widening);
+        let queue = self.queue(source.arrays[0].device)?;
+        let mut job = Job::new(operator, source);
         if let Some(initial) = initial {
             job.start = Some(operator.start_from(&[scalar(initial)?]).map_err(raise)?);
         }
@@ -79,8 +96,8 @@ impl<'py> Call<'py> {
             job.results.push(array(out)?);
             return Ok(None);
         }
-        let (result, array) =
-            allocate(library, x, job.source.arrays[0].device, job.written().members()[0].dtype, shape)?;
+        let dtype = job.result_types().next().expect("a built-in operator has one result");
+        let (result, array) = allocate(library, x, job.source.arrays[0].device, dtype, shape)?;
         job.results.push(array);
         Ok(Some(result))
     }

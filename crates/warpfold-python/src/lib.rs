@@ -6,6 +6,7 @@ mod histogram;
 mod reduce;
 mod scan;
 mod segments;
+mod spmv;
 
 use pyo3::prelude::*;
 
@@ -28,6 +29,8 @@ mod _native {
     use crate::scan::{scan, scan_scratch_size, segment_scan};
     #[pymodule_export]
     use crate::segments::{check_segments, make_segments};
+    #[pymodule_export]
+    use crate::spmv::{prepare_matrix, spmv, transpose};
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {

@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use warpfold::erased::{self, RunOutputs, SegmentRules};
+use warpfold::erased::{self, RunOutputs, SegmentRules, Source};
 
 use crate::call::{Any, Call, run, run_allocating};
 use crate::convert::{array, axes_of, raise, scalar};
@@ -32,8 +32,12 @@ pub fn segment_reduce<'py>(
     segments: Division,
     empty: Option<&Any>,
     absolute: bool,
+    picks: (Option<Any>, Option<Any>, bool),
 ) -> PyResult<Option<Any<'py>>> {
-    let (queue, mut job) = call.job()?;
+    let ((gather, weights, check), mut source) = (picks, Source::from(call.x()?));
+    gather.map_or(Ok(()), |gather| source.gather("gather", array(&gather)?).map_err(raise))?;
+    weights.map_or(Ok(()), |weights| source.weigh("weights", array(&weights)?).map_err(raise))?;
+    let (items, (queue, mut job)) = (source.divided().map_err(raise)?, call.job_over(source)?);
     let divided = segments.divided()?;
     if absolute && !job.operator.positional {
         return Err(PyValueError::new_err(format!("absolute is for argmin and argmax, not {}", job.operator.name)));
@@ -43,8 +47,9 @@ pub fn segment_reduce<'py>(
     let shape = erased::segment_reduce_shape(&queue, &job, &divided.segments).map_err(raise)?;
     let result = call.place_results(&mut job, &shape)?;
     // SAFETY: the views are of live arrays, and the stream is their library's current one.
-    run(py, &queue, job.source.count() + divided.segments.count(), || unsafe {
-        let segments = divided.checked(&queue, Some(job.source.shape().0[0]))?;
+    run(py, &queue, job.source.count().max(job.results[0].count()).max(items), || unsafe {
+        let segments = divided.checked(&queue, Some(items))?;
+        job.source.picks.gather.iter().filter(|_| check).try_for_each(|gather| gather.check(&queue))?;
         erased::segment_reduce(&queue, job, &segments, &rules)
     })?;
     Ok(result)

@@ -9,7 +9,7 @@ use crate::call::{Any, run, run_allocating};
 use crate::convert::{array, raise};
 
 /// The first item and the end that checked segments reach.
-type Reach = Option<(usize, usize)>;
+pub type Reach = Option<(usize, usize)>;
 
 /// A `Division` of `_call.py`.
 #[derive(FromPyObject)]

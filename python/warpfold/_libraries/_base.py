@@ -73,7 +73,10 @@ def code_of(dtype: Any, name: str) -> int:
 
 @functools.cache
 def numpy_dtype(code: int) -> np.dtype[Any]:
-    return np.dtype(_native.DTYPES[code])
+    try:
+        return np.dtype(_native.DTYPES[code])
+    except TypeError:
+        raise TypeError(f"a result is of type {_native.DTYPES[code]}, which the library of x lacks") from None
 
 
 def stream_handle(stream: Any) -> int:

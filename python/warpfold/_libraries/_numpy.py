@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._native import address_of
 from ._base import CODES, HOST, Library, View, code_of, numpy_dtype
 
-_INTEGER_LISTS = ("offsets", "starts", "lengths", "begins", "ends", "ids")
+_INTEGER_LISTS = ("offsets", "starts", "lengths", "begins", "ends", "ids", "gather", "indptr", "indices")
 
 
 class NumPy(Library):

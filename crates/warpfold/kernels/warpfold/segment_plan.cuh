@@ -2,6 +2,7 @@
 // Offsets are read as unsigned and clamped, so whatever they hold no access strays.
 #pragma once
 #include "warpfold/picked.cuh"
+#include "warpfold/weights.cuh"
 
 namespace wf {
 
@@ -80,6 +81,12 @@ template <class Offsets, int TILE> struct Tiling {
           Assignment{u64(first), lesser<u64>(greater(offset, start) - start, TILE), offset < start && tile > 0,
                      next.low <= stop && tile < p.tiles - 1, u32(lesser(next.low, stop) - first), u32(tile)});
   }
+};
+
+// The plan alone, for a caller who keeps it.
+template <class Offsets, int TILE> struct KeptPlan {
+  using Params = Tiling<Offsets, TILE>;
+  static WF_INLINE void plan(const Params& p) { p.plan(); }
 };
 
 // How a segment's accumulator becomes its result.

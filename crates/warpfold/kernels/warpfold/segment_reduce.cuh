@@ -3,6 +3,7 @@
 //   plan    finds the segments that each block of `reduce` takes
 //   reduce  finishes the segments that lie within one tile, and leaves two accumulators a tile for the rest
 //   stitch  joins those, in order
+//   whole   does both of those for a few tiles, whose plan was kept
 #pragma once
 #include "warpfold/carries.cuh"
 #include "warpfold/operators.cuh"
@@ -27,8 +28,9 @@ struct SegmentReduce {
     Tiling<Offsets, TILE> tiling;
     SegmentRules<Op> rules;
     i64 count;
-    Acc* heads;    // of each tile: its part of a segment that began earlier and ends in it
-    Acc* carries;  // of each tile: its part of a segment that ends later
+    Acc* heads;     // of each tile: its part of a segment that began earlier and ends in it
+    Acc* carries;   // of each tile: its part of a segment that ends later
+    u32* finished;  // blocks of `whole`
   };
 
   static WF_INLINE void plan(const Params& p) { p.tiling.plan(); }
@@ -163,26 +165,46 @@ struct SegmentReduce {
     __syncthreads();
 
     auto ended = [&](Span span) { return Op::widen(shared.ended[Shared::slot(span.end() - 1)]); };
-    if (threadIdx.x == 0 && work.has_head && kept[0].has_items()) {
-      store(p.heads + tile, Op::shift(ended(kept[0]), tile_start));
-      kept[0] = {};  // `stitch` replaces the result of an empty segment that this leaves
-    }
+    bool leaves_head = work.has_head && kept[0].has_items();
+    if (threadIdx.x == 0 && leaves_head) store(p.heads + tile, Op::shift(ended(kept[0]), tile_start));
     WF_NO_UNROLL for (u32 k = threadIdx.x; k < taken.count;) {
       WF_UNROLL for (int r = 0; r < KEPT; r++) {
         auto result = kept[r].has_items()
                           ? p.rules.finish(p.source, ended(kept[r]), tile_start, tile_start + kept[r].begin())
                           : p.rules.empty.get();
-        if (k + r * THREADS < taken.count) p.results.set(work.first + k + r * THREADS, result);
+        if (k + r * THREADS < taken.count && !(r == 0 && k == 0 && leaves_head))
+          p.results.set(work.first + k + r * THREADS, result);
       }
       k += KEPT * THREADS;
       if (k < taken.count) taken.load_spans(k, kept, [] {});
     }
   }
 
-  // One thread for each tile.
-  static WF_INLINE void stitch(const Params& p) {
-    // `reduce` let this kernel start only after the plan was complete.
-    i64 tile = i64(blockIdx.x) * STITCH_THREADS + threadIdx.x, segment_start = 0;
+  // `reduce` let this kernel start only after the plan was complete.
+  static WF_INLINE void stitch(const Params& p) { stitch_tile(p, i64(blockIdx.x) * STITCH_THREADS + threadIdx.x); }
+
+  // The last block to finish stitches. There must be no more tiles than threads.
+  static WF_INLINE void whole(const Params& p) {
+    struct Last {
+      bool is_this;
+    };
+    reduce(p);
+    __syncthreads();
+    WF_SHARED(Last, last);
+    if (threadIdx.x == 0) {
+      __threadfence();
+      last.is_this = atomicInc(p.finished, gridDim.x - 1) == gridDim.x - 1;
+      __threadfence();
+    }
+    __syncthreads();
+    bool is_last = last.is_this;
+    __syncthreads();
+    if (is_last) stitch_tile(p, threadIdx.x);
+  }
+
+  // Every thread of a block calls it, each for one tile.
+  static WF_INLINE void stitch_tile(const Params& p, i64 tile) {
+    i64 segment_start = 0;
     u32 length = 0;
     Assignment work = tile < p.tiling.tiles ? load(p.tiling.assignments + tile) : Assignment{};
     if (work.count && work.has_head) {

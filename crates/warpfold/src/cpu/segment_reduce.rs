@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::offsets::HostOffsets;
 use super::partials::Partials;
-use super::picks::{Order, Picker};
+use super::picks::{LaidOut, Order, Picker};
 use super::simd::vectorised;
 use super::staging::{PIECES_PER_TASK, Staging, piece_len};
 use super::threads::for_each_task;
@@ -83,7 +83,7 @@ pub unsafe fn range_reduce(job: &Job, width: usize, ranges: &Ranges, rules: &Seg
     // SAFETY: the offsets outlive the walk, and the caller promises the rest.
     unsafe {
         let offsets = HostOffsets::new(&list);
-        let order = Order::Ranges { begins, offsets, count, last: rows.saturating_sub(1) };
+        let order = Order::Ranges(LaidOut { begins, offsets, from: 0, count, rows });
         Walk { order, items: items as usize, ..Walk::new(job, rules, offsets, count, width) }.run()
     }
 }
@@ -182,7 +182,7 @@ impl<'a> Walk<'a> {
         let (job, base) = (self.job, self.job.source.base);
         let as_passed = |position: u64| {
             let mut row = [0];
-            self.order.read((position.wrapping_sub(base) as usize).min(self.items - 1), &mut row);
+            self.order.from(segment).read((position.wrapping_sub(base) as usize).min(self.items - 1), &mut row);
             base.wrapping_add(row[0] as u64)
         };
         // SAFETY: the caller promises it.
@@ -236,7 +236,13 @@ impl<'a> Walk<'a> {
             // SAFETY: cuts lie within the source and the results, and this task's are its own. `open` holds the
             // accumulators of one segment, and `accs` of a batch.
             unsafe {
-                let rows = space.items.read(self.job, &self.order, range.clone(), self.width, self.columns.clone());
+                let rows = space.items.read(
+                    self.job,
+                    &self.order.from(from.segment),
+                    range.clone(),
+                    self.width,
+                    self.columns.clone(),
+                );
                 let rows = Rows { are_even: matches!(self.offsets, HostOffsets::Even(_)), ..rows };
                 // Adds to `open` the items of a segment that lie in this piece.
                 let mut extend = |segment: usize, closes: bool| {

@@ -20,7 +20,7 @@ pub unsafe fn group(grouping: &Grouping) -> Result<()> {
     // SAFETY: the caller promises it.
     unsafe {
         match &grouping.order {
-            None => find_offsets(&grouping.ids, &grouping.offsets),
+            None => bisect(&grouping.ids, &grouping.offsets),
             Some(order) if order.dtype.size() == 4 => sort::<u32>(grouping, order.address),
             Some(order) => sort::<u64>(grouping, order.address),
         }
@@ -80,13 +80,15 @@ unsafe fn sort<I: Number>(grouping: &Grouping, order: usize) -> Result<()> {
         (list, positions) = (Array::dense(list.device, targets[0], I::DTYPE, &[count]), Some(targets[1]));
     }
     // SAFETY: the last pass wrote the list, and the caller promises the offsets.
-    unsafe { find_offsets(&list, &grouping.offsets) }
+    unsafe { bisect(&list, &grouping.offsets) }
 }
 
+/// Writes at each offset how many of a sorted list are less than its position.
+///
 /// # Safety
 ///
 /// Both lists must be valid, and nothing else may use the offsets.
-unsafe fn find_offsets(sorted: &Array, offsets: &Array) -> Result<()> {
+pub unsafe fn bisect(sorted: &Array, offsets: &Array) -> Result<()> {
     // SAFETY: the caller promises it.
     let (count, ids) = (sorted.count(), unsafe { HostOffsets::new(sorted) });
     for_each_task(offsets.count().div_ceil(BATCH), |(), task| {

@@ -7,10 +7,11 @@ use super::lanes::LONGEST_RUN;
 use crate::model::array::Array;
 use crate::model::dtype::DType;
 use crate::model::error::{Result, reserved};
-use crate::model::job::Job;
+use crate::model::job::{Blend, Job};
 use crate::model::layout::Axis;
 use crate::model::number::{Number, with_number};
 use crate::model::operator::{Operator, Rows};
+use crate::model::picks::Multiply;
 use crate::model::record::{Record, Word};
 
 /// A task is this many pieces, and is the unit that threads share.
@@ -128,7 +129,7 @@ impl Staging {
     /// The results must be valid and hold that range, which no other thread may use meanwhile.
     pub unsafe fn write(&mut self, job: &Job, first: usize, accs: *mut u8, count: usize, amend: impl FnOnce(*mut u8)) {
         let (table, record) = (job.operator.table(), job.written());
-        let direct = in_place(&job.results, record, first).filter(|_| !job.unfinished);
+        let direct = in_place(&job.results, record, first).filter(|_| !job.unfinished && job.blend.is_none());
         let records = if job.unfinished { accs } else { direct.unwrap_or_else(|| self.space(record, count)) };
         // SAFETY: `accs` and `records` each hold `count` records, and `start` is one accumulator.
         unsafe {
@@ -143,6 +144,12 @@ impl Staging {
         if direct.is_some() {
             return;
         }
+        if let Some(how) = &job.blend {
+            // SAFETY: the records are `count` plain numbers, and the caller promises those results.
+            with_number!(record.members()[0].dtype, T => unsafe {
+                blend::<T>(how, std::slice::from_raw_parts_mut(records.cast(), count), &job.results[0], first);
+            });
+        }
         for (array, member) in job.results.iter().zip(record.members()) {
             // SAFETY: the range lies in the caller's results, and the members in `records`.
             unsafe {
@@ -154,6 +161,26 @@ impl Staging {
                     record.size(),
                 )
             };
+        }
+    }
+}
+
+/// # Safety
+///
+/// The scales must be of type `T`, and `out` valid with a place for each result from `first` on.
+unsafe fn blend<T: Number>(how: &Blend, results: &mut [T], out: &Array, first: usize) {
+    // SAFETY: the caller promises it.
+    let [alpha, beta] =
+        [&how.alpha, &how.beta].map(|scale| scale.as_ref().map(|scale| unsafe { scale.as_ptr().cast::<T>().read() }));
+    if let Some(alpha) = alpha {
+        results.iter_mut().for_each(|result| *result = Multiply::Times.apply(alpha, *result));
+    }
+    if let Some(beta) = beta {
+        let mut staging = Staging::default();
+        // SAFETY: the caller promises it.
+        let before = unsafe { staging.read_as::<T>(out, first..first + results.len()) };
+        for (result, &before) in results.iter_mut().zip(before) {
+            *result = T::from_scalar(result.to_scalar().plus(Multiply::Times.apply(beta, before).to_scalar()));
         }
     }
 }
@@ -186,7 +213,7 @@ pub unsafe fn scatter<T: Number>(items: &[T], array: &Array, first: usize) {
 /// # Safety
 ///
 /// The arrays must be valid and hold `range`, and `run` have room for as many records.
-unsafe fn gather(arrays: &[Array], record: &Record, range: Range<usize>, run: *mut u8) {
+pub unsafe fn gather(arrays: &[Array], record: &Record, range: Range<usize>, run: *mut u8) {
     for (array, member) in arrays.iter().zip(record.members()) {
         // SAFETY: the caller promises it.
         unsafe { gather_member(array, range.clone(), member.dtype, run as usize + member.offset, record.size()) };

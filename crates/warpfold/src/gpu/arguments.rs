@@ -6,7 +6,7 @@ use super::arrays::{Access, Form};
 use super::source;
 use crate::model::array::Array;
 use crate::model::dtype::DType;
-use crate::model::job::Job;
+use crate::model::job::{Blend, Job};
 use crate::model::record::{Value, Word};
 
 #[derive(Default)]
@@ -18,6 +18,11 @@ impl Arguments {
         let mut arguments = Self::default();
         source::pack(&job.source, shifts, &mut arguments);
         job.results.iter().for_each(|array| _ = arguments.array(array, Access::for_items(array)));
+        if let Some(Blend { alpha, beta, .. }) = &job.blend {
+            let unused = Value::zeroed(job.written());
+            arguments.numbers([alpha, beta].map(|scale| scale.is_some().into()));
+            arguments.value(alpha.as_ref().unwrap_or(&unused)).value(beta.as_ref().unwrap_or(&unused));
+        }
         arguments
     }
 

@@ -7,7 +7,7 @@ use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 use super::cache;
 use super::driver::{Compiler, Driver, Function, Limits};
 use super::program::{HEADERS, Key, Program};
-use super::scratch::Homes;
+use super::scratch::{Homes, Workspaces};
 use super::tuning::Tuning;
 use crate::model::device::Device;
 use crate::model::error::Result;
@@ -22,6 +22,7 @@ pub struct Card {
     /// Where compiled kernels are kept between processes.
     pub cache_folder: Option<PathBuf>,
     pub(super) homes: Mutex<Homes>,
+    pub(super) workspaces: Mutex<Workspaces>,
     limits: OnceLock<Limits>,
     kernels: RwLock<HashMap<Key, &'static [Function]>>,
 }
@@ -35,7 +36,18 @@ impl Card {
         tuning: Tuning,
     ) -> Self {
         let (cache_folder, homes, kernels) = (cache::default_folder(), Mutex::default(), RwLock::default());
-        Self { device, name, driver, compiler, tuning, cache_folder, homes, limits: OnceLock::new(), kernels }
+        Self {
+            device,
+            name,
+            driver,
+            compiler,
+            tuning,
+            cache_folder,
+            homes,
+            workspaces: Mutex::default(),
+            limits: OnceLock::new(),
+            kernels,
+        }
     }
 
     pub(super) fn limits(&self) -> Result<Limits> {

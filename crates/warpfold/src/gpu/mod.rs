@@ -21,11 +21,12 @@ pub mod scan;
 mod scan_shape;
 pub mod scratch;
 mod segment_columns;
-mod segment_plan;
+pub mod segment_plan;
 pub mod segment_reduce;
 pub mod sort;
 mod source;
 pub mod survey;
+pub mod take;
 pub mod tuning;
 
 /// A stream of a card, on which calls are queued.

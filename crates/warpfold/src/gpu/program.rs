@@ -26,6 +26,8 @@ pub const HEADERS: &[Header] = headers![
     "lanewise",
     "arrays",
     "picked",
+    "weights",
+    "take",
     "warp",
     "block",
     "reduce",
@@ -124,7 +126,7 @@ impl<'a> Program<'a> {
         let mut words = SmallVec::new();
         if let Some(job) = self.job {
             words.extend(job.operator.fingerprint());
-            words.push(job.unfinished.into());
+            words.push(u64::from(job.unfinished) | u64::from(job.blend.is_some()) << 1);
             words.extend(source::codes(&job.source, self.shifts));
             words.extend(job.results.iter().map(|array| Access::for_items(array).code()));
         }
@@ -165,9 +167,12 @@ fn job_types(job: &Job, shifts: bool) -> String {
         "\nusing Op = {};",
         if job.unfinished { format!("wf::Unfinished<{name}>") } else { name.clone() }
     );
-    let results = source::fields(job.written(), job.results.iter().map(Access::for_items));
+    let results = match job.blend {
+        Some(_) => format!("wf::Blended<{}, Op::Result>", Access::for_items(&job.results[0])),
+        None => source::records("Op::Result", job.written(), job.results.iter().map(Access::for_items)),
+    };
     _ = writeln!(text, "using Source = {};", source::type_name(job, shifts));
-    _ = writeln!(text, "using Results = wf::Records<Op::Result{results}>;");
+    _ = writeln!(text, "using Results = {results};");
     let sizes = [
         ("Item", operator.item.size()),
         ("Acc", operator.accumulator.size()),

@@ -63,7 +63,7 @@ pub unsafe fn range_reduce(
     let (count, bands) = (job.source.items(width), width.div_ceil(plan.across));
     let largest = operator.text.local_size.max(operator.item.size()).max(4);
     let resident = match largest {
-        ..=4 if !job.source.picks.has_indices() => tuning.resident,
+        ..=4 if job.source.picks.is_plain() => tuning.resident,
         ..=8 => tuning.resident.min(8),
         _ => 1,
     };

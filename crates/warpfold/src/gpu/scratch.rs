@@ -1,7 +1,7 @@
 //! The memory that a call's kernels work in. No two calls that may run at once share any.
 
 use std::collections::HashMap;
-use std::sync::PoisonError;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Queue;
 use crate::model::error::{Result, ensure};
@@ -11,6 +11,7 @@ const ALIGN: usize = 16;
 const COUNTER: usize = ALIGN;
 /// Nothing tells us when a stream is destroyed, so later streams do without.
 const MAX_HOMES: usize = 128;
+const MAX_WORKSPACES: usize = 32;
 /// A home is cleared again after so many calls, before the stamps of `ledger.cuh` could repeat.
 const USES_BETWEEN_CLEARS: u32 = 1 << 30;
 
@@ -52,6 +53,10 @@ pub struct Home {
 
 /// By the stream's id.
 pub type Homes = HashMap<(u64, Contents), Home>;
+
+/// Memory that a stream keeps for good and grows as needed, so that repeated calls of several launches allocate nothing.
+/// A call holds the lock until it has queued them all. They are by the stream's id.
+pub type Workspaces = HashMap<u64, &'static Mutex<Region>>;
 
 /// Memory on a card.
 #[derive(Clone, Copy, Debug)]
@@ -97,6 +102,7 @@ pub struct Scratch<'a> {
     /// Of the counter, if there is one.
     pub address: usize,
     free_on: Option<&'a Queue>,
+    _workspace: Option<MutexGuard<'static, Region>>,
 }
 
 impl<'a> Scratch<'a> {
@@ -117,7 +123,7 @@ impl<'a> Scratch<'a> {
     /// The queue's stream, and its scratch if it has any, must be valid.
     pub unsafe fn acquire(queue: &'a Queue, need: Need) -> Result<Self> {
         let (driver, stream) = (&queue.card.driver, queue.stream);
-        let borrowed = |address| Self { address, free_on: None };
+        let borrowed = |address| Self { address, free_on: None, _workspace: None };
         if need.bytes == 0 {
             return Ok(borrowed(0));
         }
@@ -129,8 +135,10 @@ impl<'a> Scratch<'a> {
                 borrowed(address.next_multiple_of(ALIGN))
             } else if let Some(address) = home(queue, need)? {
                 return Ok(borrowed(address));
+            } else if let Some(workspace) = workspace(queue, need.bytes)? {
+                Self { address: workspace.address, free_on: None, _workspace: Some(workspace) }
             } else {
-                Self { address: driver.allocate(need.bytes, stream)?, free_on: Some(queue) }
+                Self { address: driver.allocate(need.bytes, stream)?, free_on: Some(queue), _workspace: None }
             };
             if need.contents != Contents::Anything {
                 driver.fill(scratch.address, 0, need.contents.cleared(need.bytes), stream)?;
@@ -173,5 +181,35 @@ unsafe fn home(queue: &Queue, need: Need) -> Result<Option<usize>> {
         }
         home.uses = (home.uses + 1) % USES_BETWEEN_CLEARS;
         Ok(Some(home.address))
+    }
+}
+
+/// The stream's workspace, with at least so many bytes, unless it is in use or does not suit the call.
+///
+/// # Safety
+///
+/// The queue's stream must be valid.
+unsafe fn workspace(queue: &Queue, bytes: usize) -> Result<Option<MutexGuard<'static, Region>>> {
+    let (driver, stream) = (&queue.card.driver, queue.stream);
+    // SAFETY: the caller promises a valid stream. Only that stream has used the memory that is freed in its order.
+    unsafe {
+        if bytes > queue.card.tuning.workspace_bytes || driver.is_capturing(stream)? {
+            return Ok(None);
+        }
+        let id = driver.stream_id(stream)?;
+        let mut all = queue.card.workspaces.lock().unwrap_or_else(PoisonError::into_inner);
+        if all.len() < MAX_WORKSPACES {
+            all.entry(id).or_insert_with(|| Box::leak(Box::new(Mutex::new(Region { address: 0, bytes: 0 }))));
+        }
+        let Some(Ok(mut workspace)) = all.get(&id).copied().map(Mutex::try_lock) else { return Ok(None) };
+        drop(all);
+        if workspace.bytes < bytes {
+            let bytes = bytes.next_power_of_two();
+            let old = std::mem::replace(&mut *workspace, Region { address: driver.allocate(bytes, stream)?, bytes });
+            if old.bytes > 0 {
+                driver.free(old.address, stream)?;
+            }
+        }
+        Ok(Some(workspace))
     }
 }

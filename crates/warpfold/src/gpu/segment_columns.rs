@@ -5,7 +5,7 @@ use super::arguments::Arguments;
 use super::arrays::Access;
 use super::program::{Entry, Program, Template};
 use super::scratch::{Need, Scratch};
-use super::segment_plan::{PLAN, Tiling};
+use super::segment_plan::{PLAN, Tiling, pack_rules};
 use super::tuning::{Band, items_in, run_len, threads_for};
 use crate::model::error::Result;
 use crate::model::job::{Job, SegmentRules};
@@ -35,7 +35,7 @@ impl Plan {
         let longest = run_len(job).min(items_in(32, operator.text.local_size));
         // Runs that divide the width are aligned. Longer ones are worth shifting unless much of them is spare.
         // Any picked item may be the array's last, whose run would pass the end.
-        let may_shift = width >= 2 * longest && !job.source.picks.has_indices();
+        let may_shift = width >= 2 * longest && job.source.picks.is_plain();
         let run = if may_shift { longest } else { longest.min(1 << width.trailing_zeros()) };
         let band = Band::new(width, run, tuning.band_runs.min(threads));
         // A tile leaves two accumulators a column, which stay a small part of it.
@@ -43,7 +43,8 @@ impl Plan {
         let tile = (threads / band.runs * tuning.rank_items).max(least).next_power_of_two().min(MAX_TILE_ITEMS);
 
         let tiling = Tiling::new(offsets, job.source.items(width), tile, tile, queue.card.tuning.segments.max_helpers);
-        let mut need = tiling.need();
+        let mut need = Need::default();
+        need.add(tiling.words(), 8);
         // One tile leaves nothing to stitch.
         let rows = if tiling.tiles == 1 { [0; 3] } else { [tiling.tiles, tiling.tiles, tiling.tiles / tuning.group] };
         let parts_at =
@@ -79,7 +80,8 @@ pub unsafe fn segment_columns(
     // SAFETY: the caller promises a valid queue.
     let scratch = unsafe { Scratch::acquire(queue, plan.need)? };
     let mut arguments = Arguments::of(job, shifts);
-    tiling.pack(&mut arguments, job, 1, offsets, rules, scratch.address);
+    tiling.pack(&mut arguments, offsets, scratch.address);
+    pack_rules(&mut arguments, job, 1, rules);
     arguments
         .numbers([job.source.items(width)])
         .numbers(plan.parts_at.map(|offset| scratch.address + offset))

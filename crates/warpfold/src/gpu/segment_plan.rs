@@ -1,16 +1,21 @@
 //! The host's side of `segment_plan.cuh`.
 
+use super::Queue;
 use super::arguments::Arguments;
 use super::arrays::Access;
-use super::program::Entry;
-use super::scratch::Need;
+use super::program::{Entry, Program, Template};
+use crate::model::error::Result;
 use crate::model::job::{Job, SegmentRules};
-use crate::model::offsets::Offsets;
+use crate::model::offsets::{KeptPlan, Offsets};
 
 pub const PLAN: Entry = Entry::new("plan", 128, 1);
 
+static KEPT: Template = Template { header: "segment_plan", name: "KeptPlan" };
+
 /// How items are cut into tiles.
+#[derive(PartialEq)]
 pub struct Tiling {
+    tile: usize,
     skipped: usize,
     pub tiles: usize,
     helpers: usize,
@@ -24,7 +29,7 @@ impl Tiling {
         let skipped = reached.start / tile * tile;
         let share = (offsets.segments() / max_helpers).next_power_of_two().max(least_share);
         let helpers = offsets.segments().div_ceil(share).saturating_sub(2);
-        Self { skipped, tiles: (reached.end - skipped).div_ceil(tile).max(1), helpers, share }
+        Self { tile, skipped, tiles: (reached.end - skipped).div_ceil(tile).max(1), helpers, share }
     }
 
     /// The blocks that the plan assigns work to.
@@ -32,26 +37,40 @@ impl Tiling {
         self.tiles + self.helpers
     }
 
-    /// Room for the assignments, at the start of the scratch.
-    pub fn need(&self) -> Need {
-        let mut need = Need::default();
-        need.add(self.blocks(), 16);
-        need
+    /// That of `segment_reduce.cuh` for `count` picked items with small accumulators.
+    pub fn to_keep(queue: &Queue, offsets: &Offsets, count: usize) -> Self {
+        let tuning = queue.card.tuning.segments;
+        Self::new(offsets, count, tuning.threads * tuning.picked_items, tuning.least_share, tuning.max_helpers)
     }
 
-    /// Adds a `wf::Tiling` and a `wf::SegmentRules`, for an operator of so many `lanes`.
-    pub fn pack(
-        &self,
-        arguments: &mut Arguments,
-        job: &Job,
-        lanes: usize,
-        offsets: &Offsets,
-        rules: &SegmentRules,
-        scratch: usize,
-    ) {
+    /// The size of the assignments.
+    pub fn words(&self) -> usize {
+        2 * self.blocks()
+    }
+
+    /// Makes the assignments at `address`.
+    ///
+    /// # Safety
+    ///
+    /// The queue and the offsets must be valid, and the address that of room for them on a 16-byte boundary.
+    pub unsafe fn write(&self, queue: &Queue, offsets: &Offsets, address: usize) -> Result<()> {
+        let (mut arguments, arrays) = (Arguments::default(), [Access::for_list(offsets.array())]);
+        self.pack(&mut arguments, offsets, address);
+        let functions = queue.card.kernels(&Program::plain(&KEPT, &arrays, &[self.tile], &[PLAN], &arguments))?;
+        // SAFETY: the arguments are this kernel's, and the caller promises its arrays.
+        unsafe { queue.launch_each(functions, &[PLAN.cover(self.blocks())?], &arguments) }
+    }
+
+    /// The address of the assignments, if the offsets have kept these.
+    pub fn kept(&self, queue: &Queue, offsets: &Offsets, count: usize) -> Option<usize> {
+        let KeptPlan(words) = offsets.plan.as_ref()?;
+        (*self == Self::to_keep(queue, offsets, count) && words.count() == self.words()).then_some(words.address)
+    }
+
+    /// Adds a `wf::Tiling`, whose assignments are at `address`.
+    pub fn pack(&self, arguments: &mut Arguments, offsets: &Offsets, address: usize) {
         arguments.array(offsets.array(), Access::for_list(offsets.array()));
-        arguments.numbers([offsets.segments(), self.skipped, self.tiles, self.helpers, self.share, scratch]);
-        pack_rules(arguments, job, lanes, rules);
+        arguments.numbers([offsets.segments(), self.skipped, self.tiles, self.helpers, self.share, address]);
     }
 }
 

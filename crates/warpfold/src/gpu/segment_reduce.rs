@@ -6,7 +6,7 @@ use super::arrays::{Access, Form};
 use super::program::{Entry, Program, Template};
 use super::scratch::{Need, Scratch};
 use super::segment_columns::{self, segment_columns};
-use super::segment_plan::{PLAN, Tiling};
+use super::segment_plan::{PLAN, Tiling, pack_rules};
 use super::tuning::{items_in, threads_for};
 use crate::model::error::Result;
 use crate::model::job::{Job, SegmentRules};
@@ -35,6 +35,10 @@ struct Plan {
     threads: usize,
     items: usize,
     tiling: Tiling,
+    /// The address of the assignments, unless they are to be made at the start of the scratch.
+    kept: Option<usize>,
+    /// Whether one launch does it all.
+    is_whole: bool,
     need: Need,
     /// Of the heads and the carries.
     parts_at: [usize; 2],
@@ -44,34 +48,38 @@ impl Plan {
     fn new(queue: &Queue, job: &Job, width: usize, offsets: &Offsets) -> Self {
         let (tuning, operator, row_bytes) = (queue.card.tuning.segments, job.operator, width * job.source.item_bytes());
         let threads = threads_for(operator, tuning.threads);
-        // A run is loaded in whole vectors if it can be.
-        let items = items_in(tuning.thread_bytes, row_bytes)
-            .max(16 >> row_bytes.trailing_zeros().min(4))
-            .min(items_in(tuning.thread_shared_bytes, width * operator.text.local_size))
-            .min(if job.source.picks.has_indices() { tuning.picked_items } else { MAX_ITEMS });
+        let loaded = match (job.source.picks.is_plain(), width) {
+            // A run is loaded in whole vectors if it can be.
+            (true, _) => {
+                items_in(tuning.thread_bytes, row_bytes).max(16 >> row_bytes.trailing_zeros().min(4)).min(MAX_ITEMS)
+            }
+            (false, 1) => tuning.picked_items,
+            (false, _) => items_in(tuning.thread_bytes, row_bytes).min(tuning.picked_items),
+        };
+        let items = loaded.min(items_in(tuning.thread_shared_bytes, width * operator.text.local_size));
         let count = job.source.items(width);
         let tiling = Tiling::new(offsets, count, threads * items, tuning.least_share, tuning.max_helpers);
-        let mut need = tiling.need();
+        let kept = tiling.kept(queue, offsets, count);
+        let is_whole = kept.is_some() && tiling.tiles <= threads;
+        let mut need = if is_whole { Need::with_counter() } else { Need::default() };
+        need.add(if kept.is_some() { 0 } else { tiling.words() }, 8);
         let parts_at = [(); 2].map(|()| need.add(tiling.tiles, width * operator.accumulator.size()));
-        Self { threads, items, tiling, need, parts_at }
+        Self { threads, items, tiling, kept, is_whole, need, parts_at }
     }
 }
 
 /// Blocks on a multiprocessor, by how many registers the kernel will want.
 fn resident_blocks(job: &Job, width: usize, offsets: &Offsets, [lean, usual]: [usize; 2]) -> usize {
     let (source, part) = (&job.source, width * job.operator.text.local_size);
-    let is_aligned = source.arrays.iter().all(|array| Access::for_runs(array, false).form == Form::Dense);
-    if is_aligned
-        && !source.picks.has_indices()
-        && source.item_bytes() == 4
-        && part == 4
-        && offsets.array().dtype.size() == 4
-    {
+    let mut arrays = source.named_arrays();
+    let is_aligned = arrays.all(|(_, array)| Access::for_runs(array, false).form == Form::Dense);
+    let mut arrays = source.named_arrays().map(|(_, array)| array).chain([offsets.array()]);
+    if is_aligned && source.arrays.len() == 1 && part == 4 && arrays.all(|array| array.dtype.size() == 4) {
         lean
     } else if is_aligned && part <= 8 {
-        usual
+        if source.picks.is_plain() || part <= 4 { usual } else { usual.min(5) }
     } else if part <= 16 {
-        usual.min(4)
+        usual.min(if source.picks.is_plain() { 4 } else { 2 })
     } else {
         1
     }
@@ -92,16 +100,25 @@ pub unsafe fn segment_reduce(
         return unsafe { segment_columns(queue, job, width, offsets, rules) };
     }
     let (plan, tuning) = (Plan::new(queue, job, width, offsets), queue.card.tuning.segments);
-    let (tiling, stitch_threads) = (&plan.tiling, threads_for(job.operator, tuning.stitch_threads));
+    let stitch_threads = if plan.is_whole { plan.threads } else { threads_for(job.operator, tuning.stitch_threads) };
     let reduce = Entry::new("reduce", plan.threads, resident_blocks(job, width, offsets, tuning.resident));
-    let stitch = Entry::new("stitch", stitch_threads, 1);
-    let grids = [PLAN.cover(tiling.blocks())?, reduce.grid(tiling.blocks())?, stitch.cover(tiling.tiles)?];
+    let (tiling, stitch) = (&plan.tiling, Entry::new("stitch", stitch_threads, 1));
+    let entries: &[Entry] =
+        if plan.is_whole { &[Entry::new("whole", plan.threads, 2)] } else { &[PLAN, reduce, stitch] };
+    let grids = [
+        PLAN.cover(if plan.kept.is_some() { 0 } else { tiling.blocks() })?,
+        reduce.grid(tiling.blocks())?,
+        // One tile leaves nothing to stitch.
+        stitch.cover(if tiling.tiles == 1 { 0 } else { tiling.tiles })?,
+    ];
 
     // SAFETY: the caller promises a valid queue.
     let scratch = unsafe { Scratch::acquire(queue, plan.need)? };
     let mut arguments = Arguments::of(job, false);
-    tiling.pack(&mut arguments, job, width, offsets, rules, scratch.address);
+    tiling.pack(&mut arguments, offsets, plan.kept.unwrap_or(scratch.address));
+    pack_rules(&mut arguments, job, width, rules);
     arguments.numbers([job.source.items(width)]).numbers(plan.parts_at.map(|offset| scratch.address + offset));
+    arguments.numbers([scratch.address]);
 
     let functions = queue.card.kernels(&Program {
         template: if width == 1 { &PLAIN } else { &LANES },
@@ -109,9 +126,9 @@ pub unsafe fn segment_reduce(
         shifts: false,
         arrays: &[Access::for_list(offsets.array())],
         constants: &[plan.threads, plan.items, tuning.kept, stitch_threads, width][..if width == 1 { 4 } else { 5 }],
-        entries: &[PLAN, reduce, stitch],
+        entries,
         words: arguments.words().len(),
     })?;
-    // SAFETY: the arguments are these kernels', and their arrays are valid. One tile leaves nothing to stitch.
-    unsafe { queue.launch_each(functions, &grids[..if tiling.tiles == 1 { 2 } else { 3 }], &arguments) }
+    // SAFETY: the arguments are these kernels', and their arrays are valid.
+    unsafe { queue.launch_each(functions, &grids[usize::from(plan.is_whole)..], &arguments) }
 }

@@ -64,10 +64,12 @@ pub unsafe fn group(queue: &Queue, grouping: &Grouping, sum: &'static Operator) 
     unsafe { bisect(queue, &ids, &grouping.offsets) }
 }
 
+/// Writes at each offset how many of a sorted list are less than its position.
+///
 /// # Safety
 ///
 /// The queue and the arrays must be valid until the stream has run it, and `offsets` dense.
-unsafe fn bisect(queue: &Queue, sorted: &Array, offsets: &Array) -> Result<()> {
+pub unsafe fn bisect(queue: &Queue, sorted: &Array, offsets: &Array) -> Result<()> {
     const THREADS: usize = 256;
     const SPAN: usize = 1024;
     let arrays = [Access::for_list(sorted), Access::bare(offsets.dtype).unsigned()];

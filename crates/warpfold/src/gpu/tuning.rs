@@ -19,6 +19,8 @@ pub struct Tuning {
     pub sort: SortTuning,
     pub scan: ScanTuning,
     pub histogram: HistogramTuning,
+    /// The most scratch that a stream keeps. More goes back to the pool, for other streams and for buffers.
+    pub workspace_bytes: usize,
 }
 
 /// For `reduce.cuh`.
@@ -172,6 +174,7 @@ pub struct HistogramTuning {
 impl Tuning {
     /// Safe on any card.
     pub const DEFAULT: Self = Self {
+        workspace_bytes: 8 << 20,
         reduce: ReduceTuning { threads: 512, thread_bytes: 64, max_blocks: 4096 },
         axis: AxisTuning {
             threads: 256,

@@ -82,9 +82,14 @@ impl DType {
         Self::ALL.into_iter().find(is_it).unwrap_or(self)
     }
 
-    /// NumPy's promotion of two real types: the first that holds both, or else f64.
+    /// NumPy's promotion of two types: the first that holds both, or else f64 or its complex.
     pub(crate) fn promote(self, other: Self) -> Self {
         use DType::*;
+        if self.kind() == Kind::Complex || other.kind() == Kind::Complex {
+            let pairs = [(C32, F16), (C64, F32), (C128, F64)];
+            let part = |dtype| pairs.iter().find(|pair| pair.0 == dtype).map_or(dtype, |pair| pair.1);
+            return pairs.iter().find(|pair| pair.1 == part(self).promote(part(other))).map_or(C128, |pair| pair.0);
+        }
         let holds = |to: Self, from: Self| match (to.kind(), from.kind()) {
             _ if to == from || from == Bool => true,
             (Kind::Signed, Kind::Signed | Kind::Unsigned) | (Kind::Unsigned, Kind::Unsigned) | (Kind::Float, _) => {

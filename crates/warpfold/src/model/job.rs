@@ -37,9 +37,8 @@ impl Source {
         self.arrays[0].count()
     }
 
-    /// How many items of `width` columns segments divide.
-    pub(crate) fn items(&self, width: usize) -> usize {
-        self.count() / width
+    pub(crate) fn named_arrays(&self) -> impl Iterator<Item = (&str, &Array)> {
+        self.arrays.iter().map(|array| ("x", array)).chain(self.picks.arrays())
     }
 
     pub fn shape(&self) -> Shape {
@@ -63,6 +62,18 @@ pub struct Job<'a> {
     pub unfinished: bool,
     /// One for each member of what is written.
     pub results: Arrays,
+    /// Only for segmented reductions whose results are plain numbers.
+    pub blend: Option<Blend>,
+}
+
+/// Has each result stored as `alpha * result + beta * what was there`, and then cast.
+#[derive(Clone, Debug)]
+pub struct Blend {
+    pub(crate) dtype: DType,
+    /// Of the result's type. Without it the result is not scaled.
+    pub(crate) alpha: Option<Value>,
+    /// Likewise. Without it nothing is read.
+    pub(crate) beta: Option<Value>,
 }
 
 /// What only a segmented call asks for.
@@ -76,12 +87,22 @@ pub struct SegmentRules {
 
 impl<'a> Job<'a> {
     pub fn new(operator: &'a Operator, source: Source) -> Self {
-        Self { operator, source, start: None, unfinished: false, results: Arrays::new() }
+        Self { operator, source, start: None, unfinished: false, results: Arrays::new(), blend: None }
     }
 
     /// The record that is written for each part.
     pub fn written(&self) -> &'a Record {
         if self.unfinished { &self.operator.accumulator } else { &self.operator.result }
+    }
+
+    /// Whether what the results hold beforehand takes part.
+    pub fn reads_results(&self) -> bool {
+        self.blend.as_ref().is_some_and(|blend| blend.beta.is_some())
+    }
+
+    /// The type of each array of the results.
+    pub fn result_types(&self) -> impl ExactSizeIterator<Item = DType> {
+        self.written().members().iter().map(|member| self.blend.as_ref().map_or(member.dtype, |blend| blend.dtype))
     }
 
     pub(crate) fn start_or_identity(&self) -> Value {
@@ -111,7 +132,7 @@ impl<'a> Job<'a> {
             let (first, other) = (self.source.shape(), array.layout.shape());
             ensure!(first == other, Value, "the arrays of x must have one shape, but there are {first} and {other}");
         }
-        arrays.iter().try_for_each(|array| array.check("x", device))
+        self.source.named_arrays().try_for_each(|(name, array)| array.check(name, device))
     }
 
     /// `also_read` are any inputs beside the source, with their names.
@@ -125,18 +146,12 @@ impl<'a> Job<'a> {
     }
 
     fn check_writes(&self, device: Device, shape: &Shape, also_read: &[(&str, &Array)], in_place: bool) -> Result<()> {
-        let (members, given) = (self.written().members(), self.results.len());
+        let (members, given) = (self.result_types(), self.results.len());
         ensure!(given == members.len(), Value, "out must be {} arrays, not {given}", members.len());
-        for (index, (out, member)) in self.results.iter().zip(members).enumerate() {
-            let others = self.source.arrays.iter().filter(|array| !(in_place && array.coincides_with(out)));
+        for (index, (out, dtype)) in self.results.iter().zip(members).enumerate() {
+            let others = self.source.named_arrays().filter(|(_, array)| !(in_place && array.coincides_with(out)));
             let earlier = self.results[..index].iter().map(|array| ("itself", array));
-            check_output(
-                out,
-                device,
-                member.dtype,
-                shape,
-                others.map(|array| ("x", array)).chain(also_read.iter().copied()).chain(earlier),
-            )?;
+            check_output(out, device, dtype, shape, others.chain(also_read.iter().copied()).chain(earlier))?;
         }
         Ok(())
     }
@@ -148,7 +163,8 @@ impl<'a> Job<'a> {
 
 /// Puts every array on the fewest axes.
 pub(crate) fn simplify(source: &mut Source, results: &mut Arrays) {
-    for array in source.arrays.iter_mut().chain(results) {
+    let weights = source.picks.weights.as_mut().map(|weights| &mut weights.array);
+    for array in source.arrays.iter_mut().chain(weights).chain(results) {
         array.layout = array.layout.simplified();
     }
 }

@@ -10,6 +10,7 @@ pub mod grouping;
 pub mod job;
 pub mod layout;
 pub mod linspace;
+pub mod matrix;
 pub mod number;
 pub mod offsets;
 pub mod operator;

@@ -32,6 +32,31 @@ impl Scalar {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn is_nan(self) -> bool {
+        self.parts().0.is_nan() || self.parts().1.is_nan()
+    }
+
+    /// Of two of one kind. A cast back to their type gives what its own arithmetic would, or for complex a closer value.
+    #[inline(always)]
+    pub(crate) fn plus(self, other: Self) -> Self {
+        match (self, other, self.parts(), other.parts()) {
+            (Self::Int(a), Self::Int(b), ..) => Self::Int(a.wrapping_add(b)),
+            (Self::Float(a), Self::Float(b), ..) => Self::Float(a + b),
+            (.., (a, b), (c, d)) => Self::Complex(a + c, b + d),
+        }
+    }
+
+    /// As [`plus`](Self::plus).
+    #[inline(always)]
+    pub(crate) fn times(self, other: Self) -> Self {
+        match (self, other, self.parts(), other.parts()) {
+            (Self::Int(a), Self::Int(b), ..) => Self::Int(a.wrapping_mul(b)),
+            (Self::Float(a), Self::Float(b), ..) => Self::Float(a * b),
+            (.., (a, b), (c, d)) => Self::Complex(a * c - b * d, a * d + b * c),
+        }
+    }
+
     /// The order of real parts, which is exact for two integers. NaN has none.
     #[inline(always)]
     pub(crate) fn order(self, other: Self) -> Option<Ordering> {

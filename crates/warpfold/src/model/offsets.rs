@@ -14,15 +14,22 @@ pub enum Naming {
     Starts,
     Lengths,
     Ids,
+    /// A matrix's row pointers.
+    Indptr,
 }
 
 impl Naming {
-    pub const ALL: [Self; 4] = [Self::Offsets, Self::Starts, Self::Lengths, Self::Ids];
+    pub const ALL: [Self; 5] = [Self::Offsets, Self::Starts, Self::Lengths, Self::Ids, Self::Indptr];
 
     pub fn name(self) -> &'static str {
-        ["offsets", "starts", "lengths", "ids"][self as usize]
+        ["offsets", "starts", "lengths", "ids", "indptr"][self as usize]
     }
 }
+
+/// What a GPU made of some offsets for the reduction of picked items. Only [`Matrix::prepare`](super::matrix::Matrix)
+/// may have written it, for those offsets on that card.
+#[derive(Clone, Debug)]
+pub struct KeptPlan(pub Array);
 
 /// Offsets of a sound type and shape.
 #[derive(Clone, Debug)]
@@ -31,6 +38,7 @@ pub struct Offsets {
     pub naming: Naming,
     /// From the first offset to the last, once they are known to be in order.
     pub checked: Option<Range<usize>>,
+    pub plan: Option<KeptPlan>,
 }
 
 impl Offsets {
@@ -42,7 +50,7 @@ impl Offsets {
         let name = naming.name();
         check_list(name, &array)?;
         ensure!(array.count() > 0, Value, "{name} must not be empty: n segments have n + 1 offsets");
-        Ok(Self { array, naming, checked: None })
+        Ok(Self { array, naming, checked: None, plan: None })
     }
 
     pub fn array(&self) -> &Array {

@@ -1,6 +1,7 @@
 //! Items, accumulators and results as C structs of numbers.
 
 use std::mem::MaybeUninit;
+use std::sync::LazyLock;
 
 use smallvec::SmallVec;
 
@@ -32,6 +33,13 @@ impl Record {
         };
         let members = dtypes.iter().map(place).collect();
         Self { members, size: end.next_multiple_of(dtypes.iter().map(|dtype| dtype.align()).max().unwrap_or(1)) }
+    }
+
+    /// A plain number.
+    pub(crate) fn of(dtype: DType) -> &'static Self {
+        static PLAIN: LazyLock<[Record; DType::ALL.len()]> =
+            LazyLock::new(|| DType::ALL.map(|dtype| Record::new(&[dtype])));
+        &PLAIN[dtype as usize]
     }
 
     pub fn members(&self) -> &[Member] {

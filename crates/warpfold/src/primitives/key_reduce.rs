@@ -6,7 +6,7 @@ use super::lists::{Allocate, allocate_list};
 use super::segment_reduce::{divided_shape, segment_reduce, width};
 use crate::model::array::Array;
 use crate::model::dtype::DType;
-use crate::model::error::{Result, ensure, error, reserved};
+use crate::model::error::{Error, Result, ensure, error, reserved};
 use crate::model::job::{Job, SegmentRules, check_output};
 use crate::model::layout::{Axis, Shape};
 use crate::model::offsets::Offsets;
@@ -91,8 +91,9 @@ impl Call<'_> {
             }
         };
         let read = job.source.arrays.iter().map(|array| ("x", array)).chain([("keys", &self.keys)]);
-        check_output(&run_keys, device, self.keys.dtype, &Shape([runs][..].into()), read)?;
-        job.check_results(device, &shape, &[("keys", &self.keys), ("itself", &run_keys)])?;
+        check_output(&run_keys, device, self.keys.dtype, &Shape([runs][..].into()), read)
+            .map_err(|error| Error::new(error.kind(), format!("for the keys, {error}")))?;
+        job.check_results(device, &shape, &[("keys", &self.keys), ("that for the keys", &run_keys)])?;
         Ok(run_keys)
     }
 

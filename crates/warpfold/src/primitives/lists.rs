@@ -1,16 +1,19 @@
 //! What primitives do with lists of offsets, ids or indices, on any back end.
 
+use std::ops::Range;
+
 use super::Queue;
 use super::builtins::{Builtin, Widening};
 use super::reduce::reduce;
 use crate::model::array::Array;
 use crate::model::axes::Axes;
 use crate::model::dtype::DType;
-use crate::model::error::Result;
+use crate::model::error::{Result, error};
 use crate::model::job::Job;
 use crate::model::layout::Shape;
 use crate::model::number::{Number, Scalar, with_number};
 use crate::model::operator::Operator;
+use crate::model::picks::Pick;
 use crate::model::survey::{Findings, Survey};
 use crate::{cpu, gpu};
 
@@ -19,6 +22,11 @@ pub type Allocate<'a> = &'a mut dyn FnMut(DType, &Shape) -> Result<Array>;
 
 pub fn allocate_list(allocate: Allocate, dtype: DType, len: usize) -> Result<Array> {
     allocate(dtype, &Shape([len][..].into()))
+}
+
+/// The narrowest signed type of indices that holds `most`.
+pub fn index_type(most: usize) -> DType {
+    if most > i32::MAX as usize { DType::I64 } else { DType::I32 }
 }
 
 /// The sum that widens nothing.
@@ -37,6 +45,21 @@ impl Queue {
                 _ if survey.values.count() == 0 => Ok(Findings { over: None, under: None, first: 0, greatest: 0 }),
                 Self::Cpu => cpu::survey::survey(survey),
                 Self::Gpu(queue) => gpu::survey::survey(queue, survey),
+            }
+        }
+    }
+
+    /// Copies the items of `from` that `pick` names.
+    ///
+    /// # Safety
+    ///
+    /// The queue and the lists must be valid. `to` must be dense, with a place for each index that nothing else uses.
+    pub(super) unsafe fn take(&self, from: &Array, pick: &Pick, to: &Array) -> Result<()> {
+        // SAFETY: the caller promises it.
+        unsafe {
+            match self {
+                Self::Cpu => cpu::picks::take(from, pick, to),
+                Self::Gpu(queue) => gpu::take::take(queue, from, pick, to),
             }
         }
     }
@@ -63,5 +86,36 @@ impl Queue {
         job.results.push(Array::dense(list.device, list.address_of(position), list.dtype, &[]));
         // SAFETY: the caller promises it.
         unsafe { reduce(self, job, Axes::ALL) }
+    }
+}
+
+impl Pick {
+    /// Refuses indices out of range. On a GPU this waits.
+    ///
+    /// # Safety
+    ///
+    /// The queue and the indices must be valid.
+    pub unsafe fn check(&self, queue: &Queue) -> Result<()> {
+        // SAFETY: the caller promises both.
+        unsafe {
+            queue.ensure_may_wait(format_args!("checking {}", self.name), "skip the check (check=False)")?;
+            self.check_within(queue, 0..self.indices.count())
+        }
+    }
+
+    /// The same for some of them.
+    ///
+    /// # Safety
+    ///
+    /// As for [`check`](Self::check). The queue must be free to wait, and the positions among the indices.
+    pub(super) unsafe fn check_within(&self, queue: &Queue, positions: Range<usize>) -> Result<()> {
+        let (Self { name, rows, .. }, part) = (self, self.indices.rows(positions.clone()));
+        part.check(name, queue.device())?;
+        // SAFETY: the caller promises it.
+        unsafe {
+            let Some(at) = queue.survey(&Survey::new(&part, rows.saturating_sub(1)))?.over else { return Ok(()) };
+            let index = queue.integer_at(&part, at)?;
+            Err(error!(Value, "{name} must be from 0 to under {rows}, but {name}[{}] is {index}", positions.start + at))
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Makes offsets of starts, lengths or ids, on their device.
 
 use super::Queue;
-use super::lists::{Allocate, allocate_list, sum_of};
+use super::lists::{Allocate, allocate_list, index_type, sum_of};
 use super::scan::{Along, scan};
 use crate::model::array::Array;
 use crate::model::dtype::DType;
@@ -103,24 +103,17 @@ impl Segments {
     ) -> Result<Self> {
         admit(queue, "ids", ids)?;
         ensure!(segments < isize::MAX as usize / 8, Value, "there cannot be {segments} segments");
-        let is_wide = segments.max(ids.count()) > i32::MAX as usize;
+        let index = index_type(segments.max(ids.count()));
         // SAFETY: the caller promises both.
         unsafe {
             queue.ensure_may_wait("grouping ids", "make the Segments before the capture")?;
             let findings = queue.survey(&Survey::new(ids, segments.saturating_sub(1)))?;
-            if let Some(at) = (if segments == 0 && ids.count() > 0 { Some(0) } else { findings.over }).filter(|_| check)
-            {
+            ensure!(segments > 0 || ids.count() == 0, Value, "there are no segments, so ids[0] is out of range");
+            if let Some(at) = findings.over.filter(|_| check) {
                 let id = queue.integer_at(ids, at)?;
                 return Err(error!(Value, "ids must be from 0 to under {segments}, but ids[{at}] is {id}"));
             }
-            Self::grouped(
-                queue,
-                ids,
-                segments,
-                findings.under.is_none(),
-                if is_wide { DType::I64 } else { DType::I32 },
-                allocate,
-            )
+            Self::grouped(queue, ids, segments, findings.under.is_none(), index, allocate)
         }
     }
 

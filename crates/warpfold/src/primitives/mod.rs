@@ -8,9 +8,11 @@ pub mod histogram;
 pub mod key_reduce;
 pub mod lists;
 mod make_segments;
+mod matrix;
 pub mod reduce;
 pub mod scan;
 pub mod segment_reduce;
+pub mod spmv;
 
 use crate::gpu;
 use crate::model::device::Device;

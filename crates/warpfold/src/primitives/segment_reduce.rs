@@ -3,7 +3,7 @@
 use super::Queue;
 use super::lists::sum_of;
 use crate::model::dtype::DType;
-use crate::model::error::{Result, ensure};
+use crate::model::error::Result;
 use crate::model::job::{Job, SegmentRules};
 use crate::model::layout::Shape;
 use crate::model::picks::Pick;
@@ -13,8 +13,8 @@ use crate::{cpu, gpu};
 /// Checks all of `job` but its results, and gives their shape for so many segments.
 pub(super) fn divided_shape(queue: &Queue, job: &Job, segments: usize) -> Result<Shape> {
     job.check_source(queue.device())?;
+    job.source.divided()?;
     let mut shape = job.source.shape();
-    ensure!(!shape.0.is_empty(), Value, "x must have an axis for the segments to divide, but its shape is {shape}");
     shape.0[0] = segments;
     Ok(shape)
 }
@@ -33,7 +33,7 @@ pub(super) fn width(results: &Shape) -> Option<usize> {
 /// Has the source follow the segments' order, and simplifies the job.
 fn arrange(job: &mut Job, segments: &Segments) {
     if let Segments::Shuffled { order, .. } = segments {
-        job.source.picks.order = Some(Pick { indices: order.clone(), rows: order.count() });
+        job.source.picks.order = Some(Pick { name: "ids", indices: order.clone(), rows: order.count() });
     }
     job.simplify();
 }
@@ -63,7 +63,7 @@ pub unsafe fn segment_reduce(queue: &Queue, mut job: Job, segments: &Segments, r
     job.check_results(queue.device(), &shape, &segments.lists())?;
     // SAFETY: the job is checked and then simplified, and the caller promises the rest.
     unsafe {
-        segments.check_end(queue, job.source.shape().0[0])?;
+        segments.check_end(queue, job.source.divided()?)?;
         let Some(width) = width(&shape) else { return Ok(()) };
         arrange(&mut job, segments);
         match (queue, segments) {

@@ -3,15 +3,16 @@
 use super::buffer::Buffer;
 use super::context::Context;
 use super::element::Element;
-use super::jobs::{Lane, Reduced, rank};
+use super::jobs::{Lane, Reduced};
 use super::operators::Operator;
+use super::source::Source;
 use super::view::Input;
 use crate::model::error::{Result, ensure};
 use crate::model::layout::Shape;
 use crate::primitives::key_reduce::{RunOutputs, reduce_by_key};
 
 /// The key and the result of each run.
-type Runs<K, X, O> = (Buffer<<K as Input>::Item>, Buffer<Reduced<X, O>>);
+type Runs<K, X, O> = (Buffer<<K as Source>::Item>, Buffer<Reduced<X, O>>);
 
 impl Context {
     /// Reduces each run of equal keys, of which there is one for each item of the first axis of `x`. It gives the first
@@ -31,9 +32,8 @@ impl Context {
         x: &X,
         op: O,
     ) -> Result<Runs<K, X, O>> {
-        ensure!(rank::<X::Item>(&x.to_read()) > 0, Value, "x must have an axis for the keys to divide");
         let (keys, (job, rules)) =
-            (self.admit("keys", keys.to_read())?, self.reduction_job(x.to_read(), op.request())?);
+            (self.admit("keys", keys.to_read())?, self.reduction_job(self.source_of(x)?, op.request())?);
         ensure!(rules.empty.is_none() && !rules.absolute, Value, "empty and absolute are for segment_reduce");
         let (mut run_keys, mut results, mut room) = (self.allocate(0)?, self.allocate(0)?, 0);
         let mut are_keys_next = true;

@@ -5,27 +5,30 @@ use super::context::Context;
 use super::element::{Element, Item, Laned};
 use super::operators::{Operator, Request};
 use super::segments::Segments;
+use super::source::Source;
 use super::view::{Input, Raw};
 use crate::model::array::Array;
 use crate::model::error::{Result, ensure};
-use crate::model::job::Job;
+use crate::model::job::{self, Job};
 use crate::model::layout::{Layout, Shape};
 
 /// The type of each lane of an input's items.
-pub type Lane<X> = <<X as Input>::Item as Item>::Lane;
+pub type Lane<X> = <<X as Source>::Item as Item>::Lane;
 /// The items that operator `O` makes of an input's.
-pub type Reduced<X, O> = <<X as Input>::Item as Item>::With<<O as Operator<Lane<X>>>::Output>;
+pub type Reduced<X, O> = <<X as Source>::Item as Item>::With<<O as Operator<Lane<X>>>::Output>;
 
 impl Context {
-    pub(super) fn job<R: Element>(&self, x: Raw, Request { operator, options }: &Request<R>) -> Result<Job<'static>> {
-        let mut job = Job::new(operator, self.admit("x", x)?.into());
+    pub(super) fn job<R: Element>(
+        &self,
+        source: job::Source,
+        Request { operator, options }: &Request<R>,
+    ) -> Result<Job<'static>> {
+        let mut job = Job::new(operator, source);
         job.start = options.initial.map(|value| operator.start_from(&[value.scalar()])).transpose()?;
         Ok(job)
     }
 
-    /// `rank` is that of the items to divide.
-    pub(super) fn admit_segments(&self, segments: &Segments, rank: usize) -> Result<()> {
-        ensure!(rank > 0, Value, "x must have an axis for the segments to divide");
+    pub(super) fn admit_segments(&self, segments: &Segments) -> Result<()> {
         segments.raws().try_for_each(|(name, raw)| self.admit(name, raw).map(drop))
     }
 

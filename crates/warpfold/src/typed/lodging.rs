@@ -20,6 +20,11 @@ pub enum Lodging<'a> {
 }
 
 impl Lodging<'_> {
+    /// Whether this is the memory that was made for `array`.
+    pub fn was_made_for(&self, array: &Array) -> bool {
+        matches!(self, Self::Made(buffer) if buffer.as_ptr() as usize == array.address)
+    }
+
     pub fn raw(&self, array: &Array) -> Raw<'_> {
         let line = match self {
             Self::Borrowed(line) => *line,

@@ -6,10 +6,11 @@ use super::element::Element;
 use super::jobs::{Lane, Reduced, every_axis, rank};
 use super::operators::{Operator, Request};
 use super::segments::Segments;
-use super::view::{Input, Output, Raw};
+use super::source::Source;
+use super::view::{Input, Output};
 use crate::model::axes::Axes;
 use crate::model::error::{Result, ensure};
-use crate::model::job::{Job, SegmentRules};
+use crate::model::job::{self, Job, SegmentRules};
 use crate::model::scan::ScanRules;
 use crate::primitives::reduce::{reduce, reduce_scratch, reduce_shape};
 use crate::primitives::segment_reduce::{segment_reduce, segment_reduce_scratch, segment_reduce_shape};
@@ -106,7 +107,7 @@ impl Context {
     /// assert_eq!(context.segment_reduce(&x, &segments, ArgMin)?.to_vec()?, [0, 1]);
     /// # Ok::<(), Error>(())
     /// ```
-    pub fn segment_reduce<X: Input + ?Sized, O: Operator<Lane<X>>>(
+    pub fn segment_reduce<X: Source + ?Sized, O: Operator<Lane<X>>>(
         &self,
         x: &X,
         segments: &Segments,
@@ -122,7 +123,7 @@ impl Context {
 
     /// As [`segment_reduce`](Self::segment_reduce), into `out`, which has the results' shape or holds them in C
     /// order. It returns the context, so calls chain.
-    pub fn segment_reduce_into<X: Input + ?Sized, O: Operator<Lane<X>>>(
+    pub fn segment_reduce_into<X: Source + ?Sized, O: Operator<Lane<X>>>(
         &self,
         x: &X,
         segments: &Segments,
@@ -140,7 +141,7 @@ impl Context {
     }
 
     /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`segment_reduce`](Self::segment_reduce).
-    pub fn segment_reduce_scratch_size<X: Input + ?Sized>(
+    pub fn segment_reduce_scratch_size<X: Source + ?Sized>(
         &self,
         x: &X,
         segments: &Segments,
@@ -156,24 +157,24 @@ impl Context {
         axes: &[isize],
         request: Request<R>,
     ) -> Result<(Job<'static>, Axes)> {
-        let (job, rules) = self.reduction_job(x.to_read(), request)?;
+        let (job, rules) = self.reduction_job(self.admit("x", x.to_read())?.into(), request)?;
         ensure!(rules.empty.is_none(), Value, "empty is for segments: give this call an initial value");
         Ok((job, Axes::new(axes, rank::<X::Item>(&x.to_read()))?))
     }
 
-    fn segment_job<X: Input + ?Sized, R: Element>(
+    fn segment_job<X: Source + ?Sized, R: Element>(
         &self,
         x: &X,
         segments: &Segments,
         request: Request<R>,
     ) -> Result<(Job<'static>, SegmentRules)> {
-        self.admit_segments(segments, rank::<X::Item>(&x.to_read()))?;
-        self.reduction_job(x.to_read(), request)
+        self.admit_segments(segments)?;
+        self.reduction_job(self.source_of(x)?, request)
     }
 
     pub(super) fn reduction_job<R: Element>(
         &self,
-        x: Raw,
+        x: job::Source,
         request: Request<R>,
     ) -> Result<(Job<'static>, SegmentRules)> {
         let (job, Request { operator, options }) = (self.job(x, &request)?, request);

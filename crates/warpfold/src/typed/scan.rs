@@ -195,10 +195,11 @@ impl Context {
             Path::Flat => Along::Leading(rank),
             Path::Axis(axis) => Along::Axis(index_of(axis, rank)? as isize),
             Path::Segments(segments) => {
-                self.admit_segments(segments, rank).and_then(|()| segments.erased.for_scan().map(Along::Segments))?
+                ensure!(rank > 0, Value, "x must have an axis for the segments to divide");
+                self.admit_segments(segments).and_then(|()| segments.erased.for_scan().map(Along::Segments))?
             }
         };
-        Ok((self.job(x, &request)?, along, request.options.scan))
+        Ok((self.job(self.admit("x", x)?.into(), &request)?, along, request.options.scan))
     }
 
     fn scan_to_new<T: Item, R: Element>(&self, x: Raw, path: Path, request: Request<R>) -> Result<Buffer<T>> {

@@ -7,6 +7,7 @@ use std::ops::{Bound, RangeBounds};
 use super::buffer::Buffer;
 use super::context::Line;
 use super::element::{Item, Sealed};
+use super::source::Source;
 use crate::model::array::Array;
 use crate::model::device::Device;
 use crate::model::error::{Result, ensure};
@@ -144,10 +145,9 @@ pub trait Writable {
 /// assert_eq!(Context::new(Device::Cpu)?.reduce(&vec![1.5f32, 2.5], Sum)?.item()?, 4.0);
 /// # Ok::<(), Error>(())
 /// ```
-pub trait Input: Readable {
-    /// The type of its items.
-    type Item: Item;
-}
+pub trait Input: Source + Readable {}
+
+impl<X: Source + Readable + ?Sized> Input for X {}
 
 /// What a call can write: a [`Buffer`] or a [`ViewMut`] on any device, and on the CPU also a slice, an array or
 /// a `Vec`. The feature `ndarray` adds that crate's arrays and mutable views.
@@ -179,7 +179,7 @@ macro_rules! arrays {
     )*};
 }
 
-arrays!(Input, Readable::to_read(&Self) {
+arrays!(Source, Readable::to_read(&Self) {
     [] [T], |items| Raw::host::<T>(items.as_ptr() as usize, items.len());
     [const N: usize] [T; N], |items| items[..].to_read();
     [] Vec<T>, |items| items[..].to_read();
@@ -206,7 +206,7 @@ mod with_ndarray {
         Raw { array: array_of::<T>(Device::Cpu, address, axes), line: None }
     }
 
-    arrays!(Input, Readable::to_read(&Self) {
+    arrays!(Source, Readable::to_read(&Self) {
         [D: Dimension] ArrayRef<T, D>, |array| raw(array.as_ptr() as usize, array);
         [D: Dimension, S: Data<Elem = T>] ArrayBase<S, D, T>, |array| ArrayRef::to_read(array);
     });
@@ -223,6 +223,6 @@ impl<I: Readable + ?Sized> Readable for &I {
     }
 }
 
-impl<I: Input + ?Sized> Input for &I {
+impl<I: Input + ?Sized> Source for &I {
     type Item = I::Item;
 }

@@ -70,6 +70,8 @@ fn emulator(width: u32) -> &'static Card {
             (tuning.axis.max_row_parts, tuning.axis.column_blocks, tuning.wide.group) = (40, 9, 4);
             (tuning.scan.threads, tuning.scan.thread_bytes, tuning.scan.radix) = (128, 48, 3);
             tuning.histogram.most_slices = 1;
+            // Each call then gets fresh garbage of exactly the size that it asked for.
+            tuning.workspace_bytes = 0;
             (tuning.ranges.light_items, tuning.ranges.max_shares, tuning.ranges.most_narrow_items) = (512, 50, 0);
             (tuning.keys.threads, tuning.keys.samples, tuning.sort.threads) = (128, 4096, 256);
         }
@@ -203,8 +205,8 @@ impl Rig {
             Over::Named(segments, _) => erased::segment_reduce_shape(&self.queue, &job, segments)?,
             Over::Scan(along, _) => erased::scan_shape(&self.queue, &job, along)?,
         };
-        let blank = |member: &erased::Member| self.blank(member.dtype, shape.0.iter().product(), placement);
-        let results = job.written().members().iter().map(blank).collect::<Result<Vec<_>>>()?;
+        let blank = |dtype| self.blank(dtype, shape.0.iter().product(), placement);
+        let results = job.result_types().map(blank).collect::<Result<Vec<_>>>()?;
         job.results = results.iter().map(|held| held.shaped(&shape.0)).collect();
         // SAFETY: the caller holds the inputs, and the results are read before they are dropped.
         unsafe {

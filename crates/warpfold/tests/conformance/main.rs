@@ -16,6 +16,9 @@ mod namings;
 mod nvrtc;
 mod oracle;
 mod ordered;
+mod picks;
+mod product_cases;
+mod products;
 mod random;
 mod scan_cases;
 mod scans;
@@ -63,6 +66,9 @@ fn main() {
             naming_cases::FACTS,
             namings::FACTS,
             ordered::FACTS,
+            picks::FACTS,
+            product_cases::FACTS,
+            products::FACTS,
             scan_cases::FACTS,
             scans::FACTS,
             shapes::FACTS,

@@ -98,7 +98,7 @@ fn bad_ids_are_named(rig: &Rig) -> Result<()> {
     let cases: [(&[i32], usize, &str); 6] = [
         (&[1, 0, -1, 7], 3, "ids must be from 0 to under 3, but ids[2] is -1"),
         (&late, 3, "but ids[70001] is 3"),
-        (&[0], 0, "ids must be from 0 to under 0, but ids[0] is 0"),
+        (&[0], 0, "there are no segments, so ids[0] is out of range"),
         (&[0, 1, 1], 2, "an id for each item, but there are 3 ids and 4 items"),
         (&[1, 0, 1], 2, "there are 3 ids and 4 items"),
         (&[1, 0, 1, 0, 0], 2, "there are 5 ids and 4 items"),

@@ -60,24 +60,30 @@ pub struct Table {
     pub rules: SegmentRules,
     variant: Variant,
     pub values: Vec<Scalar>,
-    pub initial: Option<Scalar>,
-    pub empty: Option<Scalar>,
+    initial: Option<Scalar>,
+    empty: Option<Scalar>,
     _held: Held,
 }
 
 impl Table {
     pub fn new(rig: &Rig, variant: Variant, rng: &mut Rng, rows: usize) -> Result<Self> {
         let Variant(op, dtype, width, placement, _) = variant;
-        let operator = op.operator(dtype, Widening::NumPy);
         let held = rig.hold(dtype, &random::items(rng, op, dtype, rows * width), placement)?;
-        let [initial, empty] = [(); 2].map(|()| rng.bool().then_some(Scalar::Int(1)));
-        let mut job = Job::new(operator, held.shaped(&[rows, width]).into());
-        let initial =
-            initial.filter(|_| !operator.positional).map(|it| oracle::cast(it, operator.result.members()[0].dtype));
-        job.start = initial.map(|value| operator.start_from(&[value])).transpose()?;
-        let empty_result = empty.map(|value| operator.result.value_from("empty", &[value])).transpose()?;
-        let rules = SegmentRules { empty: empty_result, absolute: rng.bool() };
-        Ok(Self { job, rules, variant, values: held.read()?, initial, empty, _held: held })
+        let job = Job::new(op.operator(dtype, Widening::NumPy), held.shaped(&[rows, width]).into());
+        let [initial, empty] =
+            [!job.operator.positional, true].map(|may| (rng.bool() && may).then_some(Scalar::Int(1)));
+        let rules = SegmentRules { empty: None, absolute: rng.bool() };
+        let mut table = Self { job: job.clone(), rules, variant, values: held.read()?, initial, empty, _held: held };
+        table.take_job(job).map(|()| table)
+    }
+
+    /// Makes this its job, with its options.
+    pub fn take_job(&mut self, job: Job<'static>) -> Result<()> {
+        let operator = job.operator;
+        self.initial = self.initial.map(|value| oracle::cast(value, operator.result.members()[0].dtype));
+        self.job = Job { start: self.initial.map(|value| operator.start_from(&[value])).transpose()?, ..job };
+        self.rules.empty = self.empty.map(|value| operator.result.value_from("empty", &[value])).transpose()?;
+        Ok(())
     }
 
     /// The results of segments, each given as a list of its rows.
@@ -110,7 +116,7 @@ fn ids_of(bounds: &[usize]) -> Vec<usize> {
 }
 
 /// Random offsets from 0 to `count`.
-fn covering(rng: &mut Rng, count: usize) -> Vec<usize> {
+pub fn covering(rng: &mut Rng, count: usize) -> Vec<usize> {
     [vec![0], random::offsets(rng, count), vec![count]].concat()
 }
 

@@ -166,3 +166,17 @@ pub fn scan(op: Builtin, initial: Option<Scalar>, items: &[Scalar], rules: ScanR
     }
     results
 }
+
+/// The product of two values of `dtype`.
+pub fn times(a: Scalar, b: Scalar, dtype: DType) -> Scalar {
+    match (a, b) {
+        // Unlike a reduction it has no factor of 1, which would spread a NaN or an infinity to the other part.
+        (Scalar::Complex(a, b), Scalar::Complex(c, d)) => cast(Scalar::Complex(a * c - b * d, a * d + b * c), dtype),
+        _ => reduce(Builtin::Prod, &[a, b], dtype),
+    }
+}
+
+/// Their sum.
+pub fn plus(a: Scalar, b: Scalar, dtype: DType) -> Scalar {
+    reduce(Builtin::Sum, &[a, b], dtype)
+}

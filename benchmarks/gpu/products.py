@@ -1,0 +1,103 @@
+"""The GPU's sparse products and gathers."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import cupy as cp
+
+import warpfold as wf
+
+from .. import answers, shapes
+from ..race import Call, Row
+from . import cusparse
+from .card import LEVEL, torch, uniform_f32
+
+ENTRIES = 2**27
+FEATURES = 128
+
+# Given a count of entries, draws the row pointers and the indices, and gives the number of columns.
+Structure = Callable[[int], tuple[Any, Any, int]]
+
+
+def stencil(dimensions: int, count: int) -> tuple[Any, Any, int]:
+    """On a grid that wraps round: of 5 points in two dimensions, or 27 in three."""
+    steps = [it for it in itertools.product((-1, 0, 1), repeat=dimensions) if dimensions == 3 or 0 in it]
+    rows = count // len(steps)
+    side = round(rows ** (1 / dimensions))
+    apart = cp.asarray([sum(step * side**axis for axis, step in enumerate(it[::-1])) for it in steps], "i4")
+    indices = (cp.arange(rows, dtype="i4")[:, None] + apart) % rows
+    return cp.arange(rows + 1, dtype="i4") * len(steps), indices.ravel(), rows
+
+
+def scattered(count: int, columns: int = 2**21) -> tuple[Any, Any, int]:
+    indices = cp.random.default_rng(2).integers(0, columns, count, "i4")
+    return shapes.offsets_of(cp, shapes.uniform(64), count), indices, columns
+
+
+def graph(count: int, law: str = "power law") -> tuple[Any, Any, int]:
+    """Rows by a power law. Columns follow `law`, and the common ones lie anywhere."""
+    indptr = shapes.offsets_of(cp, shapes.power_law, count)
+    nodes, rng = len(indptr) - 1, cp.random.default_rng(2)
+    return indptr, cp.argsort(rng.random(nodes)).astype("i4")[shapes.labels(cp, rng.random(count), nodes, law)], nodes
+
+
+STRUCTURES: dict[str, tuple[Structure, float | None]] = {
+    "stencil of 5": (functools.partial(stencil, 2), 0.88),
+    "stencil of 27": (functools.partial(stencil, 3), 0.88),
+    "0..64, at random": (scattered, None),
+    "power law": (graph, None),
+}
+
+
+def _product(structure: Structure, dtype: str, share: float | None, count: int = ENTRIES, width: int = 0) -> Row:
+    indptr, indices, columns = structure(count)
+    data = uniform_f32()[: len(indices)].astype(dtype)
+    x = cp.random.default_rng(3).random((columns, width) if width else columns, dtype)
+    matrix = wf.CSR(indptr, indices, data, shape=(len(indptr) - 1, columns))
+    out, expected = matrix @ x, answers.segment_sums(cp, (x[indices].T * data).T, indptr)
+    traffic = sum(array.nbytes for array in (indptr, indices, data, x, out))
+    peers, is_right = cusparse.peers([indptr, indices, data], x), answers.close_to(cp, expected, 1e-4, 1e-3)
+    return Row(lambda: wf.spmv(matrix, x, out=out), is_right, peers, traffic, share, LEVEL)
+
+
+def _aggregation(op: str, law: str) -> Row:
+    offsets, neighbours, nodes = graph(2**24, law)
+    features = cp.random.default_rng(3).random((nodes, FEATURES), "f4")
+    out, sampled = cp.empty_like(features), features[:, ::9][neighbours]
+    if op == "sum":
+        expected = answers.segment_sums(cp, sampled, offsets)
+    else:
+        expected = cp.zeros((nodes, sampled.shape[1]), "f4")
+        cp.maximum.at(expected, answers.segment_ids(cp, offsets), sampled)
+    peers: dict[str, Call] = {}
+    if torch:
+        tensor, bounds, picks = map(torch.as_tensor, (features, offsets, neighbours))
+        peers["PyTorch"] = lambda: torch.segment_reduce(tensor.index_select(0, picks), op, offsets=bounds, unsafe=True)
+    if op == "sum":
+        peers |= cusparse.peers([offsets, neighbours, cp.ones(len(neighbours), "f4")], features)
+
+    def ours() -> Any:
+        return wf.segment_reduce(features, offsets, op, gather=neighbours, check=False, out=out)
+
+    def close(rtol: float) -> Callable[[Any], bool]:
+        return lambda found: answers.close_to(cp, expected, rtol)(cp.asarray(found)[:, ::9])
+
+    traffic = sum(array.nbytes for array in (offsets, neighbours, features, out))
+    return Row(ours, close(1e-4), peers, traffic, None, {"PyTorch": 2, "any": 1}, is_peer_right=close(1e-2))
+
+
+def rows() -> dict[str, Callable[[], Row]]:
+    row = functools.partial
+    rows: dict[str, Callable[[], Row]] = {}
+    for name, (structure, share) in STRUCTURES.items():
+        rows[f"SpMV f32, {name}"] = row(_product, structure, "f4", share)
+        rows[f"SpMV f64, {name}"] = row(_product, structure, "f8", None)
+    rows |= {
+        f"SpMV f32, stencil of 5, 2^{n} entries": row(_product, row(stencil, 2), "f4", None, 2**n) for n in (14, 22)
+    }
+    rows |= {f"SpMM f32, stencil of 27, k = {k}": row(_product, row(stencil, 3), "f4", None, 2**23, k) for k in (4, 32)}
+    for op, law in itertools.product(("sum", "max"), ("power law", "uniform")):
+        rows[f"aggregation, {op}, neighbours {law}"] = row(_aggregation, op, law)
+    return rows

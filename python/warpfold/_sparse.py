@@ -1,0 +1,184 @@
+"""Sparse matrices in compressed rows, and their products."""
+
+import copy
+import sys
+from contextlib import nullcontext
+from typing import Any
+
+from . import _native
+from ._call import Sparse, number, prepare, size, written
+from ._libraries import library_of
+from ._libraries._base import View
+
+# A matrix's row pointers, indices, and data or None.
+Lists = tuple[Any, Any, Any]
+
+
+class CSR:
+    """A sparse matrix in compressed rows, checked and planned once for any number of products.
+
+    Row `i` is the entries from ``indptr[i]`` up to ``indptr[i + 1]``. Their columns may be unsorted, and may repeat.
+    The arrays are borrowed, not copied: leave `indptr` and `indices` as they are. `data` may change between products.
+
+    Args:
+        indptr: One more integer of 32 or 64 bits than there are rows. Or, alone, a SciPy, CuPy or PyTorch CSR matrix.
+        indices: The column of each entry.
+        data: The value of each entry. Without it the matrix is a pattern, whose products skip the multiplication.
+        shape: The rows and the columns.
+        check: Whether to refuse bad row pointers, and columns out of range. On a GPU that waits for the stream.
+            Unchecked, they give unspecified results, but never touch other memory.
+        stream: The check and the planning act as if this stream were current.
+    """
+
+    __slots__ = ("_lists", "_plan", "_reached", "_shape", "_transposed")
+    # So that NumPy does not take it for a scalar in ``x @ A``.
+    __array_ufunc__ = None
+
+    def __init__(
+        self,
+        indptr: Any,
+        indices: Any = None,
+        data: Any = None,
+        *,
+        shape: Any = None,
+        check: bool = True,
+        stream: Any = None,
+    ) -> None:
+        if indices is None and data is None and shape is None:
+            (indptr, indices, data), shape = _lists_of(indptr)
+        elif indices is None or shape is None:
+            raise TypeError("CSR takes indptr, indices and shape, or else a sparse matrix alone")
+        with nullcontext() if stream is None else library_of(indptr).using(stream, indptr):
+            self._prepare((indptr, indices, data), _shape_of(shape), None, bool(check))
+
+    def _prepare(self, lists: Lists, shape: tuple[int, int], reached: tuple[int, int] | None, check: bool) -> None:
+        self._lists, matrix = _describe(lists, shape, None, reached)
+        library = library_of(self._lists[0])
+        handle = library.current_stream(matrix[1][-1])
+        self._reached, plans = _native.prepare_matrix((library, self._lists[0]), matrix, check, handle)
+        self._plan = (plans[0], library.read(plans[0], "plan")[1]) if plans else None
+        self._shape = shape
+        self._transposed: CSR | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._shape
+
+    @property
+    def indptr(self) -> Any:
+        return self._lists[0]
+
+    @property
+    def indices(self) -> Any:
+        return self._lists[1]
+
+    @property
+    def data(self) -> Any:
+        """None for a pattern."""
+        return self._lists[2]
+
+    @property
+    def T(self) -> "CSR":
+        """The transpose, built on the device when it is first asked for. It holds a copy of `data` as that was then."""
+        if self._transposed is None:
+            lists, matrix = _describe(self._lists, self._shape, None, self._reached)
+            library = library_of(lists[0])
+            entries, made = _native.transpose((library, lists[0]), matrix, library.current_stream(matrix[1][-1]))
+            transposed = CSR.__new__(CSR)
+            lists = (made[1], made[0], None) if self.data is None else (made[2], made[0], made[1])
+            transposed._prepare(lists, (self._shape[1], self._shape[0]), (0, entries), False)
+            # A copy, so that the two do not keep each other alive.
+            transposed._transposed = copy.copy(self)
+            self._transposed = transposed
+        return self._transposed
+
+    def __matmul__(self, x: Any) -> Any:
+        return spmv(self, x)
+
+    def __copy__(self) -> "CSR":
+        other = CSR.__new__(CSR)
+        for name in CSR.__slots__:
+            setattr(other, name, getattr(self, name))
+        return other
+
+    def __getstate__(self) -> tuple[Lists, tuple[int, int], bool]:
+        """A plan suits one card, so it is made anew."""
+        return self._lists, self._shape, self._reached is not None
+
+    def __setstate__(self, state: tuple[Lists, tuple[int, int], bool]) -> None:
+        self._prepare(state[0], state[1], None, state[2])
+
+    def __repr__(self) -> str:
+        return f"<warpfold.CSR: {self._shape[0]} x {self._shape[1]}, {len(self.indices)} entries>"
+
+
+def spmv(
+    A: Any,
+    x: Any,
+    *,
+    semiring: str = "plus_times",
+    alpha: Any = 1,
+    beta: Any = 0,
+    check: bool = True,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """Gives ``alpha * A @ x + beta * out``, in an array of the library and device of `x`.
+
+    Args:
+        A: A `CSR`, or a SciPy, CuPy or PyTorch CSR matrix, which is checked in each call.
+        x: Of shape ``[columns]`` or ``[columns, k]``, on the device of `A`.
+        semiring: The addition and the multiplication: plus_times, min_plus, max_plus, max_times, max_min or or_and.
+        alpha: A number, for plus_times.
+        beta: Likewise. If it is 0, `out` is not read.
+        check: As for `CSR`, when another matrix is given in its place.
+        out: An array of the result's exact shape and type, which is filled and returned.
+        stream: The call acts as if this stream were current.
+    """
+    library = library_of(x)
+    if stream is not None:
+        with library.using(stream, x):
+            return spmv(A, x, semiring=semiring, alpha=alpha, beta=beta, check=check, out=out)
+    if not isinstance(semiring, str):
+        raise TypeError(f"semiring must be a name, such as 'min_plus', not {type(semiring).__name__}")
+    if isinstance(A, CSR):
+        (_held, matrix), check = _describe(A._lists, A._shape, A._plan and A._plan[1], A._reached), False
+    else:
+        lists, shape = _lists_of(A)
+        _held, matrix = _describe(lists, _shape_of(shape), None, None)
+    call = prepare(library, x, semiring, None, None, out)
+    result = _native.spmv(call, matrix, (number(alpha, "alpha"), number(beta, "beta")), bool(check))
+    return result if out is None else written(out)
+
+
+def _describe(
+    lists: Lists, shape: tuple[int, int], plan: View | None, reached: tuple[int, int] | None
+) -> tuple[Lists, Sparse]:
+    """A matrix in the form that the native module takes, after the arrays that must outlive the call."""
+    indptr, indptr_view = library_of(lists[0]).read(lists[0], "indptr")
+    indices, indices_view = library_of(lists[1]).read(lists[1], "indices")
+    data, data_view = (None, None) if lists[2] is None else library_of(lists[2]).read(lists[2], "data")
+    return (indptr, indices, data), (shape, indptr_view, indices_view, data_view, plan, reached)
+
+
+def _shape_of(shape: Any) -> tuple[int, int]:
+    if not hasattr(shape, "__len__") or len(shape) != 2:
+        raise ValueError(f"a matrix's shape must be its rows and its columns, not {shape!r}")
+    return size(shape[0], "the rows"), size(shape[1], "the columns")
+
+
+def _lists_of(matrix: Any) -> tuple[Lists, Any]:
+    """The arrays and the shape of another library's matrix."""
+    if isinstance(matrix, CSR):
+        return matrix._lists, matrix._shape
+    if (torch := sys.modules.get("torch")) and isinstance(matrix, torch.Tensor):
+        if matrix.layout != torch.sparse_csr:
+            raise TypeError(f"the matrix has layout {matrix.layout}: pass its .to_sparse_csr()")
+        return (matrix.crow_indices(), matrix.col_indices(), matrix.values()), tuple(matrix.shape)
+    if not hasattr(matrix, "tocsr"):
+        raise TypeError(
+            f"the matrix must be a warpfold, SciPy, CuPy or PyTorch CSR matrix, not {type(matrix).__name__}"
+        )
+    if matrix.format != "csr":
+        raise TypeError(f"the matrix has format {matrix.format}: pass its .tocsr()")
+    return (matrix.indptr, matrix.indices, matrix.data), matrix.shape

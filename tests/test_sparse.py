@@ -1,0 +1,172 @@
+"""Sparse products and gathers give SciPy's and NumPy's answers."""
+
+import importlib
+import pickle
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse as sp
+from reference import DTYPES, assert_same, by_segment, exact_items
+from test_streams import capture
+
+import warpfold as wf
+
+pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
+
+SMALL = sp.csr_array(([1.0, 2, 3, 4], [2, 0, 2, 1], [0, 3, 3, 4]), shape=(3, 3))
+X = np.array([1.0, 10, 100])
+
+
+def ours(lib, matrix, **options):
+    return wf.CSR(*map(lib.put, (matrix.indptr, matrix.indices, matrix.data)), shape=matrix.shape, **options)
+
+
+def theirs(lib, matrix):
+    """In the sparse form of the library."""
+    indptr, indices, data = map(lib.put, (matrix.indptr, matrix.indices, matrix.data))
+    if lib.is_torch:
+        return lib.module.sparse_csr_tensor(indptr, indices, data, matrix.shape, check_invariants=False)
+    module = importlib.import_module("cupyx.scipy.sparse") if lib.is_gpu else sp
+    return module.csr_matrix((data, indices, indptr), shape=matrix.shape)
+
+
+def test_every_real_matrix_gives_scipys_product(lib, data):
+    paths, rng = sorted(data.glob("*/*.mtx")), np.random.default_rng(0)
+    assert paths
+    for path in paths:
+        matrix = sp.csr_array(scipy.io.mmread(path))
+        prepared = ours(lib, matrix)
+        pairs = [(prepared, matrix), (prepared.T, matrix.T)]
+        if scipy.io.mminfo(path)[4] == "pattern":
+            pairs.append((wf.CSR(prepared.indptr, prepared.indices, shape=matrix.shape), matrix))
+        for (found, expected), block in ((pair, block) for pair in pairs for block in [(), (3,), (32,)]):
+            x = rng.normal(size=(expected.shape[1], *block))
+            product, wanted = lib.get(found @ lib.put(x)), expected @ x
+            assert (product.dtype, product.shape) == (wanted.dtype, wanted.shape)
+            assert (abs(product - wanted) <= 1e-13 * (abs(expected) @ abs(x))).all(), path.name
+
+
+def test_the_type_is_numpys_promotion():
+    for first in DTYPES:
+        matrix = wf.CSR(SMALL.indptr, SMALL.indices, SMALL.data.astype(first), shape=(3, 3))
+        for second in DTYPES:
+            x = np.array([1, 2, 3], second)
+            terms = matrix.data * x[SMALL.indices]
+            assert_same(matrix @ x, np.array([terms[:3].sum(dtype=terms.dtype), 0, terms[3]], terms.dtype))
+
+
+@pytest.mark.parametrize(
+    ("semiring", "add", "multiply", "identity"),
+    [
+        ("plus_times", "sum", np.multiply, 0),
+        ("min_plus", "min", np.add, np.inf),
+        ("max_plus", "max", np.add, -np.inf),
+        ("max_times", "max", np.multiply, -np.inf),
+        ("max_min", "max", np.minimum, -np.inf),
+        ("or_and", "any", np.logical_and, 0),
+    ],
+)
+def test_each_semiring_is_its_own_loop(lib, semiring, add, multiply, identity):
+    rng = np.random.default_rng(0)
+    matrix = sp.csr_array(sp.random(300, 70, 0.04, dtype="f4", random_state=0))
+    matrix.data, x = exact_items(rng, "sum", "f4", matrix.nnz), exact_items(rng, "sum", "f4", 70)
+    expected = by_segment(add, multiply(matrix.data, x[matrix.indices]), matrix.indptr, identity).astype("f4")
+    assert_same(lib.get(wf.spmv(ours(lib, matrix), lib.put(x), semiring=semiring)), expected)
+
+
+def test_integer_distances_saturate_and_the_identity_absorbs(lib):
+    roads = wf.CSR(lib.put([0, 1, 2, 3, 3]), lib.put([0, 1, 2]), lib.put(np.array([-5, 100, -100], "i1")), shape=(4, 3))
+    found = wf.spmv(roads, lib.put(np.array([127, 100, -100], "i1")), semiring="min_plus")
+    assert lib.get(found).tolist() == [127, 127, -128, 127]
+
+
+def test_a_librarys_own_matrix_is_read_in_place(lib):
+    matrix, out = theirs(lib, SMALL), lib.put(np.ones(3))
+    prepared = wf.CSR(matrix)
+    assert lib.get(wf.spmv(matrix, lib.put(X))).tolist() == [402, 0, 40]
+    (matrix.values() if lib.is_torch else matrix.data)[3] = 5
+    assert wf.spmv(prepared, lib.put(X), alpha=2, beta=-1, out=out) is out
+    assert lib.get(out).tolist() == [803, -1, 99]
+
+
+def test_another_format_is_refused_with_its_conversion(lib):
+    matrix = theirs(lib, sp.csr_array(np.eye(3)))
+    others = [matrix.to_sparse_coo(), matrix.to_dense()] if lib.is_torch else [matrix.tocoo(), matrix.T]
+    for other in others:
+        with pytest.raises(TypeError, match=r"pass its \.(tocsr|to_sparse_csr)\(\)"):
+            wf.spmv(other, lib.put(X))
+
+
+def test_a_transpose_is_built_once_and_a_matrix_survives_pickling(lib):
+    matrix = ours(lib, SMALL)
+    assert matrix.T is matrix.T and matrix.T.T.data is matrix.data
+    assert lib.get(pickle.loads(pickle.dumps(matrix.T)) @ lib.put(X)).tolist() == [2, 400, 4]
+
+
+@pytest.mark.parametrize(
+    ("x", "options", "error", "message"),
+    [
+        (X[:2], {}, ValueError, r"x must have shape \(3,\) or \(3, k\), not \(2,\)"),
+        (X.reshape(3, 1, 1), {}, ValueError, r"not \(3, 1, 1\)"),
+        (X, {"semiring": "plus"}, ValueError, 'no semiring "plus": choose from plus_times'),
+        (X, {"semiring": min}, TypeError, "semiring must be a name"),
+        (X, {"semiring": "min_plus", "alpha": 2}, ValueError, "alpha is for plus_times, not min_plus"),
+        (X, {"beta": 1j}, ValueError, "beta is .* cannot hold"),
+        (X.astype("c8"), {}, TypeError, "out must be of type complex128, not float64"),
+    ],
+)
+def test_a_refused_product_leaves_out_alone(lib, x, options, error, message):
+    out = lib.put(np.full(3, 7.0))
+    with pytest.raises(error, match=message):
+        wf.spmv(ours(lib, SMALL), lib.put(x), out=out, **options)
+    assert lib.get(out).tolist() == [7, 7, 7]
+
+
+def test_bad_matrices_and_overlaps_are_refused(lib):
+    matrix, x, bad = ours(lib, SMALL), lib.put(X), SMALL.copy()
+    bad.indices[2] = 3
+    for call, message in [
+        (lambda: ours(lib, bad), r"indices must be from 0 to under 3, but indices\[2\] is 3"),
+        (lambda: wf.spmv(theirs(lib, bad), x), r"indices\[2\] is 3"),
+        (lambda: wf.CSR(matrix.indptr, matrix.indices, shape=(3,)), "must be its rows and its columns"),
+        (lambda: wf.spmv(matrix, x, beta=1), "needs an out"),
+        (lambda: wf.spmv(matrix, x, out=x), "out overlaps x"),
+        (lambda: wf.spmv(matrix, x, out=matrix.data[:3]), "out overlaps data"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+    assert lib.get(ours(lib, bad, check=False) @ x).shape == (3,)
+
+
+@pytest.mark.parametrize("op", ["sum", "max", "argmin"])
+@pytest.mark.parametrize(("row", "weight"), [((), ()), ((128,), None), ((4, 8), (4, 1)), ((3,), (3,))])
+def test_gathers_and_weights_are_numpys(lib, op, row, weight):
+    rng = np.random.default_rng(0)
+    x, gather = exact_items(rng, op, "f4", (50, *row)), rng.integers(0, 50, 9000)
+    offsets, items, weights = np.sort(rng.integers(0, 9001, 400)), x[gather], None
+    if weight is not None:
+        weights = exact_items(rng, op, "i1", (9000, *weight))
+        items, weights = items * weights, lib.put(weights)
+    found = wf.segment_reduce(lib.put(x), lib.put(offsets), op, gather=lib.put(gather), weights=weights, empty=0)
+    assert_same(lib.get(found), by_segment(op, items, offsets, 0))
+
+
+def test_a_bad_gather_is_named_and_lists_are_placed(lib):
+    assert lib.get(wf.segment_reduce(lib.put(X), [0, 2, 3], gather=[2, 2, 0], weights=[1, 2, 3])).tolist() == [300, 3]
+    with pytest.raises(ValueError, match=r"gather must be from 0 to under 3, but gather\[1\] is -1"):
+        wf.segment_reduce(lib.put(X), [0, 2], gather=lib.put([0, -1]))
+    with pytest.raises(ValueError, match=r"offsets\[1\] is 3 and there are 2 items"):
+        wf.segment_reduce(lib.put(X), [0, 3], gather=lib.put([0, 1]))
+
+
+def test_an_iteration_can_be_captured(gpu):
+    matrix, x, y, replays = ours(gpu, SMALL), gpu.put(X), gpu.put(np.zeros(3)), []
+    transposed = matrix.T
+    gpu.get(x)
+    with capture(gpu, replays):
+        wf.spmv(transposed, wf.spmv(matrix, x, out=y), out=x)
+    for _ in range(2):
+        replays[0]()
+    gpu.module.cuda.synchronize() if gpu.is_torch else gpu.module.cuda.Device().synchronize()
+    assert gpu.get(x).tolist() == (SMALL.T @ SMALL @ SMALL.T @ SMALL @ X).tolist()
