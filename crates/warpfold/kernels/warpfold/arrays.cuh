@@ -115,6 +115,14 @@ template <class T, int RANK> struct Strided {
   }
 };
 
+// Asks for some items of an array that is read in runs, if they are consecutive. They take a multiple of 16 bytes.
+template <class Array> WF_INLINE void prefetch_items(const Array& array, i64 first, u32 count) {
+  using T = typename Array::Stored;
+  if constexpr (is_same<Array, Dense<T>> || is_same<Array, Shifted<T>>) {
+    prefetch_bytes((const void*)(u64(array.address(first)) & ~15ull), count * sizeof(T));
+  }
+}
+
 // An array that holds one member of a record: of type T, AT bytes in.
 template <class Array, class T, int AT> struct Field {
   Array array;
@@ -182,6 +190,7 @@ template <class Record, class... Fields> struct Records : Fields... {
     return record;
   }
 
+  static constexpr bool ARE_READ = false;  // as results
   WF_INLINE void set(i64 i, const Record& record) const { (Fields::write(i, record), ...); }
 
   // Sets the first `count` of N records, from a multiple of N on. No member's N may take more than 16 bytes.
@@ -224,8 +233,12 @@ template <class Record, class... Fields> struct Records : Fields... {
   static constexpr Reuse ROW_REUSE = Reuse::INPUT;
   WF_INLINE RowOf<Records> row(i64 i, i64 width) const { return {this, i * width}; }
   WF_INLINE void prefetch_row(i64 i, i64 width, i64 column) const { prefetch(i * width + column); }
+  WF_INLINE void prefetch_rows(i64 first, u32 count, u32 width) const {
+    (prefetch_items(Fields::array, first * width, count * width), ...);
+  }
   template <int ROWS, int WIDTH> WF_INLINE auto rows(i64 first) const { return run<ROWS * WIDTH>(first * WIDTH); }
   template <int WIDTH, class Run> WF_INLINE Run follow(const Run& rows) const { return rows; }
+  template <class Run> WF_INLINE bool lie_together(const Run&) const { return false; }
   template <class Op> WF_INLINE typename Op::Acc restore(typename Op::Acc acc) const { return acc; }
 };
 

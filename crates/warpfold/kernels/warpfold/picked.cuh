@@ -4,8 +4,10 @@
 //   ROW_REUSE                  PICKED if any indices are involved
 //   row(i, width)              one row, which has `[column]` and `run<N, REUSE>(column)`
 //   prefetch_row(i, width, column)
+//   prefetch_rows(first, count, width)
 //   rows<ROWS, WIDTH>(first)   starts the loads that depend on no others
 //   follow<WIDTH>(rows)        starts the rest, and gives the run of all their items
+//   lie_together(rows)         whether indices among them pick neighbouring rows
 //   restore<Op>(acc)           turns positions into those of the items as they were passed
 #pragma once
 #include "warpfold/arrays.cuh"
@@ -39,6 +41,7 @@ template <class Inner, class Indices, bool IS_ORDER> struct Picked {
   WF_INLINE auto pick(Index index, i64 width) const { return inner.row(lesser(index, Index(last)), width); }
   WF_INLINE auto row(i64 i, i64 width) const { return pick(load(indices.address(i)), width); }
   WF_INLINE void prefetch_row(i64 i, i64, i64) const { prefetch_line(indices.address(i)); }
+  WF_INLINE void prefetch_rows(i64 first, u32 count, u32) const { prefetch_items(indices, first, count); }
 
   template <int ROWS, int> WF_INLINE auto rows(i64 first) const { return indices.template run<ROWS>(first); }
 
@@ -47,6 +50,14 @@ template <class Inner, class Indices, bool IS_ORDER> struct Picked {
     Stacked<decltype(pick(0, 0).template run<WIDTH, ROW_REUSE>(0)), Run::SIZE> run;
     WF_UNROLL for (int r = 0; r < Run::SIZE; r++) run.runs[r] = pick(picks[r], WIDTH).template run<WIDTH, ROW_REUSE>(0);
     return run;
+  }
+
+  template <class Run> WF_INLINE bool lie_together(const Run& rows) const {
+    auto picks = rows.settled();
+    u32 least_step = ~0u;
+    WF_UNROLL for (int r = 1; r < lesser(Run::SIZE, 5); r++) least_step =
+        lesser(least_step, u32(picks[r] - picks[r - 1] - 1));
+    return least_step < 8;
   }
 
   template <class Op> WF_INLINE typename Op::Acc restore(typename Op::Acc acc) const {

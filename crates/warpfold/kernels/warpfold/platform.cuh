@@ -246,6 +246,15 @@ WF_INLINE void prefetch_line([[maybe_unused]] const void* address) {
 #endif
 }
 
+// The same for many bytes of INPUT, in one request. The address and the size are multiples of 16.
+WF_INLINE void prefetch_bytes([[maybe_unused]] const void* address, [[maybe_unused]] u32 bytes) {
+#if WF_PTX >= 900
+  u64 policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(address), "r"(bytes), "l"(policy));
+#endif
+}
+
 // Stores a result, which no kernel of the call reads.
 template <class T> WF_INLINE void store_result(T* to, T value) {
 #if WF_PTX

@@ -18,6 +18,7 @@ template <class Run, class Record, int N> struct RowRun {
 
 // Records, N at a time.
 template <class Records, class Record, int N> struct RecordRows {
+  static constexpr bool ARE_READ = Records::ARE_READ;
   Records records;
 
   WF_INLINE void set(i64 i, const Row<Record, N>& row) const {
@@ -40,11 +41,13 @@ template <class Source, class Item, int N> struct SourceRows {
     return {Row<Item, N>::from([&](int j) { return columns[j]; })};
   }
   WF_INLINE void prefetch_row(i64 i, i64, i64) const { source.prefetch_row(i, N, 0); }
+  WF_INLINE void prefetch_rows(i64 first, u32 count, u32) const { source.prefetch_rows(first, count, N); }
   template <int ROWS, int> WF_INLINE auto rows(i64 first) const { return source.template rows<ROWS, N>(first); }
   template <int, class Rows> WF_INLINE auto follow(const Rows& rows) const {
     auto run = source.template follow<N>(rows);
     return RowRun<decltype(run), Item, N>{run};
   }
+  template <class Rows> WF_INLINE bool lie_together(const Rows& rows) const { return source.lie_together(rows); }
   template <class Op> WF_INLINE auto restore(typename Op::Acc acc) const { return source.template restore<Op>(acc); }
 };
 

@@ -19,18 +19,18 @@ struct SegmentReduce {
   using Part = typename Local::Acc;
   using Offset = typename Offsets::Stored;
   static constexpr int TILE = THREADS * ITEMS;
-  static constexpr u32 EARLY_BLOCKS = 1024;
+  static constexpr u32 EARLY_BLOCKS = 1024, TILES_AHEAD = (5 << 18) / TILE;
   static_assert(ITEMS <= 32);
 
+  // For plain f32 these take 128 bytes. With any more, NVRTC 13.0 makes slower code.
   struct Params {
     Source source;
     Results results;
     Tiling<Offsets, TILE> tiling;
     SegmentRules<Op> rules;
     i64 count;
-    Acc* heads;     // of each tile: its part of a segment that began earlier and ends in it
-    Acc* carries;   // of each tile: its part of a segment that ends later
-    u32* finished;  // blocks of `whole`
+    Acc* heads;    // of each tile: its part of a segment that began earlier and ends in it
+    Acc* carries;  // of each tile: its part of a segment that ends later
   };
 
   static WF_INLINE void plan(const Params& p) { p.tiling.plan(); }
@@ -91,18 +91,28 @@ struct SegmentReduce {
       return u32(lesser<Offset>(greater(offset, tile_start) - tile_start, TILE));
     }
 
-    // The spans of this thread's next KEPT segments, from `k` on. `meanwhile` runs while their loads are in flight.
-    template <class Work> WF_INLINE void load_spans(u32 k, Span (&spans)[KEPT], Work meanwhile) const {
-      Offsets mine = offsets.from(k);
+    struct Bounds {
       Offset begins[KEPT], ends[KEPT];
+    };
+
+    // Those of this thread's next KEPT segments, from `k` on. Their loads overlap.
+    WF_INLINE Bounds load_bounds(u32 k) const {
+      Offsets mine = offsets.from(k);
+      Bounds bounds;
       WF_UNROLL for (int r = 0; r < KEPT; r++) {
         bool is_taken = k + r * THREADS < count;
-        begins[r] = is_taken ? load(mine.address(r * THREADS)) : 0;
-        ends[r] = is_taken ? load(mine.address(r * THREADS + 1)) : 0;
+        bounds.begins[r] = is_taken ? load(mine.address(r * THREADS)) : 0;
+        bounds.ends[r] = is_taken ? load(mine.address(r * THREADS + 1)) : 0;
       }
-      meanwhile();
-      WF_UNROLL for (int r = 0; r < KEPT; r++) spans[r] = {within_tile(begins[r]) + (within_tile(ends[r]) << 16)};
+      return bounds;
     }
+
+    WF_INLINE void to_spans(const Bounds& bounds, Span (&spans)[KEPT]) const {
+      WF_UNROLL for (int r = 0; r < KEPT; r++)
+          spans[r] = {within_tile(bounds.begins[r]) + (within_tile(bounds.ends[r]) << 16)};
+    }
+
+    WF_INLINE void load_spans(u32 k, Span (&spans)[KEPT]) const { to_spans(load_bounds(k), spans); }
   };
 
   static WF_INLINE void reduce(const Params& p) {
@@ -126,6 +136,11 @@ struct SegmentReduce {
     bool is_whole = (threadIdx.x + 1) * ITEMS <= in_tile;
     decltype(p.source.template rows<ITEMS, 1>(0)) rows;
     if (is_whole) rows = p.source.template rows<ITEMS, 1>(tile_start + threadIdx.x * ITEMS);
+    // Picked items that lie together come from the caches, so memory has room for the indices of a later tile. Else
+    // those would only push the items out.
+    if (i64 later = tile_start + TILES_AHEAD * TILE; threadIdx.x == 0 && later + TILE <= p.count) {
+      if (p.source.lie_together(rows)) p.source.prefetch_rows(later, TILE, 1);
+    }
     shared.tails[threadIdx.x] = 0;
     __syncthreads();
 
@@ -134,17 +149,20 @@ struct SegmentReduce {
     // Items before the first segment belong to another block, or to no segment.
     if (threadIdx.x == 0 && work.begin) shared.mark_end(work.begin);
     decltype(p.source.template follow<1>(rows)) run;
-    auto follow = [&] {
+    if constexpr (Source::ROW_REUSE == Reuse::PICKED) {
+      // The offsets are on their way while the indices are followed.
+      auto bounds = taken.load_bounds(threadIdx.x);
       if (is_whole) run = p.source.template follow<1>(rows);
-    };
-    if constexpr (Source::ROW_REUSE == Reuse::PICKED) taken.load_spans(threadIdx.x, kept, follow);
-    else run = p.source.template follow<1>(rows);
+      taken.to_spans(bounds, kept);
+    } else {
+      run = p.source.template follow<1>(rows);
+    }
     if (threadIdx.x < taken.count) {
-      if constexpr (Source::ROW_REUSE != Reuse::PICKED) taken.load_spans(threadIdx.x, kept, [] {});
+      if constexpr (Source::ROW_REUSE != Reuse::PICKED) taken.load_spans(threadIdx.x, kept);
       shared.mark_ends(kept);
       WF_NO_UNROLL for (u32 k = KEPT * THREADS + threadIdx.x; k < taken.count; k += KEPT * THREADS) {
         Span spans[KEPT];
-        taken.load_spans(k, spans, [] {});
+        taken.load_spans(k, spans);
         shared.mark_ends(spans);
       }
     }
@@ -165,25 +183,27 @@ struct SegmentReduce {
     __syncthreads();
 
     auto ended = [&](Span span) { return Op::widen(shared.ended[Shared::slot(span.end() - 1)]); };
-    bool leaves_head = work.has_head && kept[0].has_items();
-    if (threadIdx.x == 0 && leaves_head) store(p.heads + tile, Op::shift(ended(kept[0]), tile_start));
+    // `stitch` sets the result of a head. Skipping it here takes a register, so most results are just set twice.
+    bool leaves_head = threadIdx.x == 0 && work.has_head && kept[0].has_items();
+    if (leaves_head) store(p.heads + tile, Op::shift(ended(kept[0]), tile_start)), kept[0] = {};
     WF_NO_UNROLL for (u32 k = threadIdx.x; k < taken.count;) {
       WF_UNROLL for (int r = 0; r < KEPT; r++) {
         auto result = kept[r].has_items()
                           ? p.rules.finish(p.source, ended(kept[r]), tile_start, tile_start + kept[r].begin())
                           : p.rules.empty.get();
-        if (k + r * THREADS < taken.count && !(r == 0 && k == 0 && leaves_head))
+        if (k + r * THREADS < taken.count && !(Results::ARE_READ && r == 0 && k == 0 && leaves_head))
           p.results.set(work.first + k + r * THREADS, result);
       }
       k += KEPT * THREADS;
-      if (k < taken.count) taken.load_spans(k, kept, [] {});
+      if (k < taken.count) taken.load_spans(k, kept);
     }
   }
 
   // `reduce` let this kernel start only after the plan was complete.
   static WF_INLINE void stitch(const Params& p) { stitch_tile(p, i64(blockIdx.x) * STITCH_THREADS + threadIdx.x); }
 
-  // The last block to finish stitches. There must be no more tiles than threads.
+  // The last block to finish stitches. There must be no more tiles than threads, and a counter in the vector
+  // before the heads.
   static WF_INLINE void whole(const Params& p) {
     struct Last {
       bool is_this;
@@ -193,7 +213,7 @@ struct SegmentReduce {
     WF_SHARED(Last, last);
     if (threadIdx.x == 0) {
       __threadfence();
-      last.is_this = atomicInc(p.finished, gridDim.x - 1) == gridDim.x - 1;
+      last.is_this = atomicInc((u32*)((Vector*)p.heads - 1), gridDim.x - 1) == gridDim.x - 1;
       __threadfence();
     }
     __syncthreads();

@@ -80,6 +80,9 @@ template <class Inner, class Weights, class Multiply, class Item, bool BY_COLUMN
   WF_INLINE void prefetch_row(i64 i, i64 width, i64 column) const {
     inner.prefetch_row(i, width, column), weights.prefetch(BY_COLUMN ? i * width + column : i);
   }
+  WF_INLINE void prefetch_rows(i64 first, u32 count, u32 width) const {
+    inner.prefetch_rows(first, count, width), weights.prefetch_rows(first, count, BY_COLUMN ? width : 1);
+  }
 
   template <int ROWS, int WIDTH> WF_INLINE auto rows(i64 first) const {
     auto rows = inner.template rows<ROWS, WIDTH>(first);
@@ -91,12 +94,16 @@ template <class Inner, class Weights, class Multiply, class Item, bool BY_COLUMN
     return weighted<WIDTH>(inner.template follow<WIDTH>(loaded.rows), loaded.own);
   }
 
+  template <class Rows> WF_INLINE bool lie_together(const Rows& loaded) const {
+    return inner.lie_together(loaded.rows);
+  }
   template <class Op> WF_INLINE typename Op::Acc restore(typename Op::Acc acc) const { return acc; }
 };
 
 // Results that are stored as alpha * result + beta * what was there, in the array's own type. Each is set only once.
 template <class Array, class Result> struct Blended {
   using Number = Arithmetic<Result>;
+  static constexpr bool ARE_READ = true;
 
   Array array;
   i64 has_alpha, has_beta;

@@ -138,22 +138,19 @@ fn merge<L: Lanewise, const N: usize>(mut a: [L::Lane; N], b: [L::Lane; N]) -> [
 /// Folds the first `count` items into N lanes. The last vector is masked, not cut short, so up to N items take no
 /// branch that depends on their number.
 #[inline(always)]
-fn spread<L: Lanewise, const N: usize>(simd: Simd, mut items: &[L::Item], count: usize) -> [L::Lane; N] {
-    let (mut total, mut rest, mut padded) = ([L::neutral(); N], count as i32, MaybeUninit::uninit());
-    loop {
-        prefetch_after(items.as_ptr());
-        let vector = items.first_chunk::<N>().unwrap_or_else(|| pad(items, &mut padded));
-        let mut lanes = lift::<L, N>(simd, vector);
-        for (j, lane) in lanes.iter_mut().enumerate() {
-            *lane = select_unpredictable((j as i32) < rest, *lane, L::neutral());
-        }
-        total = merge::<L, N>(total, lanes);
-        rest -= N as i32;
-        if rest <= 0 {
-            return total;
-        }
-        items = &items[N..];
+fn spread<L: Lanewise, const N: usize>(simd: Simd, items: &[L::Item], count: usize) -> [L::Lane; N] {
+    let (mut total, mut padded) = ([L::neutral(); N], MaybeUninit::uninit());
+    let (whole, last) = items.split_at(count.saturating_sub(1) / N * N);
+    for vector in whole.as_chunks::<N>().0 {
+        prefetch_after(vector);
+        total = merge::<L, N>(total, lift::<L, N>(simd, vector));
     }
+    prefetch_after(last.as_ptr());
+    let mut lanes = lift::<L, N>(simd, last.first_chunk::<N>().unwrap_or_else(|| pad(last, &mut padded)));
+    for (j, lane) in lanes.iter_mut().enumerate() {
+        *lane = select_unpredictable((j as i32) < (count - whole.len()) as i32, *lane, L::neutral());
+    }
+    merge::<L, N>(total, lanes)
 }
 
 /// The few items at the end of a run, as a whole vector.

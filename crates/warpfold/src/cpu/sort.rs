@@ -8,9 +8,9 @@ use crate::model::error::{Result, reserved};
 use crate::model::grouping::Grouping;
 use crate::model::number::Number;
 
-/// A task writes to this many bits' worth of places at once, whose lines stay in the cache.
 const DIGIT_BITS: u32 = 10;
-const TASK: usize = 1 << 18;
+/// A task sorts so many in the cache, and then writes each digit's together.
+const TASK: usize = 1 << 16;
 const BATCH: usize = 512;
 
 /// # Safety
@@ -28,6 +28,7 @@ pub unsafe fn group(grouping: &Grouping) -> Result<()> {
 }
 
 /// Calls `visit` with the position and the id of each item of a task.
+#[inline(always)]
 fn for_each_id(ids: HostOffsets, count: usize, task: usize, mut visit: impl FnMut(usize, usize)) {
     let mut batch = [0; BATCH];
     for first in (task * TASK..count.min((task + 1) * TASK)).step_by(BATCH) {
@@ -44,8 +45,6 @@ unsafe fn sort<I: Number>(grouping: &Grouping, order: usize) -> Result<()> {
     let (count, digits) = (grouping.ids.count(), grouping.digits(DIGIT_BITS));
     let spare = if digits.passes > 1 { count } else { 0 };
     let mut spaces = [reserved::<I>(count)?, reserved(spare)?, reserved(spare)?];
-    // Ids that change meanwhile could leave places unwritten.
-    spaces.iter_mut().zip([count, spare, spare]).for_each(|(space, len)| space.resize(len, 0u8.cast()));
     let [last_ids, other_ids, other_positions] = spaces.each_mut().map(|space| space.as_mut_ptr() as usize);
 
     let (mut list, mut positions) = (grouping.ids.clone(), None);
@@ -53,29 +52,50 @@ unsafe fn sort<I: Number>(grouping: &Grouping, order: usize) -> Result<()> {
         let targets = [[last_ids, order], [other_ids, other_positions]][(digits.passes - 1 - pass) as usize % 2];
         // SAFETY: these are the caller's ids, or the last pass's.
         let ids = unsafe { HostOffsets::new(&list) };
-        let digit = |id: usize| id >> (pass * digits.bits) & digits.mask();
-        let mut firsts = map_tasks(count.div_ceil(TASK), |(), task| {
-            let mut counts = vec![0; digits.mask() + 1];
-            for_each_id(ids, count, task, |_, id| counts[digit(id)] += 1);
+        let digit = move |id: usize| id >> (pass * digits.bits) & digits.mask();
+        // For each task and digit, where its pairs go.
+        let mut stretches = map_tasks(count.div_ceil(TASK), |(), task| {
+            let mut counts = vec![0..0; digits.mask() + 1];
+            for_each_id(ids, count, task, |_, id| counts[digit(id)].end += 1);
             counts
         })?;
         let mut total = 0;
         for digit in 0..=digits.mask() {
-            firsts.iter_mut().for_each(|counts| total += std::mem::replace(&mut counts[digit], total));
+            for stretch in stretches.iter_mut().map(|of_task| &mut of_task[digit]) {
+                *stretch = total..total + stretch.end;
+                total = stretch.end;
+            }
         }
-        for_each_task(firsts.len(), |next: &mut Vec<usize>, task| {
-            next.clone_from(&firsts[task]);
-            for_each_id(ids, count, task, |at, id| {
-                let place = next[digit(id)].min(count - 1);
-                next[digit(id)] = place + 1;
-                // SAFETY: each list holds `count` indices, and the counts give each item a place of its own.
-                unsafe {
-                    let position =
-                        positions.map_or((at as u64).cast(), |list: usize| (list as *const I).add(at).read());
-                    (targets[0] as *mut I).add(place).write((id as u64).cast());
-                    (targets[1] as *mut I).add(place).write(position);
-                }
+        for_each_task(stretches.len(), |(ends, lists): &mut (Vec<usize>, [Vec<I>; 2]), task| {
+            let (stretches, mut end) = (&stretches[task], 0);
+            ends.clear();
+            for stretch in stretches {
+                ends.push(end);
+                end += stretch.len();
+            }
+            let [sorted_ids, sorted_positions] = lists.each_mut().map(|list| {
+                list.resize(end, 0u8.cast());
+                &mut list[..]
             });
+            for_each_id(ids, count, task, |at, id| {
+                // Ids that change meanwhile could pass their counts.
+                let place = ends[digit(id)].min(end - 1);
+                ends[digit(id)] = place + 1;
+                // SAFETY: the last pass wrote a position for each item.
+                sorted_positions[place] =
+                    positions.map_or((at as u64).cast(), |list: usize| unsafe { (list as *const I).add(at).read() });
+                sorted_ids[place] = (id as u64).cast();
+            });
+            for (list, target) in lists.iter().zip(targets) {
+                let mut from = list.as_ptr();
+                for stretch in stretches {
+                    // SAFETY: each list holds `count` indices, and the counts give each task stretches of its own.
+                    unsafe {
+                        (target as *mut I).add(stretch.start).copy_from_nonoverlapping(from, stretch.len());
+                        from = from.add(stretch.len());
+                    }
+                }
+            }
         })?;
         (list, positions) = (Array::dense(list.device, targets[0], I::DTYPE, &[count]), Some(targets[1]));
     }

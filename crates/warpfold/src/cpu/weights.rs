@@ -77,6 +77,7 @@ unsafe fn fused<T: Number, I: Number + Ord + Into<u64>>(
     count: usize,
 ) {
     const BLOCK: usize = 16;
+    const AHEAD: usize = 4096;
     let (x, last) = (addresses[0] as *const T, (last as u64).cast::<I>());
     // SAFETY: the caller promises it.
     let (indices, weights, to) = unsafe {
@@ -87,7 +88,7 @@ unsafe fn fused<T: Number, I: Number + Ord + Into<u64>>(
         )
     };
     // SAFETY: the index is clamped to the items.
-    let item = |index: I| unsafe { x.add(index.min(last).into() as usize).read() };
+    let item = move |index: I| unsafe { x.add(index.min(last).into() as usize).read() };
     let done = count / BLOCK * BLOCK;
     (done..count).for_each(|at| to[at] = multiply.apply(item(indices[at]), weights[at]));
     let blocks = to
@@ -100,8 +101,9 @@ unsafe fn fused<T: Number, I: Number + Ord + Into<u64>>(
         #[inline(always)]
         move |_| {
             for ((to, indices), weights) in blocks {
-                prefetch(indices.as_ptr().wrapping_byte_add(2048));
-                prefetch(weights.as_ptr().wrapping_byte_add(2048));
+                for (start, bytes) in [(indices.as_ptr().cast::<u8>(), size_of_val(indices)), (weights.as_ptr().cast(), size_of_val(weights))] {
+                    (0..bytes).step_by(64).for_each(|at| prefetch(start.wrapping_add(AHEAD + at)));
+                }
                 let mut products = *weights;
                 for j in 0..BLOCK {
                     products[j] = MULTIPLY.apply(item(indices[j]), weights[j]);

@@ -37,10 +37,15 @@ impl Plan {
         // Any picked item may be the array's last, whose run would pass the end.
         let may_shift = width >= 2 * longest && job.source.picks.is_plain();
         let run = if may_shift { longest } else { longest.min(1 << width.trailing_zeros()) };
-        let band = Band::new(width, run, tuning.band_runs.min(threads));
+        // Picked rows lie anywhere, so more of each is read at once.
+        let scale = if job.source.picks.is_plain() { 1 } else { 2 };
+        let band = Band::new(width, run, (scale * tuning.band_runs).min(threads));
         // A tile leaves two accumulators a column, which stay a small part of it.
         let least = 256 * operator.accumulator.size() / item_bytes;
-        let tile = (threads / band.runs * tuning.rank_items).max(least).next_power_of_two().min(MAX_TILE_ITEMS);
+        let tile = (threads / band.runs * scale * scale * tuning.rank_items)
+            .max(least)
+            .next_power_of_two()
+            .min(MAX_TILE_ITEMS);
 
         let tiling = Tiling::new(offsets, job.source.items(width), tile, tile, queue.card.tuning.segments.max_helpers);
         let mut need = Need::default();

@@ -47,16 +47,19 @@ struct Plan {
 impl Plan {
     fn new(queue: &Queue, job: &Job, width: usize, offsets: &Offsets) -> Self {
         let (tuning, operator, row_bytes) = (queue.card.tuning.segments, job.operator, width * job.source.item_bytes());
-        let threads = threads_for(operator, tuning.threads);
+        // Twice the threads hold half as many wider items each, so one plan suits all numbers.
+        let is_picked_list = width == 1 && !job.source.picks.is_plain();
+        let split = if is_picked_list && (8..=16).contains(&operator.item.size()) { 2 } else { 1 };
+        let threads = threads_for(operator, split * tuning.threads);
         let loaded = match (job.source.picks.is_plain(), width) {
             // A run is loaded in whole vectors if it can be.
             (true, _) => {
                 items_in(tuning.thread_bytes, row_bytes).max(16 >> row_bytes.trailing_zeros().min(4)).min(MAX_ITEMS)
             }
-            (false, 1) => tuning.picked_items,
+            (false, 1) => tuning.picked_items / split,
             (false, _) => items_in(tuning.thread_bytes, row_bytes).min(tuning.picked_items),
         };
-        let items = loaded.min(items_in(tuning.thread_shared_bytes, width * operator.text.local_size));
+        let items = loaded.min(items_in(tuning.thread_shared_bytes, split * width * operator.text.local_size));
         let count = job.source.items(width);
         let tiling = Tiling::new(offsets, count, threads * items, tuning.least_share, tuning.max_helpers);
         let kept = tiling.kept(queue, offsets, count);
@@ -74,12 +77,15 @@ fn resident_blocks(job: &Job, width: usize, offsets: &Offsets, [lean, usual]: [u
     let mut arrays = source.named_arrays();
     let is_aligned = arrays.all(|(_, array)| Access::for_runs(array, false).form == Form::Dense);
     let mut arrays = source.named_arrays().map(|(_, array)| array).chain([offsets.array()]);
-    if is_aligned && source.arrays.len() == 1 && part == 4 && arrays.all(|array| array.dtype.size() == 4) {
+    let is_narrow = source.arrays.len() == 1 && part == 4 && arrays.all(|array| array.dtype.size() == 4);
+    // Picked items of 8 bytes are split among twice the threads.
+    let is_split = !source.picks.is_plain() && width == 1 && (part, job.operator.item.size()) == (8, 8);
+    if is_aligned && (is_narrow || is_split && offsets.array().dtype.size() == 4) {
         lean
     } else if is_aligned && part <= 8 {
-        if source.picks.is_plain() || part <= 4 { usual } else { usual.min(5) }
+        usual
     } else if part <= 16 {
-        usual.min(if source.picks.is_plain() { 4 } else { 2 })
+        usual.min(4)
     } else {
         1
     }
@@ -101,7 +107,11 @@ pub unsafe fn segment_reduce(
     }
     let (plan, tuning) = (Plan::new(queue, job, width, offsets), queue.card.tuning.segments);
     let stitch_threads = if plan.is_whole { plan.threads } else { threads_for(job.operator, tuning.stitch_threads) };
-    let reduce = Entry::new("reduce", plan.threads, resident_blocks(job, width, offsets, tuning.resident));
+    let reduce = Entry::new(
+        "reduce",
+        plan.threads,
+        resident_blocks(job, width, offsets, tuning.resident).div_ceil(plan.threads.div_ceil(tuning.threads)),
+    );
     let (tiling, stitch) = (&plan.tiling, Entry::new("stitch", stitch_threads, 1));
     let entries: &[Entry] =
         if plan.is_whole { &[Entry::new("whole", plan.threads, 2)] } else { &[PLAN, reduce, stitch] };
@@ -118,7 +128,6 @@ pub unsafe fn segment_reduce(
     tiling.pack(&mut arguments, offsets, plan.kept.unwrap_or(scratch.address));
     pack_rules(&mut arguments, job, width, rules);
     arguments.numbers([job.source.items(width)]).numbers(plan.parts_at.map(|offset| scratch.address + offset));
-    arguments.numbers([scratch.address]);
 
     let functions = queue.card.kernels(&Program {
         template: if width == 1 { &PLAIN } else { &LANES },

@@ -12,6 +12,7 @@ crate::facts! {
         duplicates_add_and_columns_may_be_unsorted,
         a_matrix_with_no_entries_gives_the_identity,
         a_stored_zero_times_infinity_is_nan,
+        a_view_of_sprs_may_be_a_slice_of_rows,
         halves_round_only_at_the_end,
         with_no_beta_out_is_not_read,
         bad_matrices_and_shapes_are_named,
@@ -49,6 +50,15 @@ fn a_stored_zero_times_infinity_is_nan(rig: &Rig) -> Result<()> {
     let (context, x) = (&rig.context, rig.context.upload(&[f32::INFINITY, 1.0])?);
     let found = context.spmv(&Csr::new(context, (2, 2), &[0, 1, 2], &[0, 1], &[0.0, 3.0])?, &x, PlusTimes)?.to_vec()?;
     assert!(found[0].is_nan() && found[1] == 3.0);
+    Ok(())
+}
+
+fn a_view_of_sprs_may_be_a_slice_of_rows(rig: &Rig) -> Result<()> {
+    let (context, x) = (&rig.context, rig.context.upload(&[1.0f32, 10.0])?);
+    let matrix = sprs::CsMatI::<f32, u32>::new((3, 2), vec![0, 1, 3, 4], vec![0, 0, 1, 1], vec![1.0, 2.0, 3.0, 4.0]);
+    let product = |view| context.spmv(&Csr::from_sprs(context, view)?, &x, PlusTimes)?.to_vec();
+    assert_eq!((product(matrix.view())?, product(matrix.slice_outer(1..3))?), (vec![1.0, 32.0, 40.0], vec![32.0, 40.0]));
+    assert_refused(product(matrix.transpose_view()), ErrorKind::Type, "pass its to_csr()");
     Ok(())
 }
 
