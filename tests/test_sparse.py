@@ -8,6 +8,7 @@ import pytest
 import scipy.io
 import scipy.sparse as sp
 from reference import DTYPES, assert_same, by_segment, exact_items
+from test_process import python
 from test_streams import capture
 
 import warpfold as wf
@@ -88,6 +89,26 @@ def test_a_librarys_own_matrix_is_read_in_place(lib):
     (matrix.values() if lib.is_torch else matrix.data)[3] = 5
     assert wf.spmv(prepared, lib.put(X), alpha=2, beta=-1, out=out) is out
     assert lib.get(out).tolist() == [803, -1, 99]
+
+
+@pytest.mark.parametrize("dtype", ["f8", ">f8"])
+def test_new_values_are_seen_and_an_assignment_renews_the_transpose(dtype):
+    values = SMALL.data.astype(dtype)
+    matrix = wf.CSR(SMALL.indptr, SMALL.indices, values, shape=(3, 3))
+    assert (matrix.T @ X).tolist() == [2, 400, 4]
+    values *= 2
+    assert (matrix @ X).tolist() == [804, 0, 80]
+    matrix.data *= 2
+    assert (matrix.T @ X).tolist() == [8, 1600, 16]
+    with pytest.raises(ValueError, match="data must have the shape of indices"):
+        matrix.data = X
+    with pytest.raises(TypeError, match="x must be a dense array, not a sparse CSR"):
+        matrix @ matrix
+
+
+def test_the_first_array_of_a_type_is_borrowed_like_any_other():
+    code = "import numpy, warpfold; d = numpy.arange(2); print(warpfold.CSR(d, d[:1], shape=(1, 1)).indptr is d)"
+    assert python("-c", code) == "True\n"
 
 
 def test_another_format_is_refused_with_its_conversion(lib):

@@ -12,6 +12,7 @@ __all__ = [
     "add_nvrtc_folder",
     "address_of",
     "bincount",
+    "check_matrix",
     "check_segments",
     "describe_devices",
     "devices",
@@ -76,6 +77,9 @@ def check_segments(segments: Division, stream: int) -> tuple[int, int] | None: .
 def make_segments(
     name: str, origin: tuple[Library, Any], view: View, count: int, check: bool, stream: int
 ) -> tuple[tuple[int, int] | None, list[Any]]: ...
+
+# Checks the types and shapes alone.
+def check_matrix(matrix: Sparse) -> None: ...
 
 # Gives the entries that the rows reach if they have been checked, and on a GPU the plan.
 def prepare_matrix(

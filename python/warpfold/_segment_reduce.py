@@ -33,7 +33,7 @@ def segment_reduce(
         empty: The result of an empty segment. By default that is `initial`, or else the operator's identity.
         absolute: Whether argmin and argmax index the items as passed, not the segment: `x`, or with `gather` that.
         gather: Item `i` is ``x[gather[i]]``, and the segments divide `gather`. No temporary is made.
-        weights: Item `i` is multiplied by ``weights[i]``, a number or an array that is broadcast to its shape.
+        weights: An array with a row for each item, which is broadcast to that item's shape and multiplies it.
         initial: A number that takes part once in every result.
         dtype: Each item is cast to this first, and nothing is widened.
         check: As for `Segments`: of `gather`, and of offsets that are given in place of a `Segments`.

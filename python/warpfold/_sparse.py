@@ -53,6 +53,9 @@ class CSR:
 
     def _prepare(self, lists: Lists, shape: tuple[int, int], reached: tuple[int, int] | None, check: bool) -> None:
         self._lists, matrix = _describe(lists, shape, None, reached)
+        # Were `data` a copy, later changes to the caller's array would be lost.
+        if not isinstance(lists[2], list | tuple | range):
+            self._lists = (*self._lists[:2], lists[2])
         library = library_of(self._lists[0])
         handle = library.current_stream(matrix[1][-1])
         self._reached, plans = _native.prepare_matrix((library, self._lists[0]), matrix, check, handle)
@@ -74,8 +77,14 @@ class CSR:
 
     @property
     def data(self) -> Any:
-        """None for a pattern."""
+        """None for a pattern. Assigning to it, as ``A.data *= 2`` does, also has `T` built anew."""
         return self._lists[2]
+
+    @data.setter
+    def data(self, data: Any) -> None:
+        lists = (*self._lists[:2], data)
+        _native.check_matrix(_describe(lists, self._shape, None, None)[1])
+        self._lists, self._transposed = lists, None
 
     @property
     def T(self) -> "CSR":
@@ -173,7 +182,11 @@ def _lists_of(matrix: Any) -> tuple[Lists, Any]:
         return matrix._lists, matrix._shape
     if (torch := sys.modules.get("torch")) and isinstance(matrix, torch.Tensor):
         if matrix.layout != torch.sparse_csr:
-            raise TypeError(f"the matrix has layout {matrix.layout}: pass its .to_sparse_csr()")
+            # PyTorch turns blocks into rows only by way of coordinates.
+            first = ".to_sparse_coo()" if matrix.layout in (torch.sparse_bsr, torch.sparse_bsc) else ""
+            raise TypeError(f"the matrix has layout {matrix.layout}: pass its {first}.to_sparse_csr()")
+        if matrix.requires_grad and torch.is_grad_enabled():
+            raise ValueError("the matrix requires a gradient, which this call cannot give: pass its .detach()")
         return (matrix.crow_indices(), matrix.col_indices(), matrix.values()), tuple(matrix.shape)
     if not hasattr(matrix, "tocsr"):
         raise TypeError(

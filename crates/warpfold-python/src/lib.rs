@@ -30,7 +30,7 @@ mod _native {
     #[pymodule_export]
     use crate::segments::{check_segments, make_segments};
     #[pymodule_export]
-    use crate::spmv::{prepare_matrix, spmv, transpose};
+    use crate::spmv::{check_matrix, prepare_matrix, spmv, transpose};
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {

@@ -32,6 +32,11 @@ fn reach_of(matrix: &Matrix) -> Reach {
 }
 
 #[pyfunction]
+pub fn check_matrix(matrix: Sparse) -> PyResult<()> {
+    matrix.matrix().map(drop)
+}
+
+#[pyfunction]
 pub fn prepare_matrix(
     origin: (Any, Any),
     matrix: Sparse,

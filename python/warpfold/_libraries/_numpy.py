@@ -16,9 +16,8 @@ class NumPy(Library):
     def read(self, array: Any, name: str) -> tuple[Any, View]:
         if type(array) is not np.ndarray:
             array = _as_array(array, name)
-        code = CODES.get(array.dtype)
-        if code is None or not array.flags.aligned:
-            code = code_of(array.dtype, name)
+        code = CODES.get(array.dtype) or code_of(array.dtype, name)
+        if not (array.flags.aligned and array.dtype.isnative):
             # A broadcast axis is copied only once.
             distinct = array[(..., *(slice(None) if stride else slice(1) for stride in array.strides))]
             array = np.broadcast_to(np.require(distinct, numpy_dtype(code), "A"), array.shape)
@@ -62,6 +61,8 @@ def _as_array(value: Any, name: str) -> NDArray[Any]:
     ):
         kind = type(value).__name__
         raise TypeError(f"{name} is a {kind}: pass it through from_dlpack of NumPy, CuPy or PyTorch")
+    if hasattr(value, "tocsr") or hasattr(value, "indptr"):
+        raise TypeError(f"{name} must be a dense array, not a sparse {type(value).__name__}")
     array = np.asarray(value)
     # NumPy takes an empty list for floats, which would hide what is wrong with it.
     return array.astype(np.int64) if name in _INTEGER_LISTS and array.size == 0 else array

@@ -35,6 +35,15 @@ template <class Offsets, int TILE> struct Tiling {
     return lesser<u64>((greater<u64>(item, skipped) - skipped) / TILE, tiles - 1);
   }
 
+  // A kept plan may be raced with or outlived, so whatever it holds is made harmless.
+  template <bool MAY_BE_KEPT> WF_INLINE Assignment bounded(Assignment work) const {
+    if constexpr (MAY_BE_KEPT) {
+      work.first = lesser<u64>(work.first, segments), work.count = lesser<u64>(work.count, segments - work.first);
+      work.begin = lesser<u32>(work.begin, TILE);
+    }
+    return work;
+  }
+
   // How many tiles before this one hold a part of the segment that ends first in it.
   WF_INLINE u32 carries_before(i64 tile, i64 segment_start) const {
     return u32(tile - lesser(tile, tile_of(segment_start)));

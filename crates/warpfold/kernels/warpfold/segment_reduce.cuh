@@ -20,6 +20,7 @@ struct SegmentReduce {
   using Offset = typename Offsets::Stored;
   static constexpr int TILE = THREADS * ITEMS;
   static constexpr u32 EARLY_BLOCKS = 1024, TILES_AHEAD = (5 << 18) / TILE;
+  static constexpr bool IS_PICKED = Source::ROW_REUSE == Reuse::PICKED;
   static_assert(ITEMS <= 32);
 
   // For plain f32 these take 128 bytes. With any more, NVRTC 13.0 makes slower code.
@@ -128,6 +129,7 @@ struct SegmentReduce {
     if (blockIdx.x >= u32(p.tiling.tiles)) {
       if (load(&p.tiling.assignments[blockIdx.x].count) == 0) return;
       tile = load(&p.tiling.assignments[blockIdx.x].tile);
+      if (IS_PICKED) tile = lesser<u32>(tile, p.tiling.tiles - 1);
     }
     // Loads return in order, so this comes before the items': the offsets' loads wait for it.
     auto work = bit_cast<Assignment>(load_vector<Reuse::WRITTEN>((const Vector*)(p.tiling.assignments + blockIdx.x)));
@@ -144,12 +146,13 @@ struct SegmentReduce {
     shared.tails[threadIdx.x] = 0;
     __syncthreads();
 
+    work = p.tiling.template bounded<IS_PICKED>(work);
     Taken taken = {p.tiling.offsets.from(work.first), work.count, Offset(lesser<u64>(tile_start, Offset(~0ull)))};
     Span kept[KEPT] = {};
     // Items before the first segment belong to another block, or to no segment.
     if (threadIdx.x == 0 && work.begin) shared.mark_end(work.begin);
     decltype(p.source.template follow<1>(rows)) run;
-    if constexpr (Source::ROW_REUSE == Reuse::PICKED) {
+    if constexpr (IS_PICKED) {
       // The offsets are on their way while the indices are followed.
       auto bounds = taken.load_bounds(threadIdx.x);
       if (is_whole) run = p.source.template follow<1>(rows);
@@ -158,7 +161,7 @@ struct SegmentReduce {
       run = p.source.template follow<1>(rows);
     }
     if (threadIdx.x < taken.count) {
-      if constexpr (Source::ROW_REUSE != Reuse::PICKED) taken.load_spans(threadIdx.x, kept);
+      if constexpr (!IS_PICKED) taken.load_spans(threadIdx.x, kept);
       shared.mark_ends(kept);
       WF_NO_UNROLL for (u32 k = KEPT * THREADS + threadIdx.x; k < taken.count; k += KEPT * THREADS) {
         Span spans[KEPT];
@@ -227,6 +230,7 @@ struct SegmentReduce {
     i64 segment_start = 0;
     u32 length = 0;
     Assignment work = tile < p.tiling.tiles ? load(p.tiling.assignments + tile) : Assignment{};
+    work = p.tiling.template bounded<IS_PICKED>(work);
     if (work.count && work.has_head) {
       segment_start = p.tiling.offset(work.first);
       length = p.tiling.carries_before(tile, segment_start);

@@ -62,11 +62,9 @@ impl Order {
     ///
     /// Any indices must stay valid while the result is used.
     pub unsafe fn of(pick: Option<&Pick>) -> Self {
+        let Some(pick) = pick else { return Self::AsPassed };
         // SAFETY: the caller promises it.
-        pick.map_or(Self::AsPassed, |pick| Self::Listed {
-            list: unsafe { HostOffsets::new(&pick.indices) },
-            last: pick.last(),
-        })
+        Self::Listed { list: unsafe { HostOffsets::new(&pick.indices) }, last: pick.last() }
     }
 
     /// Fills `rows` with the items as passed from item `first` of the walk on. Whatever the lists hold, none strays.
@@ -138,8 +136,8 @@ impl Reader {
         columns: &Range<usize>,
     ) -> *const u8 {
         let rows = match chosen {
-            // SAFETY: the caller promises it.
             Chosen::From(first, count) if columns.len() == width => {
+                // SAFETY: the caller promises it.
                 return unsafe { self.records.read_from(arrays, record, first * width..(first + count) * width) };
             }
             Chosen::From(first, count) => &Vec::from_iter(first..first + count),

@@ -62,7 +62,7 @@ impl Plan {
         let items = loaded.min(items_in(tuning.thread_shared_bytes, split * width * operator.text.local_size));
         let count = job.source.items(width);
         let tiling = Tiling::new(offsets, count, threads * items, tuning.least_share, tuning.max_helpers);
-        let kept = tiling.kept(queue, offsets, count);
+        let kept = tiling.kept(queue, offsets, count).filter(|_| job.source.picks.gather.is_some());
         let is_whole = kept.is_some() && tiling.tiles <= threads;
         let mut need = if is_whole { Need::with_counter() } else { Need::default() };
         need.add(if kept.is_some() { 0 } else { tiling.words() }, 8);

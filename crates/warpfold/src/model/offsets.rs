@@ -26,8 +26,8 @@ impl Naming {
     }
 }
 
-/// What a GPU made of some offsets for the reduction of picked items. Only [`Matrix::prepare`](super::matrix::Matrix)
-/// may have written it, for those offsets on that card.
+/// What a GPU made of some offsets for the reduction of gathered items. If it holds anything else, the results are
+/// unspecified, but no other memory is touched.
 #[derive(Clone, Debug)]
 pub struct KeptPlan(pub Array);
 

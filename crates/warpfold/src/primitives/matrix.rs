@@ -31,14 +31,16 @@ impl Matrix {
     }
 
     /// Makes the plan of its products with a vector, which a GPU would otherwise make in each. That of a checked
-    /// matrix is complete on return, so any stream may use it.
+    /// matrix is complete on return, so any stream may use it. Under graph capture it would not be made until a replay, so none is kept.
     ///
     /// # Safety
     ///
     /// The queue and the matrix must be valid until the queue has run the call.
     pub unsafe fn prepare(&mut self, queue: &Queue, allocate: Allocate) -> Result<()> {
         self.indices().check("indices", queue.device())?;
-        let (Queue::Gpu(queue), 1..) = (queue, self.indptr.segments()) else { return Ok(()) };
+        // SAFETY: the caller promises it.
+        let is_capturing = unsafe { queue.is_capturing()? };
+        let (Queue::Gpu(queue), 1.., false) = (queue, self.indptr.segments(), is_capturing) else { return Ok(()) };
         let tiling = gpu::segment_plan::Tiling::to_keep(queue, &self.indptr, self.indices().count());
         let words = allocate_list(allocate, DType::I64, tiling.words())?;
         // SAFETY: the caller promises the queue and the matrix, and the plan is new.

@@ -66,6 +66,16 @@ impl<'a, T: Element> Csr<'a, T> {
         Self::of_lists(context, shape, [indptr.to_read(), indices.to_read()], None, true)
     }
 
+    /// As [`pattern`](Self::pattern), with no check and so no wait.
+    pub fn pattern_unchecked(
+        context: &Context,
+        shape: (usize, usize),
+        indptr: &'a (impl Input<Item: Index> + ?Sized),
+        indices: &'a (impl Input<Item: Index> + ?Sized),
+    ) -> Result<Self> {
+        Self::of_lists(context, shape, [indptr.to_read(), indices.to_read()], None, false)
+    }
+
     fn of_lists(
         context: &Context,
         shape: (usize, usize),

@@ -149,7 +149,7 @@ fn runs_that_a_sample_misses_are_all_found(rig: &Rig) -> Result<()> {
     // The keys change everywhere but where `keys.cuh` looks.
     let is_sampled = |item: u64| {
         let hash = (item / 100).wrapping_mul(0x9e3779b97f4a7c15);
-        (u128::from((hash ^ hash >> 32).wrapping_mul(0xd6e8feb86659fd93)) * 100 >> 64) as u64 == item % 100
+        ((u128::from((hash ^ hash >> 32).wrapping_mul(0xd6e8feb86659fd93)) * 100) >> 64) as u64 == item % 100
     };
     let samples = if rig.back_end.emulated() { 300 } else { erased::Tuning::DEFAULT.keys.samples };
     let mut keys = vec![0i32];

@@ -1,9 +1,10 @@
 //! Sparse products: single cases, and bad input.
 
+use warpfold::erased::DType;
 use warpfold::*;
 use warpfold_emulator::{Calls, take_calls};
 
-use crate::back_ends::{BackEnd, Rig};
+use crate::back_ends::{BackEnd, Over, Placement, Rig};
 use crate::errors::assert_refused;
 use crate::streams::capture;
 
@@ -18,7 +19,7 @@ crate::facts! {
         bad_matrices_and_shapes_are_named,
         an_unchecked_matrix_touches_nothing_else,
     ],
-    gpu: [an_iteration_can_be_captured],
+    gpu: [an_iteration_can_be_captured, a_plan_that_was_written_over_touches_nothing_else, a_matrix_made_under_capture_works_before_a_replay],
     emulated: [a_repeated_product_allocates_nothing_and_never_waits],
 }
 
@@ -57,7 +58,10 @@ fn a_view_of_sprs_may_be_a_slice_of_rows(rig: &Rig) -> Result<()> {
     let (context, x) = (&rig.context, rig.context.upload(&[1.0f32, 10.0])?);
     let matrix = sprs::CsMatI::<f32, u32>::new((3, 2), vec![0, 1, 3, 4], vec![0, 0, 1, 1], vec![1.0, 2.0, 3.0, 4.0]);
     let product = |view| context.spmv(&Csr::from_sprs(context, view)?, &x, PlusTimes)?.to_vec();
-    assert_eq!((product(matrix.view())?, product(matrix.slice_outer(1..3))?), (vec![1.0, 32.0, 40.0], vec![32.0, 40.0]));
+    assert_eq!(
+        (product(matrix.view())?, product(matrix.slice_outer(1..3))?),
+        (vec![1.0, 32.0, 40.0], vec![32.0, 40.0])
+    );
     assert_refused(product(matrix.transpose_view()), ErrorKind::Type, "pass its to_csr()");
     Ok(())
 }
@@ -133,6 +137,34 @@ fn an_iteration_can_be_captured(rig: &Rig) -> Result<()> {
         ErrorKind::Value,
         "the transpose before the capture",
     );
+    Ok(())
+}
+
+fn a_matrix_made_under_capture_works_before_a_replay(rig: &Rig) -> Result<()> {
+    let context = &rig.context;
+    let (indptr, indices, mut made) = (context.upload(&[0, 1, 3])?, context.upload(&[0, 0, 0])?, None);
+    let graph = capture(rig, || Csr::pattern_unchecked(context, (2, 1), &indptr, &indices).map(|a| made = Some(a)))?;
+    assert_eq!(context.spmv(&made.unwrap(), &context.upload(&[2.0f32])?, PlusTimes)?.to_vec()?, [2.0, 4.0]);
+    // SAFETY: the graph is live, and is not used again.
+    unsafe { rig.gpu().card.driver.destroy_graph(graph) }
+}
+
+fn a_plan_that_was_written_over_touches_nothing_else(rig: &Rig) -> Result<()> {
+    let list = |values: &[usize]| rig.list(DType::I32, values, Placement::Aligned);
+    let (indptr, indices, x) = (list(&Vec::from_iter(0..=20_000))?, list(&[0; 20_000])?, list(&[1])?);
+    let mut matrix = erased::Matrix::new([20_000, 1], indptr.array.clone(), indices.array.clone(), None)?;
+    // SAFETY: the matrix is held.
+    let ((), plans) = rig.making(|allocate| unsafe { matrix.prepare(&rig.queue, allocate) })?;
+    let rng = &mut fastrand::Rng::with_seed(1);
+    let junk = Vec::from_iter(
+        (0..plans[0].array.count()).map(|_| rng.usize(..) & rng.choice([!0, !0 << 48 | 0xfff]).unwrap()),
+    );
+    let junk = rig.list(DType::I64, &junk, Placement::Aligned)?;
+    matrix.indptr.plan = Some(erased::KeptPlan(junk.array.clone()));
+    let job = erased::spmv_job(&matrix, x.array.clone(), erased::Semiring::PlusTimes, [1, 0].map(erased::Scalar::Int))?;
+    // Reading the results checks the memory around them.
+    let results = rig.run(job, Over::Segments(&matrix.indptr, &Default::default()), Placement::Shifted(1))?;
+    assert_eq!(results[0].len(), 20_000);
     Ok(())
 }
 
