@@ -25,6 +25,11 @@ PEER(sum_c64, const c64* x, c64* y, i64 n) { return cub::DeviceReduce::Sum(w, *w
 PEER(sum_f16, const __half* x, float* y, i64 n) {
   return cub::DeviceReduce::TransformReduce(w, *wb, x, y, n, cuda::std::plus<>{}, Widen{}, 0.f, s);
 }
+PEER(sum_f32_portable, const float* x, float* y, i64 n) {  // the same bits on every GPU
+  namespace ex = cuda::execution;
+  if (!w) return *wb = 1, 0;
+  return cub::DeviceReduce::Sum(x, y, int(n), cuda::std::execution::env{cuda::stream_ref{s}, ex::require(ex::determinism::gpu_to_gpu)});
+}
 PEER(max_f32, const float* x, float* y, i64 n) { return cub::DeviceReduce::Reduce(w, *wb, x, y, n, NanMax{}, -INFINITY, s); }
 PEER(argmax_f32, const float* x, float* y, i64* at, i64 n) { return cub::DeviceReduce::ArgMax(w, *wb, x, y, at, n, s); }
 PEER(argmax_u8, const uint8_t* x, uint8_t* y, i64* at, i64 n) { return cub::DeviceReduce::ArgMax(w, *wb, x, y, at, n, s); }

@@ -4,7 +4,7 @@ from . import _native
 from ._devices import devices, set_num_threads
 from ._histogram import bincount, histogram
 from ._native import DeviceError
-from ._reduce import all, any, argmax, argmin, max, min, prod, reduce, sum
+from ._reduce import all, any, argmax, argmin, max, mean, min, prod, reduce, sum
 from ._scan import cumprod, cumsum, scan, segment_scan
 from ._segment_reduce import reduce_by_key, segment_reduce
 from ._segments import Segments
@@ -26,6 +26,7 @@ __all__ = [
     "devices",
     "histogram",
     "max",
+    "mean",
     "min",
     "prod",
     "reduce",

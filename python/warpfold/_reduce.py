@@ -22,7 +22,7 @@ def reduce(
 
     Args:
         x: A NumPy, CuPy or PyTorch array of any strides, or a list.
-        op: sum, prod, min, max, argmin, argmax, any or all.
+        op: sum, prod, min, max, argmin, argmax, any, all, count, mean, var, std, logsumexp or reproducible_sum.
         axis: The axis or axes to reduce, by default all. argmin and argmax count along them in C order.
         keepdims: Whether those axes stay, with length 1.
         initial: A number that takes part once in every result.
@@ -84,3 +84,4 @@ argmin = _shorthand("argmin")
 argmax = _shorthand("argmax")
 any = _shorthand("any")
 all = _shorthand("all")
+mean = _shorthand("mean")

@@ -25,7 +25,7 @@ def scan(
 
     Args:
         x: A NumPy, CuPy or PyTorch array of any strides, or a list.
-        op: sum, prod, min, max, any or all.
+        op: Any operator of `reduce` but argmin and argmax.
         axis: The axis to scan along. None flattens `x`, in C order.
         exclusive: Whether an item is left out of its own result. The first is then `initial`, or the identity.
         reverse: Whether results are of the items from each to the end.

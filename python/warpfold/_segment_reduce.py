@@ -29,7 +29,7 @@ def segment_reduce(
     Args:
         x: A NumPy, CuPy or PyTorch array, or a list. Segments divide its first axis, and any others stay.
         segments: A `Segments`, or its offsets: an array on the device of `x`, or a list.
-        op: sum, prod, min, max, argmin, argmax, any or all.
+        op: sum, prod, min, max, argmin, argmax, any, all, count, mean, var, std, logsumexp or reproducible_sum.
         empty: The result of an empty segment. By default that is `initial`, or else the operator's identity.
         absolute: Whether argmin and argmax index the items as passed, not the segment: `x`, or with `gather` that.
         gather: Item `i` is ``x[gather[i]]``, and the segments divide `gather`. No temporary is made.

@@ -35,7 +35,7 @@ impl HostCompiler {
             fs::write(path(name), text)?;
         }
         fs::write(path("kernel.cpp"), source)?;
-        let arguments = ["-I.", "-include", "prelude.h", "kernel.cpp", "-o", "kernel.so"];
+        let arguments = ["-I.", "-include", "prelude.h", "kernel.cpp", "-lm", "-o", "kernel.so"];
         let output = self.command().args(arguments).current_dir(&folder).output()?;
         if !output.status.success() {
             return Err(io::Error::other(format!("{}\n{source}", String::from_utf8_lossy(&output.stderr))));

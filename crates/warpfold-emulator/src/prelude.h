@@ -59,6 +59,12 @@ inline int __clz(unsigned bits) { return bits ? __builtin_clz(bits) : 32; }
 inline int __clzll(unsigned long long bits) { return bits ? __builtin_clzll(bits) : 64; }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return (unsigned __int128)a * b >> 64; }
 
+extern "C" {
+float expf(float), log1pf(float);
+double exp(double), log(double), log1p(double), sqrt(double), sin(double), cos(double);
+double hypot(double, double), atan2(double, double);
+}
+
 // Fibers switch only when they ask to, so a plain update is atomic.
 template <class T> inline T replace(T* at, T value) {
   WF_TOUCH(at, sizeof(T));

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use warpfold::erased::{Allocate, Array, Builtin, DType, Job, Queue, Shape, Source, Stream, Widening};
+use warpfold::erased::{Allocate, Array, DType, Job, Queue, Shape, Source, Stream, Widening, operator_named};
 use warpfold::{Device, Error, ErrorKind};
 
 use crate::convert::{array, dtype, raise, scalar};
@@ -54,8 +54,7 @@ impl<'py> Call<'py> {
             None if library.getattr(intern!(library.py(), "sums_are_signed"))?.is_truthy()? => Widening::PyTorch,
             None => Widening::NumPy,
         };
-        let operator =
-            Builtin::from_name(op).map_err(raise)?.operator(cast_to.map_or(Ok(source.dtype()), dtype)?, widening);
+        let operator = operator_named(op, cast_to.map_or(Ok(source.dtype()), dtype)?, widening).map_err(raise)?;
         let queue = self.queue(source.arrays[0].device)?;
         let mut job = Job::new(operator, source);
         if let Some(initial) = initial {

@@ -33,3 +33,4 @@ pub use crate::primitives::reduce::{reduce, reduce_scratch, reduce_shape};
 pub use crate::primitives::scan::{Along, scan, scan_scratch, scan_shape};
 pub use crate::primitives::segment_reduce::{segment_reduce, segment_reduce_scratch, segment_reduce_shape};
 pub use crate::primitives::spmv::{Semiring, spmv_job};
+pub use crate::primitives::statistics::{Statistic, operator_named};

@@ -42,7 +42,9 @@ pub use typed::buffer::Buffer;
 pub use typed::context::Context;
 pub use typed::csr::Csr;
 pub use typed::element::{Element, Index, Item};
-pub use typed::operators::{All, Any, ArgMax, ArgMin, Max, Min, Operator, Prod, Sum, With};
+pub use typed::operators::{
+    All, Any, ArgMax, ArgMin, Count, LogSumExp, Max, Mean, Min, Operator, Prod, ReproducibleSum, Std, Sum, Var, With,
+};
 pub use typed::segments::Segments;
 pub use typed::semirings::{MaxMin, MaxPlus, MaxTimes, MinPlus, OrAnd, PlusTimes, Scaled, Semiring};
 pub use typed::source::{Picked, Source};

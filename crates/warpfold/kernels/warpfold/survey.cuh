@@ -1,20 +1,20 @@
 // Looks through a list of offsets, ids or indices. `model/survey.rs` says what for.
 #pragma once
 #include "warpfold/arrays.cuh"
-#include "warpfold/block.cuh"
-#include "warpfold/lanewise.cuh"
 
 namespace wf {
 
 // The lists are read as unsigned, so a negative number passes any limit.
 template <class Values, class Floors, int THREADS, int EACH> struct Survey {
   // The first value over the limit, the first under its floor, and the greatest with its bits inverted.
-  using Least = Lanewise<Extreme<false, u64>, 3>;
-  using Shared = BlockStorage<Least, THREADS>;
+  struct Least {
+    u64 words[3];
+  };
 
   // All ones before the launch.
   struct Report {
-    u64 least[3], first;
+    Least least;
+    u64 first;
   };
 
   struct Params {
@@ -27,19 +27,17 @@ template <class Values, class Floors, int THREADS, int EACH> struct Survey {
   };
 
   static WF_INLINE void survey(const Params& p) {
-    WF_SHARED(Shared, shared);
+    WF_SHARED(Least, shared);
     await_previous_kernel();
     i64 start = i64(blockIdx.x) * (EACH * THREADS);
     int last = lesser<i64>(p.count - start, EACH * THREADS) - 1, lag = p.lag, lowest = start ? -1 : 0;
-    u64 known[3] = {};
-    if (threadIdx.x == 0) {
-      WF_UNROLL for (int w = 0; w < 3; w++) poll_words<1>(p.report->least + w, known + w);
-      // Lists mostly rise, and their last value then settles the greatest.
-      if (blockIdx.x) known[2] = lesser(known[2], ~u64(load(p.values.address(p.count - 1))));
-    }
+    u64 known = 0;
+    if (threadIdx.x < 3) poll_words<1>(p.report->least.words + threadIdx.x, &known), shared.words[threadIdx.x] = ~0ull;
+    __syncthreads();
 
     int over = -1, under = -1;
-    typename Values::Stored top = blockIdx.x ? 0 : load(p.values.address(p.count - 1));
+    // Lists mostly rise, and their last value then settles the greatest.
+    auto final = load(p.values.address(p.count - 1)), top = final;
     _Pragma("unroll 8") for (int j = EACH - 1; j >= 0; j--) {
       int i = lesser<int>(j * THREADS + threadIdx.x, last);
       auto value = load(p.values.from(start).address(i));
@@ -48,14 +46,17 @@ template <class Values, class Floors, int THREADS, int EACH> struct Survey {
       if ((floor > value) | (floor > decltype(floor)(p.floor_limit))) under = i;
       top = greater(top, value);
     }
-    auto own =
-        block_reduce<Least>({{over < 0 ? ~0ull : start + over, under < 0 ? ~0ull : start + under, ~u64(top)}}, shared);
-    if (threadIdx.x > 0) return;
+    // Atomics on 64 bits of shared memory retry when they meet, so faults go by their place in the block.
+    if (over >= 0) atomicMin((u32*)shared.words, u32(over));
+    if (under >= 0) atomicMin((u32*)(shared.words + 1), u32(under));
+    if ((top > final && !lag) || start + threadIdx.x == 0) atomicMin(shared.words + 2, ~u64(top));
+    __syncthreads();
+    if (threadIdx.x >= 3) return;
+    u64 own = shared.words[threadIdx.x];
+    if (threadIdx.x < 2 && own != ~0ull) own = start + u32(own);
     // Few blocks have news, so few queue for an atomic.
-    WF_UNROLL for (int w = 0; w < 3; w++) {
-      if (own.lanes[w] < known[w]) atomicMin(p.report->least + w, own.lanes[w]);
-    }
-    if (blockIdx.x == 0) store<u64>(&p.report->first, load(p.values.address(0)));
+    if (own < known) atomicMin(p.report->least.words + threadIdx.x, own);
+    if (start + threadIdx.x == 0) store<u64>(&p.report->first, load(p.values.address(0)));
   }
 };
 

@@ -23,6 +23,8 @@ pub const HEADERS: &[Header] = headers![
     "runs",
     "scaled",
     "operators",
+    "statistics",
+    "reproducible",
     "lanewise",
     "arrays",
     "picked",

@@ -10,7 +10,6 @@ use crate::cpu::builtins::{Accumulate, ArgExtreme, Arithmetic, ByRule, Extreme, 
 use crate::cpu::scaled::{Scalable, Scaled, ScaledProd};
 use crate::cpu::table::table_of;
 use crate::model::dtype::{DType, Kind};
-use crate::model::error::{Result, error};
 use crate::model::number::{Flag, Number, with_number};
 use crate::model::operator::{Description, Operator, Table, Text};
 use crate::model::record::Record;
@@ -47,12 +46,6 @@ impl Builtin {
 
     pub fn name(self) -> &'static str {
         ["sum", "prod", "min", "max", "argmin", "argmax", "any", "all"][self as usize]
-    }
-
-    pub fn from_name(name: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|builtin| builtin.name() == name).ok_or_else(|| {
-            error!(Value, "there is no operator {name:?}: choose from {}", Self::ALL.map(Self::name).join(", "))
-        })
     }
 
     /// The operator for items of type `item`.

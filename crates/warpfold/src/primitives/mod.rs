@@ -13,6 +13,7 @@ pub mod reduce;
 pub mod scan;
 pub mod segment_reduce;
 pub mod spmv;
+pub mod statistics;
 
 use crate::gpu;
 use crate::model::device::Device;

@@ -46,7 +46,7 @@ impl<'a> Along<'a> {
 /// Checks all of `job` but its results, and gives their shape, which is the source's.
 pub fn scan_shape(queue: &Queue, job: &Job, along: &Along) -> Result<Shape> {
     let name = job.operator.name;
-    ensure!(!job.operator.positional, Value, "there is no scan of {name}: choose from sum, prod, min, max, any, all");
+    ensure!(!job.operator.positional, Value, "there is no scan of {name}: choose an operator that gives no position");
     match along {
         Along::Segments(offsets) => {
             divided_shape(queue, job, 0)?;

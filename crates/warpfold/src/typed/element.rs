@@ -28,6 +28,12 @@ pub trait Element: Sealed {
     /// otherwise itself.
     type Total: Element;
 
+    /// The type of its means: `f64` for `bool` and integers, and otherwise itself.
+    type Inexact: Element;
+
+    /// The type of its variances: that of each part of its means.
+    type Real: Element;
+
     /// What a histogram makes of such weights.
     #[doc(hidden)]
     type Weighed: Element;
@@ -47,7 +53,7 @@ pub trait Element: Sealed {
 pub trait Index: Element {}
 
 macro_rules! elements {
-    ($($type:ty: $number:ty => $total:ty, $convert:expr;)* => $weighed:ty, $density:ty) => {$(
+    ($($type:ty: $number:ty => $total:ty, $convert:expr;)* => $weighed:ty, $density:ty, $inexact:ty, $real:ty) => {$(
         impl Sealed for $type {
             const DTYPE: DType = <$number as Number>::DTYPE;
 
@@ -58,24 +64,28 @@ macro_rules! elements {
 
         impl Element for $type {
             type Total = $total;
+            type Inexact = $inexact;
+            type Real = $real;
             type Weighed = $weighed;
             type Density = $density;
         }
     )*};
-    ($($type:ty),* => $total:ty, $weighed:ty, $density:ty) => {
-        elements!($($type: $type => $total, std::convert::identity;)* => $weighed, $density);
+    ($($type:ty),* => $total:ty, $weighed:ty, $density:ty, $inexact:ty, $real:ty) => {
+        elements!($($type: $type => $total, std::convert::identity;)* => $weighed, $density, $inexact, $real);
     };
 }
 
-elements!(i8, i16, i32, i64 => i64, i64, f64);
-elements!(u8, u16, u32, u64 => u64, i64, f64);
-elements!(f16, bf16, f32, f64 => Self, Self, f64);
-elements!(Complex<f16>, Complex<f32>, Complex<f64> => Self, Self, Complex<f64>);
+elements!(i8, i16, i32, i64 => i64, i64, f64, f64, f64);
+elements!(u8, u16, u32, u64 => u64, i64, f64, f64, f64);
+elements!(f16, bf16, f32, f64 => Self, Self, f64, Self, Self);
+elements!(Complex<f16> => Self, Self, Complex<f64>, Self, f16);
+elements!(Complex<f32> => Self, Self, Complex<f64>, Self, f32);
+elements!(Complex<f64> => Self, Self, Complex<f64>, Self, f64);
 elements! {
     bool: Flag => i64, |value: bool| Flag(value.into());
     isize: i64 => i64, |value| value as i64;
     usize: u64 => u64, |value| value as u64;
-    => i64, f64
+    => i64, f64, f64, f64
 }
 
 impl Index for i32 {}

@@ -23,6 +23,7 @@ impl Context {
         source: job::Source,
         Request { operator, options }: &Request<R>,
     ) -> Result<Job<'static>> {
+        let operator = operator.clone()?;
         let mut job = Job::new(operator, source);
         job.start = options.initial.map(|value| operator.start_from(&[value.scalar()])).transpose()?;
         Ok(job)

@@ -4,13 +4,15 @@ use std::marker::PhantomData;
 
 use super::element::Element;
 use crate::model::dtype::DType;
+use crate::model::error::Result;
 use crate::model::operator;
 use crate::model::scan::ScanRules;
 use crate::primitives::builtins::{Builtin, Widening};
+use crate::primitives::statistics::Statistic;
 
 /// An operator with its options, as the erased layer takes them.
 pub struct Request<R> {
-    pub(super) operator: &'static operator::Operator,
+    pub(super) operator: Result<&'static operator::Operator>,
     pub(super) options: Options<R>,
 }
 
@@ -28,7 +30,7 @@ impl<R> Options<R> {
 }
 
 /// What a call can reduce or scan items of type `T` with: [`Sum`], [`Prod`], [`Min`], [`Max`], [`ArgMin`], [`ArgMax`],
-/// [`Any`] or [`All`], alone or [`With`] options.
+/// [`Any`], [`All`], [`Count`], [`Mean`], [`Var`], [`Std`], [`LogSumExp`] or [`ReproducibleSum`], alone or [`With`] options.
 ///
 /// ```
 /// # use warpfold::*;
@@ -48,7 +50,8 @@ pub trait Operator<T: Element> {
 
 /// A built-in operator, before any option.
 pub trait Named {
-    const BUILTIN: Builtin;
+    fn erased(item: DType, widening: Widening) -> Result<&'static operator::Operator>;
+
     /// The result for items `T`.
     type Widened<T: Element>: Element;
     /// The result for items that were cast to `T`.
@@ -110,27 +113,36 @@ impl<T: Element, O: Named, R: Element, D: Casting<Result<O, T> = R>> Operator<T>
 
     fn request(&self) -> Request<R> {
         let widening = if D::DTYPE.is_some() { Widening::None } else { Widening::NumPy };
-        Request { operator: O::BUILTIN.operator(D::DTYPE.unwrap_or(T::DTYPE), widening), options: self.0 }
+        Request { operator: O::erased(D::DTYPE.unwrap_or(T::DTYPE), widening), options: self.0 }
     }
 }
 
 macro_rules! operator {
     ($(#[$doc:meta])* $Name:ident, $widened:ty, $exact:ty, $option:ident, $example:literal) => {
+        operator!(@of $(#[$doc])* $Name, $widened, $exact, $option, "[4i32, 9, 0, 9]", $example, |item, widening| Ok(Builtin::$Name.operator(item, widening)));
+    };
+    ($(#[$doc:meta])* $Name:ident is a statistic, $result:ty, $option:ident, $example:literal) => {
+        operator!(@of $(#[$doc])* $Name, $result, $result, $option, "[-1e3f32, 1e3, -1e3, 1e3, 0.0]", $example, |item, widening| Statistic::$Name.operator(item, widening));
+    };
+    (@of $(#[$doc:meta])* $Name:ident, $widened:ty, $exact:ty, $option:ident, $items:literal, $example:literal, |$item:ident, $widening:ident| $erased:expr) => {
         $(#[$doc])*
         ///
         /// ```
         /// # use warpfold::*;
         /// let context = Context::new(Device::Cpu)?;
-        #[doc = concat!("assert_eq!(context.reduce(&[4i32, 9, 0, 9], ", stringify!($Name), ")?.item()?, ", $example, ");")]
+        #[doc = concat!("assert_eq!(context.reduce(&", $items, ", ", stringify!($Name), ")?.item()?, ", $example, ");")]
         /// # Ok::<(), Error>(())
         /// ```
         #[derive(Clone, Copy, Debug, Default)]
         pub struct $Name;
 
         impl Named for $Name {
-            const BUILTIN: Builtin = Builtin::$Name;
             type Widened<T: Element> = $widened;
             type Exact<T: Element> = $exact;
+
+            fn erased($item: DType, $widening: Widening) -> Result<&'static operator::Operator> {
+                $erased
+            }
         }
 
         impl<T: Element> Operator<T> for $Name {
@@ -164,11 +176,6 @@ macro_rules! operator {
 macro_rules! scannable {
     ($Name:ident) => {
         impl $Name {
-            /// Has `value` take part once in every result: on the left, but in a reverse scan on the right.
-            pub fn initial<R>(self, value: R) -> With<Self, R> {
-                Self::plain().initial(value)
-            }
-
             /// Has a scan leave each item out of its own result. It then starts with `initial`, or the identity.
             pub fn exclusive<R>(self) -> With<Self, R> {
                 Self::plain().exclusive()
@@ -181,11 +188,6 @@ macro_rules! scannable {
         }
 
         impl<R, D> With<$Name, R, D> {
-            /// Has `value` take part once in every result: on the left, but in a reverse scan on the right.
-            pub fn initial(self, value: R) -> Self {
-                Self(Options { initial: Some(value), ..self.0 }, PhantomData)
-            }
-
             /// Has a scan leave each item out of its own result. It then starts with `initial`, or the identity.
             pub fn exclusive(mut self) -> Self {
                 self.0.scan.exclusive = true;
@@ -196,6 +198,26 @@ macro_rules! scannable {
             pub fn reverse(mut self) -> Self {
                 self.0.scan.reverse = true;
                 self
+            }
+        }
+    };
+}
+
+macro_rules! takes_initial {
+    ($Name:ident) => {
+        scannable!($Name);
+
+        impl $Name {
+            /// Has `value` take part once in every result: on the left, but in a reverse scan on the right.
+            pub fn initial<R>(self, value: R) -> With<Self, R> {
+                Self::plain().initial(value)
+            }
+        }
+
+        impl<R, D> With<$Name, R, D> {
+            /// Has `value` take part once in every result: on the left, but in a reverse scan on the right.
+            pub fn initial(self, value: R) -> Self {
+                Self(Options { initial: Some(value), ..self.0 }, PhantomData)
             }
         }
     };
@@ -221,19 +243,19 @@ macro_rules! takes_absolute {
 
 operator! {
     /// The sum. Integers widen to 64 bits, and wrap.
-    Sum, T::Total, T, scannable, "22"
+    Sum, T::Total, T, takes_initial, "22"
 }
 operator! {
     /// The product. Integers widen to 64 bits, and wrap.
-    Prod, T::Total, T, scannable, "0"
+    Prod, T::Total, T, takes_initial, "0"
 }
 operator! {
     /// The least item. NaN wins.
-    Min, T, T, scannable, "0"
+    Min, T, T, takes_initial, "0"
 }
 operator! {
     /// The greatest item. NaN wins.
-    Max, T, T, scannable, "9"
+    Max, T, T, takes_initial, "9"
 }
 operator! {
     /// The index of the first least item, or of the first NaN. An empty segment gives -1.
@@ -245,9 +267,33 @@ operator! {
 }
 operator! {
     /// Whether any item is not zero.
-    Any, bool, bool, scannable, "true"
+    Any, bool, bool, takes_initial, "true"
 }
 operator! {
     /// Whether no item is zero.
-    All, bool, bool, scannable, "false"
+    All, bool, bool, takes_initial, "false"
+}
+operator! {
+    /// How many items there are, whatever their values.
+    Count is a statistic, i64, takes_initial, "5"
+}
+operator! {
+    /// The mean, in `f64` for `bool` and integers. That of no items is NaN.
+    Mean is a statistic, T::Inexact, scannable, "0.0"
+}
+operator! {
+    /// The mean squared distance from the mean, which is real. It stays accurate beside a large mean.
+    Var is a statistic, T::Real, scannable, "8e5"
+}
+operator! {
+    /// The square root of [`Var`].
+    Std is a statistic, T::Real, scannable, "894.4272"
+}
+operator! {
+    /// The logarithm of the sum of the exponentials, which never overflows on the way.
+    LogSumExp is a statistic, T::Inexact, takes_initial, "1000.6932"
+}
+operator! {
+    /// The sum of `f32` or `f64`, with the same bits on every device and in any order of the items.
+    ReproducibleSum is a statistic, T, takes_initial, "0.0"
 }

@@ -177,10 +177,11 @@ impl Context {
         x: job::Source,
         request: Request<R>,
     ) -> Result<(Job<'static>, SegmentRules)> {
-        let (job, Request { operator, options }) = (self.job(x, &request)?, request);
+        let (job, Request { options, .. }) = (self.job(x, &request)?, request);
         let ScanRules { exclusive, reverse } = options.scan;
         ensure!(!exclusive && !reverse, Value, "exclusive and reverse are for scans, not reductions");
-        let empty = options.empty.map(|value| operator.result.value_from("empty", &[value.scalar()])).transpose()?;
+        let empty =
+            options.empty.map(|value| job.operator.result.value_from("empty", &[value.scalar()])).transpose()?;
         Ok((job, SegmentRules { empty, absolute: options.absolute }))
     }
 }

@@ -23,6 +23,7 @@ mod random;
 mod scan_cases;
 mod scans;
 mod shapes;
+mod statistics;
 mod streams;
 mod typed;
 
@@ -72,6 +73,7 @@ fn main() {
             scan_cases::FACTS,
             scans::FACTS,
             shapes::FACTS,
+            statistics::FACTS,
             streams::FACTS,
         ];
         for &(name, _, test) in lists.concat().iter().filter(|fact| fact.1(back_end)) {

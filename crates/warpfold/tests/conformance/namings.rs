@@ -111,7 +111,7 @@ fn integers(list: &Held) -> Result<Vec<usize>> {
     Ok(list.read()?.into_iter().map(|value| oracle::parts(value).0 as usize).collect())
 }
 
-fn ids_of(bounds: &[usize]) -> Vec<usize> {
+pub fn ids_of(bounds: &[usize]) -> Vec<usize> {
     bounds.windows(2).enumerate().flat_map(|(id, pair)| std::iter::repeat_n(id, pair[1] - pair[0])).collect()
 }
 

@@ -8,7 +8,7 @@ use warpfold::{Device, Result, Segments};
 use warpfold_emulator::{Emulator, HostCompiler};
 
 use crate::back_ends::{BackEnd, Rig};
-use crate::{axes, histograms, is_required, namings, ordered, picks, products, random, scans};
+use crate::{axes, histograms, is_required, namings, ordered, picks, products, random, scans, statistics};
 
 const CAPABILITIES: [u32; 4] = [75, 80, 90, 100];
 
@@ -61,6 +61,7 @@ fn compile_for(index: usize) -> Result<()> {
     namings::compile_only(&rig, index)?;
     picks::compile_only(&rig, index)?;
     products::compile_only(&rig, index)?;
+    statistics::compile_only(&rig, index)?;
     ordered::compile_only(&rig)
 }
 

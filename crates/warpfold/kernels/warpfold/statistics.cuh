@@ -1,0 +1,144 @@
+// Counts, means, variances and logsumexp, as operators. `cpu/statistics.rs` holds the same for the CPU.
+#pragma once
+#include "warpfold/operators.cuh"
+
+namespace wf {
+
+template <class V> struct RealPart {
+  using Type = V;
+};
+template <class V> struct RealPart<Complex<V>> {
+  using Type = V;
+};
+template <class V> using RealOf = typename RealPart<V>::Type;
+template <class T> using Doubled = Choose<is_complex<T>, c128, f64>;
+
+template <class V> WF_INLINE Complex<V> operator-(Complex<V> a, Complex<V> b) { return {a.re - b.re, a.im - b.im}; }
+template <class V> WF_INLINE Complex<V> operator*(Complex<V> a, V b) { return {a.re * b, a.im * b}; }
+template <class V> WF_INLINE Complex<V> operator/(Complex<V> a, V b) { return {a.re / b, a.im / b}; }
+
+template <class V> WF_INLINE RealOf<V> squared_size(V value) {
+  if constexpr (is_complex<V>) return value.re * value.re + value.im * value.im;
+  else return value * value;
+}
+
+template <class Number = u64> struct Count : Operator<Count<Number>> {
+  using Item = boolean;
+  using Acc = Number;
+  using Result = i64;
+  using Local = Count<u32>;
+  static constexpr bool COMMUTES = true;
+
+  static WF_INLINE Acc identity() { return 0; }
+  static WF_INLINE Acc lift(Item, u32) { return 1; }
+  static WF_INLINE Acc combine(Acc left, Acc right) { return left + right; }
+  static WF_INLINE Acc widen(u32 part) { return part; }
+  static WF_INLINE i64 finish(Acc acc) { return acc; }
+};
+
+template <class T, class Number = u64> struct Mean : Operator<Mean<T, Number>> {
+  using Item = T;
+  struct Acc {
+    Computed<T> sum;
+    Number count;
+  };
+  using Result = T;
+  using Local = Mean<T, u32>;
+  static constexpr bool COMMUTES = true;
+
+  static WF_INLINE Acc identity() { return {}; }
+  static WF_INLINE Acc lift(T item, u32) { return {cast<Computed<T>>(item), 1}; }
+  static WF_INLINE Acc combine(Acc left, Acc right) { return {left.sum + right.sum, left.count + right.count}; }
+  template <class Part> static WF_INLINE Acc widen(Part part) { return {part.sum, part.count}; }
+  static WF_INLINE T finish(Acc acc) { return cast<T>(cast<Doubled<T>>(acc.sum) / f64(acc.count)); }
+};
+
+// Merges means and the sums of squared distances from them (Chan, Golub and LeVeque, 1979), so nothing large cancels.
+// With ROOT it gives the standard deviation.
+template <class T, bool ROOT, class V = Doubled<T>, class Number = u64> struct Variance
+    : Operator<Variance<T, ROOT, V, Number>> {
+  using Real = RealOf<V>;
+  using Item = T;
+  struct Acc {
+    V mean;
+    Real squares;
+    Number count;
+  };
+  using Result = RealOf<T>;
+  using Local = Variance<T, ROOT, Computed<T>, u32>;
+  static constexpr bool COMMUTES = true;
+
+  static WF_INLINE Acc identity() { return {}; }
+
+  // An infinity's distance from itself is NaN, as in NumPy.
+  static WF_INLINE Acc lift(T item, u32) { return {cast<V>(item), squared_size(cast<V>(item) - cast<V>(item)), 1}; }
+
+  static WF_INLINE Acc combine(Acc left, Acc right) {
+    if (left.count == 0 || right.count == 0) return left.count ? left : right;
+    V apart = right.mean - left.mean;
+    Real share = Real(right.count) / Real(left.count + right.count);
+    return {left.mean + apart * share, left.squares + right.squares + squared_size(apart) * (Real(left.count) * share),
+            left.count + right.count};
+  }
+
+  // In two passes, with no division.
+  template <class Run> static WF_INLINE Acc fold(const Run& run, u32) {
+    V first = cast<V>(run[0]), total = {};
+    WF_UNROLL for (int j = 0; j < Run::SIZE; j++) total = total + (cast<V>(run[j]) - first);
+    V beyond_first = total * Real(1.0 / Run::SIZE);
+    Real squares = 0;
+    WF_UNROLL for (int j = 0; j < Run::SIZE; j++) squares += squared_size(cast<V>(run[j]) - first - beyond_first);
+    return {first + beyond_first, squares, Run::SIZE};
+  }
+
+  template <class Part> static WF_INLINE Acc widen(Part part) { return {cast<V>(part.mean), part.squares, part.count}; }
+
+  static WF_INLINE Result finish(Acc acc) {
+    f64 variance = acc.squares / f64(acc.count);
+    return cast<Result>(ROOT ? sqrt(variance) : variance);
+  }
+};
+
+// The sum is exp(top) * (1 + rest). So nothing overflows, and small terms beside one large one are not lost.
+template <class T> struct LogSumExp : Operator<LogSumExp<T>> {
+  using V = Computed<T>;
+  using Real = RealOf<V>;
+  using Item = T;
+  struct Acc {
+    Real top;
+    V rest;
+  };
+  using Result = T;
+  static constexpr bool COMMUTES = true;
+
+  static WF_INLINE Acc identity() { return {weakest<true, Real>(), cast<V>(-1)}; }
+
+  static WF_INLINE Acc lift(T item, u32) {
+    V value = cast<V>(item);
+    if constexpr (is_complex<V>) return {value.re, {Real(cos(f64(value.im)) - 1), Real(sin(f64(value.im)))}};
+    else return {value, 0};
+  }
+
+  static WF_INLINE Acc combine(Acc left, Acc right) {
+    bool swaps = beats<true>(right.top, left.top);
+    Acc high = swaps ? right : left, low = swaps ? left : right;
+    // Equal infinities are no distance apart.
+    Real below = low.top == high.top ? 0 : low.top - high.top, factor;
+    if constexpr (is_same<Real, f32>) factor = expf(below);
+    else factor = exp(below);
+    return {high.top, high.rest + (cast<V>(1) + low.rest) * factor};
+  }
+
+  static WF_INLINE T finish(Acc acc) {
+    if constexpr (is_complex<V>) {
+      f64 re = 1 + f64(acc.rest.re), im = acc.rest.im;
+      return cast<T>(c128{acc.top + log(hypot(re, im)), atan2(im, re)});
+    } else if constexpr (is_same<Real, f32>) {
+      return cast<T>(acc.top + log1pf(acc.rest));
+    } else {
+      return acc.top + log1p(acc.rest);
+    }
+  }
+};
+
+}  // namespace wf

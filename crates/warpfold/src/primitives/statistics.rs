@@ -1,0 +1,165 @@
+//! The statistics and the reproducible sum as values: their result types, and each one's CPU and GPU forms.
+
+use std::marker::PhantomData;
+use std::sync::OnceLock;
+
+use half::{bf16, f16};
+use num_complex::Complex;
+
+use super::builtins::{Builtin, Widening};
+use crate::cpu::reproducible::ReproducibleSum;
+use crate::cpu::statistics::{Count, Inexact, LogSumExp, Mean, Variance};
+use crate::cpu::table::table_of;
+use crate::model::dtype::{DType, Kind};
+use crate::model::error::{Result, ensure, error};
+use crate::model::number::Number;
+use crate::model::operator::{Description, Operator, Table, Text};
+use crate::model::record::Record;
+
+/// The name of a built-in operator that does not take every type as it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Statistic {
+    Count,
+    Mean,
+    Var,
+    Std,
+    LogSumExp,
+    ReproducibleSum,
+}
+
+/// The built-in operator of that name, for items of type `item`.
+pub fn operator_named(name: &str, item: DType, widening: Widening) -> Result<&'static Operator> {
+    if let Some(builtin) = Builtin::ALL.into_iter().find(|builtin| builtin.name() == name) {
+        return Ok(builtin.operator(item, widening));
+    }
+    let statistic = Statistic::ALL.into_iter().find(|statistic| statistic.name() == name).ok_or_else(|| {
+        let names = [&Builtin::ALL.map(Builtin::name)[..], &Statistic::ALL.map(Statistic::name)].concat();
+        error!(Value, "there is no operator {name:?}: choose from {}", names.join(", "))
+    })?;
+    statistic.operator(item, widening)
+}
+
+/// What the kernels make of an operator, and its CPU functions.
+struct Form {
+    type_name: String,
+    accumulator: Vec<DType>,
+    local: Vec<DType>,
+    result: DType,
+    table: Box<dyn Table>,
+}
+
+impl Statistic {
+    pub const ALL: [Self; 6] = [Self::Count, Self::Mean, Self::Var, Self::Std, Self::LogSumExp, Self::ReproducibleSum];
+
+    pub fn name(self) -> &'static str {
+        ["count", "mean", "var", "std", "logsumexp", "reproducible_sum"][self as usize]
+    }
+
+    /// The operator for items of type `item`, which a source may have to cast to the operator's own.
+    pub fn operator(self, item: DType, widening: Widening) -> Result<&'static Operator> {
+        static OPERATORS: [[OnceLock<Operator>; DType::ALL.len()]; Statistic::ALL.len()] =
+            [const { [const { OnceLock::new() }; _] }; _];
+        let (name, is_exact) = (self.name(), !matches!(item.kind(), Kind::Float | Kind::Complex));
+        let item = match self {
+            Self::Count => DType::Bool,
+            Self::ReproducibleSum => {
+                let cure = if is_exact { "a plain sum of integers is exact" } else { "give one of them as dtype" };
+                ensure!(
+                    matches!(item, DType::F32 | DType::F64),
+                    Type,
+                    "{name} takes float32 or float64, not {item}: {cure}"
+                );
+                item
+            }
+            _ if is_exact => {
+                ensure!(
+                    widening != Widening::None,
+                    Type,
+                    "the dtype of {name} must be floating or complex, not {item}"
+                );
+                DType::F64
+            }
+            _ => item,
+        };
+        Ok(OPERATORS[self as usize][item as usize].get_or_init(|| {
+            let Form { type_name, accumulator, local, result, table } = self.form(item);
+            let header = if self == Self::ReproducibleSum { "reproducible" } else { "statistics" };
+            let description = Description {
+                name,
+                item: Record::new(&[item]),
+                accumulator: Record::new(&accumulator),
+                result: Record::new(&[result]),
+                commutes: true,
+                positional: false,
+                needs_items: false,
+                text: Text {
+                    definitions: format!("#include \"warpfold/{header}.cuh\""),
+                    type_name,
+                    local_size: Record::new(&local).size(),
+                },
+            };
+            // SAFETY: `form` derives the records, the table and the text from the same types.
+            unsafe { Operator::new(description, table) }.expect("built-in accumulators are small")
+        }))
+    }
+
+    fn form(self, item: DType) -> Form {
+        match (self, item) {
+            (Self::Count, _) => Form {
+                type_name: "wf::Count<>".into(),
+                accumulator: vec![DType::U64],
+                local: vec![DType::U32],
+                result: DType::I64,
+                table: table_of(Count),
+            },
+            (Self::ReproducibleSum, DType::F32) => reproducible::<f32, 3>(),
+            (Self::ReproducibleSum, _) => reproducible::<f64, 4>(),
+            (_, DType::F16) => self.inexact::<f16, f32, f16>(),
+            (_, DType::BF16) => self.inexact::<bf16, f32, bf16>(),
+            (_, DType::F32) => self.inexact::<f32, f32, f32>(),
+            (_, DType::C32) => self.inexact::<Complex<f16>, Complex<f32>, f16>(),
+            (_, DType::C64) => self.inexact::<Complex<f32>, Complex<f32>, f32>(),
+            (_, DType::C128) => self.inexact::<Complex<f64>, Complex<f64>, f64>(),
+            _ => self.inexact::<f64, f64, f64>(),
+        }
+    }
+
+    /// For items `T`, which are computed in `V`, and whose parts are of type `R`.
+    fn inexact<T: Number, V: Inexact, R: Number>(self) -> Form {
+        let (item, value, real) = (T::DTYPE.cpp(), V::DTYPE, V::Real::DTYPE);
+        match self {
+            Self::Mean => Form {
+                type_name: format!("wf::Mean<{item}>"),
+                accumulator: vec![value, DType::U64],
+                local: vec![value, DType::U32],
+                result: T::DTYPE,
+                table: table_of(Mean::<T, V>(PhantomData)),
+            },
+            Self::LogSumExp => Form {
+                type_name: format!("wf::LogSumExp<{item}>"),
+                accumulator: vec![real, value],
+                local: vec![real, value],
+                result: T::DTYPE,
+                table: table_of(LogSumExp::<T, V>(PhantomData)),
+            },
+            _ => Form {
+                type_name: format!("wf::Variance<{item}, {}>", self == Self::Std),
+                accumulator: vec![V::Doubled::DTYPE, DType::F64, DType::U64],
+                local: vec![value, real, DType::U32],
+                result: R::DTYPE,
+                table: table_of(Variance::<T, V::Doubled, R> { is_root: self == Self::Std, types: PhantomData }),
+            },
+        }
+    }
+}
+
+fn reproducible<T: Number, const BINS: usize>() -> Form {
+    Form {
+        type_name: format!("wf::ReproducibleSum<{}>", T::DTYPE.cpp()),
+        accumulator: [vec![DType::I64; 2 * BINS], vec![DType::I32]].concat(),
+        local: [vec![DType::F64; BINS], vec![DType::I32]].concat(),
+        result: T::DTYPE,
+        table: table_of(ReproducibleSum::<T, BINS>(PhantomData)),
+    }
+}
