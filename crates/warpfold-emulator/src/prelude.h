@@ -62,7 +62,7 @@ inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b)
 extern "C" {
 float expf(float), log1pf(float);
 double exp(double), log(double), log1p(double), sqrt(double), sin(double), cos(double);
-double hypot(double, double), atan2(double, double);
+double atan2(double, double);
 }
 
 // Fibers switch only when they ask to, so a plain update is atomic.

@@ -166,6 +166,17 @@ template <bool MAX> WF_INLINE f32 extreme(f32 a, f32 b) {
 #endif
 }
 
+// Of a whole number above 0, to within the last bit.
+WF_INLINE f32 reciprocal(f32 value) {
+#if WF_PTX
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+  return value;
+#else
+  return 1 / value;
+#endif
+}
+WF_INLINE f64 reciprocal(f64 value) { return 1 / value; }
+
 // NaN gives `low`.
 WF_INLINE f32 clamped(f32 value, f32 low, f32 high) {
 #if WF_PTX

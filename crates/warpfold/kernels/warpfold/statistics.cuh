@@ -73,12 +73,17 @@ template <class T, bool ROOT, class V = Doubled<T>, class Number = u64> struct V
   // An infinity's distance from itself is NaN, as in NumPy.
   static WF_INLINE Acc lift(T item, u32) { return {cast<V>(item), squared_size(cast<V>(item) - cast<V>(item)), 1}; }
 
-  static WF_INLINE Acc combine(Acc left, Acc right) {
-    if (left.count == 0 || right.count == 0) return left.count ? left : right;
+  // Both must hold items.
+  static WF_INLINE Acc merge(Acc left, Acc right) {
     V apart = right.mean - left.mean;
-    Real share = Real(right.count) / Real(left.count + right.count);
+    Real share = Real(right.count) * reciprocal(Real(left.count + right.count));
     return {left.mean + apart * share, left.squares + right.squares + squared_size(apart) * (Real(left.count) * share),
             left.count + right.count};
+  }
+
+  static WF_INLINE Acc append(Acc acc, T item, u32) { return merge(acc, lift(item, 0)); }
+  static WF_INLINE Acc combine(Acc left, Acc right) {
+    return left.count == 0 ? right : right.count == 0 ? left : merge(left, right);
   }
 
   // In two passes, with no division.
@@ -132,7 +137,7 @@ template <class T> struct LogSumExp : Operator<LogSumExp<T>> {
   static WF_INLINE T finish(Acc acc) {
     if constexpr (is_complex<V>) {
       f64 re = 1 + f64(acc.rest.re), im = acc.rest.im;
-      return cast<T>(c128{acc.top + log(hypot(re, im)), atan2(im, re)});
+      return cast<T>(c128{acc.top + log(re * re + im * im) / 2, atan2(im, re)});
     } else if constexpr (is_same<Real, f32>) {
       return cast<T>(acc.top + log1pf(acc.rest));
     } else {

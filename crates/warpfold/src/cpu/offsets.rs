@@ -40,7 +40,8 @@ impl HostOffsets {
         }
     }
 
-    /// The first of `among` that is at least `least`, or else its end. It is found sooner the nearer it is to the start.
+    /// The first of `among` that is at least `least`, or else its end. It is found sooner the nearer it is to the
+    /// start.
     pub fn first_from(&self, least: u64, among: Range<usize>) -> usize {
         let (Range { start: mut low, end: mut high }, mut step) = (among, 1);
         while low < high {

@@ -2,8 +2,8 @@
 //! rules for the GPU.
 //!
 //! Exponents are cut into fixed bins, and each item into a whole number of units for each bin, by rounding. An
-//! accumulator keeps the exact totals of a few bins, from the top one that any item has reached. An item's slices do not
-//! depend on which that is, so neither does anything that is kept. The total is rounded once, at the end.
+//! accumulator keeps the exact totals of a few bins, from the top one that any item has reached. An item's slices do
+//! not depend on which that is, so neither does anything that is kept. The total is rounded once, at the end.
 
 use std::marker::PhantomData;
 

@@ -7,8 +7,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::offsets::HostOffsets;
+use super::order::{LaidOut, Order};
 use super::partials::Partials;
-use super::picks::{LaidOut, Order, Picker};
+use super::picks::Picker;
 use super::simd::vectorised;
 use super::staging::{PIECES_PER_TASK, Staging, piece_len};
 use super::threads::for_each_task;

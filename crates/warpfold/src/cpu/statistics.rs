@@ -256,7 +256,9 @@ impl<T: Number, V: Inexact> Fold for LogSumExp<T, V> {
 
     fn finish(&self, Exponentials { top, rest }: Self::Acc) -> T {
         if T::DTYPE.kind() == Kind::Complex {
-            ((rest.cast::<Complex<f64>>() + 1.0).ln() + top.cast::<f64>()).cast()
+            // `ln` would call `hypot`, and so need a newer C library.
+            let sum = rest.cast::<Complex<f64>>() + 1.0;
+            Complex::new(top.cast::<f64>() + sum.norm_sqr().ln() / 2.0, sum.arg()).cast()
         } else {
             (top.cast::<f64>() + rest.cast::<f64>().ln_1p()).cast()
         }

@@ -1,6 +1,7 @@
 //! Multiplies items by their weights.
 
 use std::ops::Range;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use super::simd::{prefetch, vectorised};
 use crate::model::array::Array;
@@ -23,7 +24,7 @@ macro_rules! with_constant {
     };
 }
 
-/// Writes `count` products, each of an item and of the weight that it shares with `each` neighbours.
+/// Writes `count` products, at least one, each of an item and of the weight that it shares with `each` neighbours.
 ///
 /// # Safety
 ///
@@ -31,16 +32,97 @@ macro_rules! with_constant {
 pub unsafe fn weigh(how: &Weights, items: *const u8, weights: *const u8, each: usize, to: *mut u8, count: usize) {
     // SAFETY: the caller promises it.
     with_number!(how.dtype, T => unsafe {
-        let (items, to) = (std::slice::from_raw_parts(items.cast::<T>(), count), std::slice::from_raw_parts_mut(to.cast::<T>(), count));
-        let weights = std::slice::from_raw_parts(weights.cast::<T>(), count / each);
-        with_constant!(how.multiply, MULTIPLY => if each == 1 {
-            to.iter_mut().zip(items).zip(weights).for_each(|((to, &item), &weight)| *to = MULTIPLY.apply(item, weight));
-        } else {
-            for ((to, items), &weight) in to.chunks_mut(each).zip(items.chunks(each)).zip(weights) {
-                to.iter_mut().zip(items).for_each(|(to, &item)| *to = MULTIPLY.apply(item, weight));
-            }
-        });
+        let (items, weights) = (from_raw_parts(items.cast(), count), from_raw_parts(weights.cast(), count / each));
+        weigh_as::<T>(how.multiply, items, weights, from_raw_parts_mut(to.cast(), count));
     });
+}
+
+fn weigh_as<T: Number>(multiply: Multiply, items: &[T], weights: &[T], to: &mut [T]) {
+    let each = items.len() / weights.len();
+    // Short rows make short loops, so their weights are spread out first, and multiplied in one.
+    match each {
+        1 => to.copy_from_slice(weights),
+        2 => spread(weights, to, 2),
+        3 => spread(weights, to, 3),
+        4 => spread(weights, to, 4),
+        _ => spread(weights, to, each),
+    }
+    with_constant!(multiply, MULTIPLY => {
+        to.iter_mut().zip(items).for_each(|(to, &item)| *to = MULTIPLY.apply(item, *to));
+    });
+}
+
+#[inline(always)]
+fn spread<T: Copy>(weights: &[T], to: &mut [T], each: usize) {
+    to.chunks_exact_mut(each).zip(weights).for_each(|(row, &weight)| row.fill(weight));
+}
+
+/// Weighs some `columns` of rows of `x` as it copies them, if they are many floats that need no cast and all is dense.
+/// Returns whether it did.
+///
+/// # Safety
+///
+/// `x` must be valid and hold those rows of `width` items, `weights` be one for each, and `to` have room for them.
+pub unsafe fn weigh_rows(
+    x: &Array,
+    rows: &[usize],
+    width: usize,
+    columns: &Range<usize>,
+    how: &Weights,
+    [weights, to]: [*const u8; 2],
+) -> bool {
+    const FEWEST_COLUMNS: usize = 8;
+    let weigh = match how.dtype {
+        _ if how.are_by_column || x.dtype != how.dtype || !x.is_dense() || columns.len() < FEWEST_COLUMNS => {
+            return false;
+        }
+        DType::F32 => weigh_rows_as::<f32>,
+        DType::F64 => weigh_rows_as::<f64>,
+        _ => return false,
+    };
+    // SAFETY: the caller promises it, and the type is that of the arrays.
+    unsafe {
+        weigh(how.multiply, [x.address_of(columns.start), weights as usize, to as usize], rows, width, columns.len())
+    };
+    true
+}
+
+/// # Safety
+///
+/// The addresses must be of the first column of row 0, of the weights and of the products, as for [`weigh_rows`].
+unsafe fn weigh_rows_as<T: Number>(
+    multiply: Multiply,
+    addresses: [usize; 3],
+    rows: &[usize],
+    width: usize,
+    len: usize,
+) {
+    const ROWS_AHEAD: usize = 8;
+    let row_at = move |row: usize| (addresses[0] as *const T).wrapping_add(row * width);
+    // SAFETY: the caller promises it.
+    let (weights, to) = unsafe {
+        (
+            from_raw_parts(addresses[1] as *const T, rows.len()),
+            from_raw_parts_mut(addresses[2] as *mut T, rows.len() * len),
+        )
+    };
+    with_constant!(multiply, MULTIPLY => vectorised(
+        #[inline(always)]
+        move |_| {
+            for (index, (to, &weight)) in to.chunks_exact_mut(len).zip(weights).enumerate() {
+                let later = row_at(rows[(index + ROWS_AHEAD).min(rows.len() - 1)]);
+                (0..size_of_val(to).min(256)).step_by(64).for_each(|at| prefetch(later.wrapping_byte_add(at)));
+                // SAFETY: the caller promises the row.
+                let items = unsafe { from_raw_parts(row_at(rows[index]), len) };
+                let ((vectors, rest), (whole, last)) = (to.as_chunks_mut::<8>(), items.as_chunks::<8>());
+                for (to, mut items) in vectors.iter_mut().zip(whole.iter().copied()) {
+                    items.iter_mut().for_each(|item| *item = MULTIPLY.apply(*item, weight));
+                    *to = items;
+                }
+                rest.iter_mut().zip(last).for_each(|(to, &item)| *to = MULTIPLY.apply(item, weight));
+            }
+        }
+    ));
 }
 
 /// Gathers and weighs some `items` of a list in one loop, if its floats need no cast and all is dense. The indices and
@@ -77,14 +159,13 @@ unsafe fn fused<T: Number, I: Number + Ord + Into<u64>>(
     count: usize,
 ) {
     const BLOCK: usize = 16;
-    const AHEAD: usize = 4096;
     let (x, last) = (addresses[0] as *const T, (last as u64).cast::<I>());
     // SAFETY: the caller promises it.
     let (indices, weights, to) = unsafe {
         (
-            std::slice::from_raw_parts(addresses[1] as *const I, count),
-            std::slice::from_raw_parts(addresses[2] as *const T, count),
-            std::slice::from_raw_parts_mut(addresses[3] as *mut T, count),
+            from_raw_parts(addresses[1] as *const I, count),
+            from_raw_parts(addresses[2] as *const T, count),
+            from_raw_parts_mut(addresses[3] as *mut T, count),
         )
     };
     // SAFETY: the index is clamped to the items.
@@ -101,9 +182,8 @@ unsafe fn fused<T: Number, I: Number + Ord + Into<u64>>(
         #[inline(always)]
         move |_| {
             for ((to, indices), weights) in blocks {
-                for (start, bytes) in [(indices.as_ptr().cast::<u8>(), size_of_val(indices)), (weights.as_ptr().cast(), size_of_val(weights))] {
-                    (0..bytes).step_by(64).for_each(|at| prefetch(start.wrapping_add(AHEAD + at)));
-                }
+                prefetch_ahead(indices);
+                prefetch_ahead(weights);
                 let mut products = *weights;
                 for j in 0..BLOCK {
                     products[j] = MULTIPLY.apply(item(indices[j]), weights[j]);
@@ -112,4 +192,10 @@ unsafe fn fused<T: Number, I: Number + Ord + Into<u64>>(
             }
         }
     ));
+}
+
+#[inline(always)]
+fn prefetch_ahead<T>(block: &[T]) {
+    const AHEAD: usize = 4096;
+    (0..size_of_val(block)).step_by(64).for_each(|at| prefetch(block.as_ptr().wrapping_byte_add(AHEAD + at)));
 }

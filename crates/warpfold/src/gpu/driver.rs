@@ -42,7 +42,8 @@ pub struct Limits {
 ///
 /// # Safety
 ///
-/// An implementation must do as each method says. For callers, handles must be live and of this card, and addresses valid for the bytes named until the stream reaches them.
+/// An implementation must do as each method says. For callers, handles must be live and of this card, and addresses
+/// valid for the bytes named until the stream reaches them.
 #[allow(clippy::missing_safety_doc)]
 pub unsafe trait Driver: Send + Sync {
     /// Loads a compiled image for the life of the process, and finds the named kernels in it.

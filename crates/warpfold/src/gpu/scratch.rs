@@ -54,8 +54,8 @@ pub struct Home {
 /// By the stream's id.
 pub type Homes = HashMap<(u64, Contents), Home>;
 
-/// Memory that a stream keeps for good and grows as needed, so that repeated calls of several launches allocate nothing.
-/// A call holds the lock until it has queued them all. They are by the stream's id.
+/// Memory that a stream keeps for good and grows as needed, so that repeated calls of several launches allocate
+/// nothing. A call holds the lock until it has queued them all. They are by the stream's id.
 pub type Workspaces = HashMap<u64, &'static Mutex<Region>>;
 
 /// Memory on a card.
@@ -151,7 +151,8 @@ impl<'a> Scratch<'a> {
 impl Drop for Scratch<'_> {
     fn drop(&mut self) {
         if let Some(queue) = self.free_on {
-            // SAFETY: `acquire` allocated it on this stream. A failure means a device fault, which the next call reports.
+            // SAFETY: `acquire` allocated it on this stream. A failure means a device fault, which the next call
+            // reports.
             _ = unsafe { queue.card.driver.free(self.address, queue.stream) };
         }
     }

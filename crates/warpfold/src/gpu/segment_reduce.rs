@@ -7,7 +7,7 @@ use super::program::{Entry, Program, Template};
 use super::scratch::{Need, Scratch};
 use super::segment_columns::{self, segment_columns};
 use super::segment_plan::{PLAN, Tiling, pack_rules};
-use super::tuning::{items_in, threads_for};
+use super::tuning::{SegmentTuning, items_in, threads_for};
 use crate::model::error::Result;
 use crate::model::job::{Job, SegmentRules};
 use crate::model::offsets::Offsets;
@@ -46,20 +46,8 @@ struct Plan {
 
 impl Plan {
     fn new(queue: &Queue, job: &Job, width: usize, offsets: &Offsets) -> Self {
-        let (tuning, operator, row_bytes) = (queue.card.tuning.segments, job.operator, width * job.source.item_bytes());
-        // Twice the threads hold half as many wider items each, so one plan suits all numbers.
-        let is_picked_list = width == 1 && !job.source.picks.is_plain();
-        let split = if is_picked_list && (8..=16).contains(&operator.item.size()) { 2 } else { 1 };
-        let threads = threads_for(operator, split * tuning.threads);
-        let loaded = match (job.source.picks.is_plain(), width) {
-            // A run is loaded in whole vectors if it can be.
-            (true, _) => {
-                items_in(tuning.thread_bytes, row_bytes).max(16 >> row_bytes.trailing_zeros().min(4)).min(MAX_ITEMS)
-            }
-            (false, 1) => tuning.picked_items / split,
-            (false, _) => items_in(tuning.thread_bytes, row_bytes).min(tuning.picked_items),
-        };
-        let items = loaded.min(items_in(tuning.thread_shared_bytes, split * width * operator.text.local_size));
+        let (tuning, operator) = (queue.card.tuning.segments, job.operator);
+        let (threads, items) = block_shape(&tuning, job, width);
         let count = job.source.items(width);
         let tiling = Tiling::new(offsets, count, threads * items, tuning.least_share, tuning.max_helpers);
         let kept = tiling.kept(queue, offsets, count).filter(|_| job.source.picks.gather.is_some());
@@ -69,6 +57,26 @@ impl Plan {
         let parts_at = [(); 2].map(|()| need.add(tiling.tiles, width * operator.accumulator.size()));
         Self { threads, items, tiling, kept, is_whole, need, parts_at }
     }
+}
+
+/// The threads of a block, and the items of each.
+fn block_shape(tuning: &SegmentTuning, job: &Job, width: usize) -> (usize, usize) {
+    let (operator, row_bytes, is_plain) = (job.operator, width * job.source.item_bytes(), job.source.picks.is_plain());
+    let (part, loaded) = (width * operator.text.local_size, items_in(tuning.thread_bytes, row_bytes));
+    let (threads, items) = match (is_plain, width) {
+        // Joining threads is dear for large accumulators, so half as many share the room.
+        (true, 1) if (9..=32).contains(&part) && loaded * part > tuning.thread_shared_bytes => {
+            (tuning.threads / 2, loaded)
+        }
+        // A run is loaded in whole vectors if it can be.
+        (true, _) => (tuning.threads, loaded.max(16 >> row_bytes.trailing_zeros().min(4))),
+        // Twice the threads hold half as many wider items each, so one plan suits all numbers.
+        (false, 1) if (8..=16).contains(&operator.item.size()) => (2 * tuning.threads, tuning.picked_items / 2),
+        (false, 1) => (tuning.threads, tuning.picked_items),
+        (false, _) => (tuning.threads, loaded.min(tuning.picked_items)),
+    };
+    let room = items_in(tuning.thread_shared_bytes * tuning.threads / threads, part);
+    (threads_for(operator, threads), items.min(room).min(MAX_ITEMS))
 }
 
 /// Blocks on a multiprocessor, by how many registers the kernel will want.
@@ -107,11 +115,9 @@ pub unsafe fn segment_reduce(
     }
     let (plan, tuning) = (Plan::new(queue, job, width, offsets), queue.card.tuning.segments);
     let stitch_threads = if plan.is_whole { plan.threads } else { threads_for(job.operator, tuning.stitch_threads) };
-    let reduce = Entry::new(
-        "reduce",
-        plan.threads,
-        resident_blocks(job, width, offsets, tuning.resident).div_ceil(plan.threads.div_ceil(tuning.threads)),
-    );
+    let resident = resident_blocks(job, width, offsets, tuning.resident) * tuning.threads / plan.threads;
+    let reduce =
+        Entry::new("reduce", plan.threads, if job.operator.accumulator.size() > 32 { 1 } else { resident.max(1) });
     let (tiling, stitch) = (&plan.tiling, Entry::new("stitch", stitch_threads, 1));
     let entries: &[Entry] =
         if plan.is_whole { &[Entry::new("whole", plan.threads, 2)] } else { &[PLAN, reduce, stitch] };

@@ -1,4 +1,5 @@
-//! Names and fills the source of a job: `wf::Records`, within the types of `picked.cuh` and `weights.cuh` that it needs.
+//! Names and fills the source of a job: `wf::Records`, within the types of `picked.cuh` and `weights.cuh` that it
+//! needs.
 
 use super::arguments::Arguments;
 use super::arrays::Access;

@@ -37,7 +37,8 @@ impl Scalar {
         self.parts().0.is_nan() || self.parts().1.is_nan()
     }
 
-    /// Of two of one kind. A cast back to their type gives what its own arithmetic would, or for complex a closer value.
+    /// Of two of one kind. A cast back to their type gives what its own arithmetic would, or for complex a closer
+    /// value.
     #[inline(always)]
     pub(crate) fn plus(self, other: Self) -> Self {
         match (self, other, self.parts(), other.parts()) {

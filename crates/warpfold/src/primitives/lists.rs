@@ -70,8 +70,9 @@ impl Queue {
     ///
     /// The queue and the list must be valid, and the position in it.
     pub(super) unsafe fn integer_at(&self, list: &Array, position: usize) -> Result<i128> {
+        let one = list.rows(position..position + 1);
         // SAFETY: the caller promises it.
-        let number = with_number!(list.dtype, T => unsafe { self.fetch::<T>(&list.rows(position..position + 1))?[0].to_scalar() });
+        let number = with_number!(list.dtype, T => unsafe { self.fetch::<T>(&one)?[0].to_scalar() });
         Ok(if let Scalar::Int(integer) = number { integer } else { 0 })
     }
 

@@ -117,8 +117,8 @@ impl Segments {
         }
     }
 
-    /// As [`from_ids`](Self::from_ids), with no check and no wait. The lists that it makes are of type `index`, a signed
-    /// integer that must hold the number of ids and of segments.
+    /// As [`from_ids`](Self::from_ids), with no check and no wait. The lists that it makes are of type `index`, a
+    /// signed integer that must hold the number of ids and of segments.
     ///
     /// # Safety
     ///

@@ -31,7 +31,8 @@ impl Matrix {
     }
 
     /// Makes the plan of its products with a vector, which a GPU would otherwise make in each. That of a checked
-    /// matrix is complete on return, so any stream may use it. Under graph capture it would not be made until a replay, so none is kept.
+    /// matrix is complete on return, so any stream may use it. Under graph capture it would not be made until a
+    /// replay, so none is kept.
     ///
     /// # Safety
     ///

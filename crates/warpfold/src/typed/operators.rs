@@ -30,7 +30,8 @@ impl<R> Options<R> {
 }
 
 /// What a call can reduce or scan items of type `T` with: [`Sum`], [`Prod`], [`Min`], [`Max`], [`ArgMin`], [`ArgMax`],
-/// [`Any`], [`All`], [`Count`], [`Mean`], [`Var`], [`Std`], [`LogSumExp`] or [`ReproducibleSum`], alone or [`With`] options.
+/// [`Any`], [`All`], [`Count`], [`Mean`], [`Var`], [`Std`], [`LogSumExp`] or [`ReproducibleSum`], alone or [`With`]
+/// options.
 ///
 /// ```
 /// # use warpfold::*;
@@ -119,12 +120,15 @@ impl<T: Element, O: Named, R: Element, D: Casting<Result<O, T> = R>> Operator<T>
 
 macro_rules! operator {
     ($(#[$doc:meta])* $Name:ident, $widened:ty, $exact:ty, $option:ident, $example:literal) => {
-        operator!(@of $(#[$doc])* $Name, $widened, $exact, $option, "[4i32, 9, 0, 9]", $example, |item, widening| Ok(Builtin::$Name.operator(item, widening)));
+        operator!(@of $(#[$doc])* $Name, $widened, $exact, $option, "[4i32, 9, 0, 9]", $example,
+            |item, widening| Ok(Builtin::$Name.operator(item, widening)));
     };
     ($(#[$doc:meta])* $Name:ident is a statistic, $result:ty, $option:ident, $example:literal) => {
-        operator!(@of $(#[$doc])* $Name, $result, $result, $option, "[-1e3f32, 1e3, -1e3, 1e3, 0.0]", $example, |item, widening| Statistic::$Name.operator(item, widening));
+        operator!(@of $(#[$doc])* $Name, $result, $result, $option, "[-1e3f32, 1e3, -1e3, 1e3, 0.0]", $example,
+            |item, widening| Statistic::$Name.operator(item, widening));
     };
-    (@of $(#[$doc:meta])* $Name:ident, $widened:ty, $exact:ty, $option:ident, $items:literal, $example:literal, |$item:ident, $widening:ident| $erased:expr) => {
+    (@of $(#[$doc:meta])* $Name:ident, $widened:ty, $exact:ty, $option:ident, $items:literal, $example:literal,
+        |$item:ident, $widening:ident| $erased:expr) => {
         $(#[$doc])*
         ///
         /// ```

@@ -57,7 +57,8 @@ impl<X: Readable + ?Sized> Describe for X {
 /// let (nodes, weights) = (Segments::from_lengths(&context, &[2, 1])?, context.upload(&[1.0f32, 2.0, 0.5])?);
 /// let neighbours = Picked::gather(&context, &features, &[1, 2, 0])?;
 /// assert_eq!(context.segment_reduce(&neighbours, &nodes, Max)?.to_vec()?, [[3.0, 5.0], [1.0, 8.0]]);
-/// assert_eq!(context.segment_reduce(&neighbours.weighted(&weights), &nodes, Sum)?.to_vec()?, [[3.0, 12.0], [0.5, 4.0]]);
+/// let weighted = neighbours.weighted(&weights);
+/// assert_eq!(context.segment_reduce(&weighted, &nodes, Sum)?.to_vec()?, [[3.0, 12.0], [0.5, 4.0]]);
 /// # Ok::<(), Error>(())
 /// ```
 pub struct Picked<'a, T> {

@@ -14,8 +14,8 @@ use crate::primitives::segment_reduce::{segment_reduce, segment_reduce_scratch, 
 use crate::primitives::spmv::spmv_job;
 
 impl Context {
-    /// The product of `a` and `x`, which has a row for each of its columns: a vector, or a block of them as lanes or as a
-    /// second axis. The results are in C order.
+    /// The product of `a` and `x`, which has a row for each of its columns: a vector, or a block of them as lanes or as
+    /// a second axis. The results are in C order.
     ///
     /// ```
     /// # use warpfold::*;

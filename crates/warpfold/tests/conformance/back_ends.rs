@@ -7,7 +7,7 @@ use warpfold::erased::{
     self, Along, Array, Axis, Card, DType, GpuQueue, Job, Offsets, Queue, Scalar, ScanRules, SegmentRules, Stream,
     Tuning,
 };
-use warpfold::{Buffer, Context, Device, Result};
+use warpfold::{Buffer, Context, Device, Error, ErrorKind, Result};
 
 use crate::oracle;
 
@@ -230,6 +230,9 @@ impl Rig {
     pub fn making<T>(&self, make: impl FnOnce(erased::Allocate) -> Result<T>) -> Result<(T, Vec<Held>)> {
         let mut made = Vec::new();
         let outcome = make(&mut |dtype, shape| {
+            if shape.0[0] == usize::MAX {
+                return Err(Error::new(ErrorKind::Memory, "no kernel wrote the count".into()));
+            }
             made.push(self.blank(dtype, shape.0.iter().product(), Placement::Aligned)?);
             Ok(made[made.len() - 1].shaped(&shape.0))
         })?;

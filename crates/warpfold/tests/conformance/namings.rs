@@ -22,7 +22,8 @@ crate::facts! {
     ],
 }
 
-/// All that decides which kernels are compiled: the operator, the items' type, width and placement, and the lists' type.
+/// All that decides which kernels are compiled: the operator, the items' type, width and placement, and the lists'
+/// type.
 #[derive(Clone, Copy, Debug)]
 pub struct Variant(pub Builtin, pub DType, pub usize, pub Placement, pub DType);
 
@@ -278,7 +279,8 @@ pub fn compile_only(rig: &Rig, index: usize) -> Result<()> {
     let (variant, rng) = (VARIANTS[[2, 4, 1, 6][index]], &mut Rng::with_seed(1));
     over_ranges(rig, variant, rng, 8)?;
     over_shuffled_ids(rig, variant, rng, 8)?;
-    // No kernel reports a count, which the call takes for keys that changed.
-    assert!(over_keys(rig, variant, rng, 8).is_err_and(|error| error.to_string().contains("keys changed")));
+    assert!(
+        over_keys(rig, variant, rng, 8).is_err_and(|error| error.to_string().contains("no kernel wrote the count"))
+    );
     Ok(())
 }

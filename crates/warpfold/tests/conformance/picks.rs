@@ -11,7 +11,11 @@ use crate::namings::{Table, Variant, hold_ranges, random_ranges, shuffled};
 use crate::{oracle, random};
 
 crate::facts! {
-    any: [gathered_and_weighted_items_match_the_oracle, bad_gathers_and_weights_are_named, an_unchecked_gather_touches_nothing_else],
+    any: [
+        gathered_and_weighted_items_match_the_oracle,
+        bad_gathers_and_weights_are_named,
+        an_unchecked_gather_touches_nothing_else,
+    ],
 }
 
 #[derive(Clone, Copy, Debug)]

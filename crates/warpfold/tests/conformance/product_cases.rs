@@ -19,7 +19,11 @@ crate::facts! {
         bad_matrices_and_shapes_are_named,
         an_unchecked_matrix_touches_nothing_else,
     ],
-    gpu: [an_iteration_can_be_captured, a_plan_that_was_written_over_touches_nothing_else, a_matrix_made_under_capture_works_before_a_replay],
+    gpu: [
+        an_iteration_can_be_captured,
+        a_plan_that_was_written_over_touches_nothing_else,
+        a_matrix_made_under_capture_works_before_a_replay,
+    ],
     emulated: [a_repeated_product_allocates_nothing_and_never_waits],
 }
 
