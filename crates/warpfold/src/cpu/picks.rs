@@ -7,7 +7,7 @@ use super::order::Order;
 use super::rows::{Chosen, Reader, copy_rows};
 use super::staging::{self, Staging};
 use super::threads::for_each_task;
-use super::weights::{gather_weighed, weigh, weigh_rows};
+use super::weights::{gather_weighed, weigh};
 use crate::model::array::Array;
 use crate::model::error::Result;
 use crate::model::job::Job;
@@ -91,10 +91,7 @@ impl Picker {
                 let (across, own_columns, each) =
                     if how.are_by_column { (width, &columns, 1) } else { (1, &(0..1), columns.len()) };
                 let own = self.weights.read(arrays, record, as_passed, across, own_columns);
-                let x = &source.arrays[0];
-                if !matches!(chosen, Chosen::Listed(rows) if weigh_rows(x, rows, width, &columns, how, [own, to])) {
-                    weigh(how, self.items.read(&source.arrays, record, chosen, width, &columns), own, each, to, len);
-                }
+                weigh(how, self.items.read(&source.arrays, record, chosen, width, &columns), own, each, to, len);
             }
             let products = products.map(|(how, at)| Array::dense(how.array.device, at as usize, how.dtype, &[len]));
             rows(self.cast.read_from(products.as_slice(), item, 0..len))
