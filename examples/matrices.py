@@ -1,8 +1,6 @@
-"""What the sparse examples share: their arguments, their matrix and their device."""
+"""The input of the sparse examples."""
 
 import argparse
-import importlib
-import importlib.util
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.io
 import scipy.sparse
+from command import Command
 
 import warpfold as wf
 
@@ -21,19 +20,14 @@ def random_graph(nodes: int) -> Any:
     return scipy.sparse.csr_array((rng.integers(1, 100, 8 * nodes), ends), shape=(nodes, nodes))
 
 
-class Example:
-    """The command line's square matrix, in SciPy's form, and NumPy or CuPy as `xp`."""
+class Example(Command):
+    """The command line's square matrix, in SciPy's form."""
 
     def __init__(self, parser: argparse.ArgumentParser, generate: Callable[[int], Any] = random_graph) -> None:
         parser.add_argument("matrix", type=Path, nargs="?", help="a Matrix Market file; without it, one is generated")
         parser.add_argument("--nodes", type=int, default=100_000, help="of a generated matrix (default: 100000)")
-        parser.add_argument("--device", choices=["cpu", "cuda"], help="default: a card, if there is one and CuPy")
-        parser.add_argument("--save", type=Path, metavar="FILE", help="where to save the result, as a .npy")
-        self.options, self.error = parser.parse_args(), parser.error
-        path, has_card = self.options.matrix, wf.devices()[0] != "cpu" and importlib.util.find_spec("cupy")
-        if self.options.device == "cuda" and not has_card:
-            self.error("cuda needs CuPy and a usable card: see `python -m warpfold`")
-        self.xp = importlib.import_module("cupy") if has_card and self.options.device != "cpu" else np
+        super().__init__(parser)
+        path = self.options.matrix
         if self.options.nodes < 1:
             self.error("there must be at least one node")
         try:
@@ -44,19 +38,9 @@ class Example:
             self.error(f"the matrix must be square and have rows, but its shape is {self.matrix.shape}")
         if not np.isfinite(self.matrix.data).all():
             self.error("the matrix holds NaN or infinity")
+        self.summary = f"{self.matrix.shape[0]} rows and {self.matrix.nnz} entries"
 
     def on_device(self) -> wf.CSR:
         """Its values become f64, or complex128."""
         data = self.matrix.data.astype(np.promote_types(self.matrix.dtype, "f8"))
         return wf.CSR(*map(self.xp.asarray, (self.matrix.indptr, self.matrix.indices, data)), shape=self.matrix.shape)
-
-    def finish(self, result: Any) -> Any:
-        """`result` on the host, saved if that was asked for."""
-        print(f"{self.matrix.shape[0]} rows and {self.matrix.nnz} entries, on {'cpu' if self.xp is np else 'cuda'}")
-        result = result if self.xp is np else result.get()
-        if self.options.save:
-            try:
-                np.save(self.options.save, result)
-            except OSError as error:
-                self.error(f"cannot write {self.options.save}: {error}")
-        return result

@@ -2,12 +2,16 @@
 
 import importlib
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import warpfold as wf
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 def need(part, is_present):
@@ -64,3 +68,22 @@ def data():
     folder = os.environ.get("WARPFOLD_DATA")
     need("data", folder and Path(folder).is_dir())
     return Path(folder)
+
+
+def run(name, *arguments):
+    """Runs an example."""
+    return subprocess.run([sys.executable, EXAMPLES / f"{name}.py", *arguments], capture_output=True, text=True)
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def result(request, tmp_path):
+    """What an example saves, on each device."""
+    if request.param == "cuda":
+        Lib("cupy")
+
+    def result(name, *arguments):
+        finished = run(name, *arguments, "--device", request.param, "--save", tmp_path / "result.npy")
+        assert finished.returncode == 0 and f"on {request.param}" in finished.stdout, finished.stderr
+        return np.load(tmp_path / "result.npy")
+
+    return result

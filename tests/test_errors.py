@@ -46,7 +46,7 @@ def test_a_refused_call_leaves_out_alone(lib, offsets, options, error, message):
         (lambda: wf.sum(["a"]), TypeError, "x must be of a bool, integer, float or complex type"),
         (lambda: wf.sum(None), TypeError, "not object"),
         (lambda: wf.sum(np.zeros(3, "m8[s]")), TypeError, "not timedelta64"),
-        (lambda: wf.sum((X, X)), TypeError, "array of structs"),
+        (lambda: wf.sum((X, X)), TypeError, "map them to one"),
         (lambda: wf.min([]), ValueError, "min of no items"),
         (lambda: wf.max(np.zeros(1, "u1"), initial=-1), ValueError, "uint8, cannot hold"),
         (lambda: wf.sum([1], initial=0.5), ValueError, "int64, cannot hold"),

@@ -1,18 +1,14 @@
 """The examples run, and give NumPy's answers."""
 
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import run
 from PIL import Image
-
-EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 def equalise(*paths):
-    return subprocess.run([sys.executable, EXAMPLES / "equalise.py", *paths], capture_output=True, text=True)
+    return run("equalise", *paths)
 
 
 def by_rank(channel):
@@ -30,9 +26,9 @@ def assert_equalised(found, image, colours):
 @pytest.mark.parametrize("name", ["camera", "chelsea"])
 def test_photographs_are_equalised_channel_by_channel(data, tmp_path, name):
     path = data / "images" / f"{name}.npy"
-    run = equalise(path, tmp_path / "out.npy")
-    assert run.returncode == 0, run.stderr
-    print(run.stdout)
+    finished = equalise(path, tmp_path / "out.npy")
+    assert finished.returncode == 0, finished.stderr
+    print(finished.stdout)
     assert_equalised(np.load(tmp_path / "out.npy"), np.load(path), 3)
 
 

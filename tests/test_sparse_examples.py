@@ -1,33 +1,13 @@
 """The sparse examples run on each device, and give SciPy's answers."""
 
 import runpy
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse as sp
-from conftest import Lib
+from conftest import EXAMPLES, run
 from scipy.sparse import csgraph, linalg
-from test_examples import EXAMPLES
-
-
-def run(name, *arguments):
-    return subprocess.run([sys.executable, EXAMPLES / f"{name}.py", *arguments], capture_output=True, text=True)
-
-
-@pytest.fixture(params=["cpu", "cuda"])
-def result(request, tmp_path):
-    if request.param == "cuda":
-        Lib("cupy")
-
-    def result(name, *arguments):
-        finished = run(name, *arguments, "--device", request.param, "--save", tmp_path / "result.npy")
-        assert finished.returncode == 0 and f"on {request.param}" in finished.stdout, finished.stderr
-        return np.load(tmp_path / "result.npy")
-
-    return result
 
 
 def matrix_and_arguments(request, name):

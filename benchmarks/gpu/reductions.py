@@ -11,7 +11,6 @@ import numpy as np
 import warpfold as wf
 from warpfold import _native
 from warpfold._call import prepare
-from warpfold._libraries import library_of
 from warpfold._segments import divide
 
 from .. import answers, shapes
@@ -21,7 +20,7 @@ from .card import COUNT, LEVEL, cub_library, first_call, items_of, scratch_limit
 
 
 def scratch(x: Any, op: str, segments: Any = None, axes: list[int] | None = None) -> tuple[int, int]:
-    call = prepare(library_of(x), x, op, None, None, None)
+    call = prepare(x, op, None, None, None)
     division = None if segments is None else divide(segments, False, call)[1]
     return _native.scratch_size(call, axes, division), scratch_limit(x)
 

@@ -22,7 +22,7 @@ def _row(x: Any, out: Any, ours: Call, is_right: Callable[[Any], bool], share: f
     """`where` is the axis or the offsets."""
     library, offsets = library_of(x), where.get("offsets")
     division = None if offsets is None else ("offsets", library.read(offsets, "offsets")[1], None, None, False)
-    call = prepare(library, x, "sum", None, x.dtype if x.dtype == out.dtype else None, None)
+    call = prepare(x, "sum", None, x.dtype if x.dtype == out.dtype else None, None)
     scratch = _native.scan_scratch_size(call, where.get("axis"), division), scratch_limit(x)
     traffic = x.nbytes + out.nbytes + (0 if offsets is None else offsets.nbytes)
     return Row(ours, is_right, {}, traffic, share, LEVEL, scratch=scratch, ceiling="copy")

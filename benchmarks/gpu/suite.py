@@ -5,7 +5,7 @@ import functools
 import cupy as cp
 
 from ..race import Call, Suite
-from . import histograms, namings, products, reductions, scans, statistics
+from . import histograms, namings, operators, products, reductions, scans, statistics
 from .card import COUNT, torch, uniform_f32
 
 _BARE_READ = """
@@ -38,7 +38,15 @@ def suite(sweep: bool) -> Suite:
     families = (
         [reductions.sweep_rows, scans.sweep_rows]
         if sweep
-        else [reductions.rows, statistics.rows, namings.rows, products.rows, scans.rows, histograms.rows]
+        else [
+            reductions.rows,
+            statistics.rows,
+            operators.rows,
+            namings.rows,
+            products.rows,
+            scans.rows,
+            histograms.rows,
+        ]
     )
     rows = {name: row for family in families for name, row in family().items()}
     ceilings: dict[str, tuple[Call, int]] = {"read": (bare_read, x.nbytes), "copy": (copy, 2 * x.nbytes)}

@@ -1,20 +1,21 @@
 """The arguments that every primitive shares, in the form that the native module takes."""
 
-import numbers
 import operator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, SupportsIndex, TypeAlias
 
-import numpy as np
 from numpy.exceptions import AxisError
 
 from . import _native
 from ._libraries import library_of
-from ._libraries._base import HOST, Library, View, code_of
+from ._libraries._base import HOST, Library, View, code_of, number
+from ._recipe import Recipe, arrays_of, is_struct
 
 Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None
 
 # The input's library, the input, its view, the operator, the code of `dtype`, `initial`, the view of `out`, a stream.
-Call: TypeAlias = tuple[Library, Any, View, str, int | None, complex | None, View | None, int]
+# With a recipe, the input is the first of any tuple, and the recipe holds `initial` and `out`.
+Call: TypeAlias = tuple[Library, Any, View, str | Recipe, int | None, complex | None, View | None, int]
 # What the caller named segments by, the view of the offsets or begins, that of any order or ends, the items that they
 # reach if they have been checked, and whether to check them now.
 Division: TypeAlias = tuple[str, View, View | None, tuple[int, int] | None, bool]
@@ -25,9 +26,13 @@ Sparse: TypeAlias = tuple[tuple[int, int], View, View, View | None, View | None,
 Counting: TypeAlias = tuple[Library, Any, View, View | None, View | None, list[int] | None, int]
 
 
-def prepare(library: Library, x: Any, op: str, initial: Any, dtype: Any, out: Any) -> Call:
-    if not isinstance(op, str):
-        raise TypeError(f"op must be an operator's name, such as 'sum', not {type(op).__name__}")
+def prepare(
+    x: Any, op: Any, initial: Any, dtype: Any, out: Any, skipna: bool = False, map: Any = None, empty: Any = None
+) -> Call:
+    if type(op) is not str or skipna or map is not None or isinstance(x, tuple):
+        op, initial, out = Recipe(x, op, map, skipna, initial, empty, out), None, None
+        x = x[0] if is_struct(x) else x
+    library = library_of(x)
     x, view = library.read(x, "x")
     return (
         library,
@@ -41,14 +46,37 @@ def prepare(library: Library, x: Any, op: str, initial: Any, dtype: Any, out: An
     )
 
 
+def prepare_plain(x: Any, name: str, out: Any) -> Call:
+    """For what takes one array, and has a name in place of an operator."""
+    if is_struct(x):
+        raise TypeError(f"x is a tuple of arrays, which is an array of structs: {name} takes one array")
+    return prepare(list(x) if isinstance(x, tuple) else x, name, None, None, out)
+
+
 def view_of_out(out: Any) -> View:
     return library_of(out).write(out)
 
 
+def on_stream(stream: Any, x: Any) -> AbstractContextManager[Any]:
+    """Makes any `stream` current on the device of `x`."""
+    if stream is None:
+        return nullcontext()
+    x = x[0] if is_struct(x) else x
+    return library_of(x).using(stream, x)
+
+
 def written(out: Any) -> Any:
-    """`out`, once its library knows that it has changed."""
-    library_of(out).mark_written(out)
+    """`out`, once its libraries know that it has changed."""
+    for array in arrays_of(out):
+        library_of(array).mark_written(array)
     return out
+
+
+def outcome(call: Call, made: Any, out: Any) -> Any:
+    """What a call returns, given what the native module `made`."""
+    if out is not None:
+        return written(out)
+    return made if isinstance(call[3], str) else call[3].grouped(iter(made).__next__)
 
 
 def axis_index(axis: Any, rank: int, wanted: str) -> int:
@@ -96,18 +124,3 @@ def size(value: Any, name: str) -> int:
     if not 0 <= count < 2**63:
         raise ValueError(f"{name} must be from 0 to under 2^63, not {count}")
     return count
-
-
-def number(value: Any, name: str) -> complex:
-    """`value` as an int, a float or a complex."""
-    if type(value) in (int, float):
-        return value  # type: ignore[no-any-return]
-    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 and value.dtype.kind not in "mM":
-        value = value.item()
-    if isinstance(value, numbers.Integral):
-        return int(value)
-    if isinstance(value, numbers.Real):
-        return float(value)
-    if isinstance(value, numbers.Complex):
-        return complex(value)
-    raise TypeError(f"{name} must be a Python or NumPy number, not {type(value).__name__}")

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._call import Axis, Counting, axis_list, integer, number, place_list, written
+from ._call import Axis, Counting, axis_list, integer, place_list, written
 from ._libraries import library_of
-from ._libraries._base import Library, code_of
+from ._libraries._base import Library, code_of, number
 
 
 def histogram(

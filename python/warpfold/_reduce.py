@@ -1,47 +1,59 @@
 """Reductions of a whole array, or along axes."""
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from . import _native
-from ._call import Axis, axis_list, prepare, written
-from ._libraries import library_of
+from ._call import Axis, axis_list, on_stream, outcome, prepare, written
+from ._operators import Op
 
 
 def reduce(
     x: Any,
-    op: str = "sum",
+    op: Op = "sum",
     *,
     axis: Axis = None,
     keepdims: bool = False,
     initial: Any = None,
     dtype: Any = None,
+    skipna: bool = False,
+    map: Callable[..., Any] | None = None,
     out: Any = None,
     stream: Any = None,
 ) -> Any:
     """Reduces `x` to an array of its own library and device. A single NumPy result is a scalar.
 
     Args:
-        x: A NumPy, CuPy or PyTorch array of any strides, or a list.
-        op: sum, prod, min, max, argmin, argmax, any, all, count, mean, var, std, logsumexp or reproducible_sum.
+        x: A NumPy, CuPy or PyTorch array of any strides, or a list. A tuple of them is one array of structs.
+        op: sum, prod, min, max, argmin, argmax, any, all, count, mean, var, std, logsumexp or reproducible_sum; an
+            `Operator`; or a tuple of those, which reads `x` once and gives a tuple.
         axis: The axis or axes to reduce, by default all. argmin and argmax count along them in C order.
         keepdims: Whether those axes stay, with length 1.
-        initial: A number that takes part once in every result.
-        dtype: Each item is cast to this first, and nothing is widened.
-        out: An array of the result's exact shape and type, which is filled and returned.
+        initial: What takes part once in every result. For a tuple of operators it may be a tuple, with None in it.
+        dtype: Each item is cast to this, after any map, and nothing is widened.
+        skipna: Whether NaN items are absent. An item of several numbers is if any of them is NaN.
+        map: A function of an item's numbers, whose result takes its place, with no temporary. It is written as an
+            `operator` is, and may give a tuple.
+        out: An array of the result's exact shape and type, or a tuple like the results, which is filled and returned.
         stream: The call acts as if this stream were current.
     """
-    return _reduce(x, op, axis, keepdims, initial, dtype, out, stream)
+    return _reduce(x, op, axis, keepdims, initial, dtype, skipna, map, out, stream)
 
 
 # Keywords cost a small call a few percent of its time.
-def _reduce(x: Any, op: str, axis: Axis, keepdims: bool, initial: Any, dtype: Any, out: Any, stream: Any) -> Any:
-    library = library_of(x)
+def _reduce(
+    x: Any, op: Op, axis: Axis, keepdims: bool, initial: Any, dtype: Any, skipna: bool, map: Any, out: Any, stream: Any
+) -> Any:
     if stream is not None:
-        with library.using(stream, x):
-            return _reduce(x, op, axis, keepdims, initial, dtype, out, None)
-    call = prepare(library, x, op, initial, dtype, out)
+        with on_stream(stream, x):
+            return _reduce(x, op, axis, keepdims, initial, dtype, skipna, map, out, None)
+    call = prepare(x, op, initial, dtype, out, skipna, map)
     result = _native.reduce(call, None if axis is None else axis_list(axis, call[1].ndim), bool(keepdims))
-    return library.finish(result) if out is None else written(out)
+    if out is not None:
+        return written(out)
+    return (
+        call[0].finish(result) if type(call[3]) is str else outcome(call, [call[0].finish(it) for it in result], None)
+    )
 
 
 class Shorthand(Protocol):
@@ -53,6 +65,8 @@ class Shorthand(Protocol):
         keepdims: bool = False,
         initial: Any = None,
         dtype: Any = None,
+        skipna: bool = False,
+        map: Callable[..., Any] | None = None,
         out: Any = None,
         stream: Any = None,
     ) -> Any: ...
@@ -66,10 +80,12 @@ def _shorthand(op: str) -> Shorthand:
         keepdims: bool = False,
         initial: Any = None,
         dtype: Any = None,
+        skipna: bool = False,
+        map: Callable[..., Any] | None = None,
         out: Any = None,
         stream: Any = None,
     ) -> Any:
-        return _reduce(x, op, axis, keepdims, initial, dtype, out, stream)
+        return _reduce(x, op, axis, keepdims, initial, dtype, skipna, map, out, stream)
 
     shorthand.__name__ = shorthand.__qualname__ = op
     shorthand.__doc__ = f'Short for ``reduce(x, "{op}", ...)``.'

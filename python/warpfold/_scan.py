@@ -1,40 +1,46 @@
 """Scans along an axis, or within segments."""
 
-from contextlib import nullcontext
+from collections.abc import Callable
 from typing import Any, SupportsIndex
 
 from . import _native
-from ._call import axis_index, prepare, written
-from ._libraries import library_of
+from ._call import axis_index, on_stream, outcome, prepare
+from ._operators import Op
 from ._segments import divide
 
 
 def scan(
     x: Any,
-    op: str = "sum",
+    op: Op = "sum",
     *,
     axis: SupportsIndex | None = 0,
     exclusive: bool = False,
     reverse: bool = False,
     initial: Any = None,
     dtype: Any = None,
+    skipna: bool = False,
+    map: Callable[..., Any] | None = None,
     out: Any = None,
     stream: Any = None,
 ) -> Any:
     """Gives each item of `x` the result of the items up to it, in an array of the library and device of `x`.
 
     Args:
-        x: A NumPy, CuPy or PyTorch array of any strides, or a list.
+        x: A NumPy, CuPy or PyTorch array of any strides, or a list. A tuple of them is one array of structs.
         op: Any operator of `reduce` but argmin and argmax.
         axis: The axis to scan along. None flattens `x`, in C order.
         exclusive: Whether an item is left out of its own result. The first is then `initial`, or the identity.
         reverse: Whether results are of the items from each to the end.
-        initial: A number that takes part once in every result.
-        dtype: Each item is cast to this first, and nothing is widened.
-        out: An array of the result's exact shape and type, which is filled and returned. It may be `x` itself.
+        initial: What takes part once in every result. For a tuple of operators it may be a tuple, with None in it.
+        dtype: Each item is cast to this, after any map, and nothing is widened.
+        skipna: Whether NaN items are absent. An item of several numbers is if any of them is NaN.
+        map: A function of an item's numbers, whose result takes its place, with no temporary. It is written as an
+            `operator` is, and may give a tuple.
+        out: An array of the result's exact shape and type, or a tuple like the results, which is filled and returned.
+            It may be `x` itself.
         stream: The call acts as if this stream were current.
     """
-    return _scan(x, op, axis, bool(exclusive), bool(reverse), initial, dtype, out, stream)
+    return _scan(x, op, axis, bool(exclusive), bool(reverse), initial, dtype, skipna, map, out, stream)
 
 
 def cumsum(
@@ -43,11 +49,13 @@ def cumsum(
     *,
     initial: Any = None,
     dtype: Any = None,
+    skipna: bool = False,
+    map: Callable[..., Any] | None = None,
     out: Any = None,
     stream: Any = None,
 ) -> Any:
     """Short for ``scan(x, "sum", axis=axis, ...)``. By default it flattens `x`."""
-    return _scan(x, "sum", axis, False, False, initial, dtype, out, stream)
+    return _scan(x, "sum", axis, False, False, initial, dtype, skipna, map, out, stream)
 
 
 def cumprod(
@@ -56,21 +64,32 @@ def cumprod(
     *,
     initial: Any = None,
     dtype: Any = None,
+    skipna: bool = False,
+    map: Callable[..., Any] | None = None,
     out: Any = None,
     stream: Any = None,
 ) -> Any:
     """Short for ``scan(x, "prod", axis=axis, ...)``. By default it flattens `x`."""
-    return _scan(x, "prod", axis, False, False, initial, dtype, out, stream)
+    return _scan(x, "prod", axis, False, False, initial, dtype, skipna, map, out, stream)
 
 
 def _scan(
-    x: Any, op: str, axis: Any, exclusive: bool, reverse: bool, initial: Any, dtype: Any, out: Any, stream: Any
+    x: Any,
+    op: Op,
+    axis: Any,
+    exclusive: bool,
+    reverse: bool,
+    initial: Any,
+    dtype: Any,
+    skipna: bool,
+    map: Any,
+    out: Any,
+    stream: Any,
 ) -> Any:
-    library = library_of(x)
     if stream is not None:
-        with library.using(stream, x):
-            return _scan(x, op, axis, exclusive, reverse, initial, dtype, out, None)
-    call = prepare(library, x, op, initial, dtype, out)
+        with on_stream(stream, x):
+            return _scan(x, op, axis, exclusive, reverse, initial, dtype, skipna, map, out, None)
+    call = prepare(x, op, initial, dtype, out, skipna, map)
     if axis is not None:
         rank = len(call[2][2])
         axis = axis_index(axis, rank, "an integer or None")
@@ -78,18 +97,20 @@ def _scan(
         if rank == 0 and axis in (0, -1):
             axis = None
     result = _native.scan(call, axis, exclusive, reverse)
-    return result if out is None else written(out)
+    return outcome(call, result, out)
 
 
 def segment_scan(
     x: Any,
     segments: Any,
-    op: str = "sum",
+    op: Op = "sum",
     *,
     exclusive: bool = False,
     reverse: bool = False,
     initial: Any = None,
     dtype: Any = None,
+    skipna: bool = False,
+    map: Callable[..., Any] | None = None,
     check: bool = True,
     out: Any = None,
     stream: Any = None,
@@ -103,9 +124,8 @@ def segment_scan(
 
     The other arguments are those of `scan`.
     """
-    library = library_of(x)
-    with nullcontext() if stream is None else library.using(stream, x):
-        call = prepare(library, x, op, initial, dtype, out)
+    with on_stream(stream, x):
+        call = prepare(x, op, initial, dtype, out, skipna, map)
         _held, division = divide(segments, check, call)
         result = _native.segment_scan(call, division, bool(exclusive), bool(reverse))
-    return result if out is None else written(out)
+    return outcome(call, result, out)

@@ -1,18 +1,19 @@
 """Reductions of segments, and of runs of equal keys."""
 
-from contextlib import nullcontext
+from collections.abc import Callable
 from typing import Any
 
 from . import _native
-from ._call import number, prepare, read_beside, view_of_out, written
-from ._libraries import library_of
+from ._call import on_stream, outcome, prepare, prepare_plain, read_beside, view_of_out, written
+from ._libraries._base import number
+from ._operators import Op
 from ._segments import divide
 
 
 def segment_reduce(
     x: Any,
     segments: Any,
-    op: str = "sum",
+    op: Op = "sum",
     *,
     empty: Any = None,
     absolute: bool = False,
@@ -20,6 +21,8 @@ def segment_reduce(
     weights: Any = None,
     initial: Any = None,
     dtype: Any = None,
+    skipna: bool = False,
+    map: Callable[..., Any] | None = None,
     check: bool = True,
     out: Any = None,
     stream: Any = None,
@@ -29,30 +32,42 @@ def segment_reduce(
     Args:
         x: A NumPy, CuPy or PyTorch array, or a list. Segments divide its first axis, and any others stay.
         segments: A `Segments`, or its offsets: an array on the device of `x`, or a list.
-        op: sum, prod, min, max, argmin, argmax, any, all, count, mean, var, std, logsumexp or reproducible_sum.
+        op: sum, prod, min, max, argmin, argmax, any, all, count, mean, var, std, logsumexp or reproducible_sum; an
+            `Operator`; or a tuple of those, which reads `x` once and gives a tuple.
         empty: The result of an empty segment. By default that is `initial`, or else the operator's identity.
         absolute: Whether argmin and argmax index the items as passed, not the segment: `x`, or with `gather` that.
         gather: Item `i` is ``x[gather[i]]``, and the segments divide `gather`. No temporary is made.
         weights: An array with a row for each item, which is broadcast to that item's shape and multiplies it.
-        initial: A number that takes part once in every result.
-        dtype: Each item is cast to this first, and nothing is widened.
+        initial: What takes part once in every result. For a tuple of operators it may be a tuple, with None in it.
+        dtype: Each item is cast to this, after any map, and nothing is widened.
+        skipna: Whether NaN items are absent. An item of several numbers is if any of them is NaN.
+        map: A function of an item's numbers, whose result takes its place, with no temporary. It is written as an
+            `operator` is, and may give a tuple.
         check: As for `Segments`: of `gather`, and of offsets that are given in place of a `Segments`.
-        out: An array of the result's exact shape and type, which is filled and returned.
+        out: An array of the result's exact shape and type, or a tuple like the results, which is filled and returned.
         stream: The call acts as if this stream were current.
     """
-    library = library_of(x)
-    with nullcontext() if stream is None else library.using(stream, x):
-        call = prepare(library, x, op, initial, dtype, out)
+    with on_stream(stream, x):
+        call = prepare(x, op, initial, dtype, out, skipna, map, empty)
         _held, division = divide(segments, check, call)
-        empty = None if empty is None else number(empty, "empty")
+        empty = None if empty is None or not isinstance(call[3], str) else number(empty, "empty")
         gather, gather_view = (None, None) if gather is None else read_beside(gather, "gather", call)
         weights, weights_view = (None, None) if weights is None else read_beside(weights, "weights", call)
         result = _native.segment_reduce(call, division, empty, bool(absolute), (gather_view, weights_view, bool(check)))
-    return result if out is None else written(out)
+    return outcome(call, result, out)
 
 
 def reduce_by_key(
-    keys: Any, x: Any, op: str = "sum", *, initial: Any = None, dtype: Any = None, out: Any = None, stream: Any = None
+    keys: Any,
+    x: Any,
+    op: Op = "sum",
+    *,
+    initial: Any = None,
+    dtype: Any = None,
+    skipna: bool = False,
+    map: Callable[..., Any] | None = None,
+    out: Any = None,
+    stream: Any = None,
 ) -> tuple[Any, Any]:
     """Gives the first key and the result of each run of equal keys. On a GPU this waits for the stream.
 
@@ -63,14 +78,25 @@ def reduce_by_key(
 
     The other arguments are those of `segment_reduce`.
     """
-    if out is not None and not (isinstance(out, tuple) and len(out) == 2):
+    if out is not None and not (isinstance(out, tuple) and len(out) == 2 and out[1] is not None):
         raise TypeError("out must be a tuple of two arrays: for the keys, and for the results")
-    library = library_of(x)
-    with nullcontext() if stream is None else library.using(stream, x):
-        call = prepare(library, x, op, initial, dtype, None)
+    with on_stream(stream, x):
+        call = prepare(x, op, initial, dtype, out and out[1], skipna, map)
         _held, view = read_beside(keys, "keys", call)
-        if out is not None:
-            _native.reduce_by_key((*call[:6], view_of_out(out[1]), call[7]), view, view_of_out(out[0]))
-            return written(out[0]), written(out[1])
-        runs, (*_, run_keys, results) = _native.reduce_by_key(call, view, None)
-    return (run_keys, results) if len(run_keys) == runs else (run_keys[:runs], results[:runs])
+        runs, made = _native.reduce_by_key(call, view, out and view_of_out(out[0]))
+    if out is not None:
+        return written(out[0]), written(out[1])
+    run_keys, *results = (array if len(array) == runs else array[:runs] for array in made)
+    return run_keys, outcome(call, results[0] if isinstance(call[3], str) else results, None)
+
+
+def segment_softmax(x: Any, segments: Any, *, check: bool = True, out: Any = None, stream: Any = None) -> Any:
+    """Gives each item of `x` its exponential, as a share of those of its segment. Nothing overflows on the way.
+
+    The result has the shape of `x`, and items in no segment give 0. The arguments are those of `segment_reduce`, but
+    `x` is one array of real numbers, and the segments may not be ranges.
+    """
+    with on_stream(stream, x):
+        call = prepare_plain(x, "softmax", out)
+        _held, division = divide(segments, check, call)
+        return outcome(call, _native.segment_softmax(call, division), out)

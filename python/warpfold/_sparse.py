@@ -6,9 +6,10 @@ from contextlib import nullcontext
 from typing import Any
 
 from . import _native
-from ._call import Sparse, number, prepare, size, written
+from ._call import Sparse, on_stream, outcome, prepare, prepare_plain, size
 from ._libraries import library_of
-from ._libraries._base import View
+from ._libraries._base import View, number
+from ._operators import Semiring
 
 # A matrix's row pointers, indices, and data or None.
 Lists = tuple[Any, Any, Any]
@@ -125,7 +126,7 @@ def spmv(
     A: Any,
     x: Any,
     *,
-    semiring: str = "plus_times",
+    semiring: str | Semiring = "plus_times",
     alpha: Any = 1,
     beta: Any = 0,
     check: bool = True,
@@ -136,28 +137,28 @@ def spmv(
 
     Args:
         A: A `CSR`, or a SciPy, CuPy or PyTorch CSR matrix, which is checked in each call.
-        x: Of shape ``[columns]`` or ``[columns, k]``, on the device of `A`.
-        semiring: The addition and the multiplication: plus_times, min_plus, max_plus, max_times, max_min or or_and.
+        x: Of shape ``[columns]`` or ``[columns, k]``, on the device of `A`. For a `Semiring` it may be a tuple.
+        semiring: The addition and the multiplication: plus_times, min_plus, max_plus, max_times, max_min, or_and or
+            a `Semiring`.
         alpha: A number, for plus_times.
         beta: Likewise. If it is 0, `out` is not read.
         check: As for `CSR`, when another matrix is given in its place.
         out: An array of the result's exact shape and type, which is filled and returned.
         stream: The call acts as if this stream were current.
     """
-    library = library_of(x)
     if stream is not None:
-        with library.using(stream, x):
+        with on_stream(stream, x):
             return spmv(A, x, semiring=semiring, alpha=alpha, beta=beta, check=check, out=out)
-    if not isinstance(semiring, str):
-        raise TypeError(f"semiring must be a name, such as 'min_plus', not {type(semiring).__name__}")
+    if not isinstance(semiring, str | Semiring):
+        raise TypeError(f"semiring must be a name, such as 'min_plus', or a wf.Semiring, not {type(semiring).__name__}")
     if isinstance(A, CSR):
         (_held, matrix), check = _describe(A._lists, A._shape, A._plan and A._plan[1], A._reached), False
     else:
         lists, shape = _lists_of(A)
         _held, matrix = _describe(lists, _shape_of(shape), None, None)
-    call = prepare(library, x, semiring, None, None, out)
+    call = prepare_plain(x, str(semiring), out) if isinstance(semiring, str) else prepare(x, semiring, None, None, out)
     result = _native.spmv(call, matrix, (number(alpha, "alpha"), number(beta, "beta")), bool(check))
-    return result if out is None else written(out)
+    return outcome(call, result, out)
 
 
 def _describe(

@@ -59,11 +59,15 @@ inline int __clz(unsigned bits) { return bits ? __builtin_clz(bits) : 32; }
 inline int __clzll(unsigned long long bits) { return bits ? __builtin_clzll(bits) : 64; }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return (unsigned __int128)a * b >> 64; }
 
-extern "C" {
-float expf(float), log1pf(float);
-double exp(double), log(double), log1p(double), sqrt(double), sin(double), cos(double);
-double atan2(double, double);
-}
+#define WF_OF_ONE(name) extern "C" double name(double); extern "C" float name##f(float);
+#define WF_OF_TWO(name) extern "C" double name(double, double); extern "C" float name##f(float, float);
+WF_OF_ONE(fabs) WF_OF_ONE(floor) WF_OF_ONE(ceil) WF_OF_ONE(trunc) WF_OF_ONE(rint) WF_OF_ONE(sqrt) WF_OF_ONE(cbrt)
+WF_OF_ONE(exp) WF_OF_ONE(exp2) WF_OF_ONE(expm1) WF_OF_ONE(log) WF_OF_ONE(log2) WF_OF_ONE(log10) WF_OF_ONE(log1p)
+WF_OF_ONE(sin) WF_OF_ONE(cos) WF_OF_ONE(tan) WF_OF_ONE(asin) WF_OF_ONE(acos) WF_OF_ONE(atan) WF_OF_ONE(erf)
+WF_OF_ONE(sinh) WF_OF_ONE(cosh) WF_OF_ONE(tanh) WF_OF_ONE(asinh) WF_OF_ONE(acosh) WF_OF_ONE(atanh)
+WF_OF_TWO(atan2) WF_OF_TWO(pow) WF_OF_TWO(fmod) WF_OF_TWO(hypot) WF_OF_TWO(copysign)
+extern "C" double fma(double, double, double);
+extern "C" float fmaf(float, float, float);
 
 // Fibers switch only when they ask to, so a plain update is atomic.
 template <class T> inline T replace(T* at, T value) {

@@ -1,15 +1,19 @@
 //! What every primitive is given. The package keeps each array alive during a call, and its library orders their
 //! later use.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
-use warpfold::erased::{Allocate, Array, DType, Job, Queue, Shape, Source, Stream, Widening, operator_named};
+use pyo3::types::{PyList, PyString, PyTuple};
+use warpfold::erased::{
+    Allocate, Array, Arrays, Compound, DType, Job, Part, Queue, Shape, Source, Stream, Widening, operator_named,
+};
 use warpfold::{Device, Error, ErrorKind};
 
-use crate::convert::{array, dtype, raise, scalar};
+use crate::convert::{array, codes, dtype, raise, scalars};
+use crate::trace::{Expression, Operator};
 
 /// Less work than this is over before another thread could take the GIL.
 const LONG_WORK: usize = 1 << 14;
@@ -18,49 +22,83 @@ pub type Any<'py> = Bound<'py, PyAny>;
 
 /// A `Call` of `_call.py`: what every primitive is given.
 #[derive(FromPyObject)]
-pub struct Call<'py>(
-    Any<'py>,
-    Any<'py>,
-    Any<'py>,
-    pyo3::pybacked::PyBackedStr,
-    Option<usize>,
-    Option<Any<'py>>,
-    Option<Any<'py>>,
-    usize,
-);
+pub struct Call<'py>(Any<'py>, Any<'py>, Any<'py>, Any<'py>, Option<usize>, Option<Any<'py>>, Option<Any<'py>>, usize);
+
+/// A `Part` of `_recipe.py`.
+type Given<'py> = (Any<'py>, Option<Vec<Any<'py>>>, Option<Vec<Any<'py>>>);
 
 impl<'py> Call<'py> {
-    pub fn job(&self) -> PyResult<(Queue, Job<'static>)> {
-        self.job_over(self.x()?.into())
+    /// The operator's name, unless the call has a `Recipe` in its place.
+    pub fn name(&self) -> Option<Cow<'_, str>> {
+        self.3.cast::<PyString>().ok().map(|name| name.to_string_lossy())
     }
 
-    pub fn x(&self) -> PyResult<Array> {
-        array(&self.2)
+    pub fn recipe(&self) -> Option<&Any<'py>> {
+        (!self.3.is_instance_of::<PyString>()).then_some(&self.3)
     }
 
-    pub fn op(&self) -> &str {
-        &self.3
+    pub fn arrays(&self) -> PyResult<Arrays> {
+        let mut arrays = Arrays::from_buf([array(&self.2)?]);
+        if let Some(recipe) = self.recipe() {
+            arrays.extend(views(&recipe.getattr(intern!(recipe.py(), "others"))?)?);
+        }
+        Ok(arrays)
     }
 
     pub fn queue(&self, device: Device) -> PyResult<Queue> {
         Queue::new(device, Stream(self.7)).map_err(raise)
     }
 
-    /// For a source that was made of the input.
-    pub fn job_over(&self, source: Source) -> PyResult<(Queue, Job<'static>)> {
-        let Self(library, _, _, op, cast_to, initial, ..) = self;
-        let widening = match cast_to {
+    /// The queue, the input after any map, and the operators.
+    pub fn prepare(&self) -> PyResult<(Queue, Source, Compound)> {
+        self.prepare_over(Source::new(self.arrays()?), None)
+    }
+
+    /// For a source that was made of the input. A recipe has an `empty` of its own.
+    pub fn prepare_over(&self, mut source: Source, empty: Option<&Any>) -> PyResult<(Queue, Source, Compound)> {
+        if let Some(recipe) = self.recipe() {
+            let map = recipe.call_method1(intern!(recipe.py(), "map"), (codes(&source.dtypes()),))?;
+            map.cast::<Expression>().map_or(Ok(()), |map| source.map(map.get().0.clone())).map_err(raise)?;
+        }
+        let widening = match self.4 {
             Some(_) => Widening::None,
-            None if library.getattr(intern!(library.py(), "sums_are_signed"))?.is_truthy()? => Widening::PyTorch,
+            None if self.0.getattr(intern!(self.0.py(), "sums_are_signed"))?.is_truthy()? => Widening::PyTorch,
             None => Widening::NumPy,
         };
-        let operator = operator_named(op, cast_to.map_or(Ok(source.dtype()), dtype)?, widening).map_err(raise)?;
-        let queue = self.queue(source.arrays[0].device)?;
-        let mut job = Job::new(operator, source);
-        if let Some(initial) = initial {
-            job.start = Some(operator.start_from(&[scalar(initial)?]).map_err(raise)?);
-        }
-        Ok((queue, job))
+        let compound = self.compound(&source, empty, |_| widening)?;
+        Ok((self.queue(source.arrays[0].device)?, source, compound))
+    }
+
+    /// The operators for the items of `source`. `widening` is told the name of each that is built in.
+    pub fn compound(
+        &self,
+        source: &Source,
+        empty: Option<&Any>,
+        widening: impl Fn(&str) -> Widening,
+    ) -> PyResult<Compound> {
+        let mut members = source.dtypes();
+        self.4.map(dtype).transpose()?.inspect(|&cast_to| members.fill(cast_to));
+        let operator = |op: &Any| match op.cast::<PyString>().map(|name| name.to_string_lossy()) {
+            Ok(name) => operator_named(&name, members[0], widening(&name)).cloned().map_err(raise),
+            Err(_) => Ok(op.cast::<Operator>()?.get().0.clone()),
+        };
+        let Some(recipe) = self.recipe() else {
+            let [initial, empty] =
+                [self.5.as_ref(), empty].map(|it| it.map(std::slice::from_ref).map(scalars).transpose());
+            return Compound::new(
+                &[Part { operator: operator(&self.3)?, initial: initial?, empty: empty? }],
+                &members,
+                false,
+            )
+            .map_err(raise);
+        };
+        let part = |(op, initial, empty): Given| {
+            let [initial, empty] = [initial, empty].map(|it| it.as_deref().map(scalars).transpose());
+            Ok(Part { operator: operator(&op)?, initial: initial?, empty: empty? })
+        };
+        let given: Vec<Given> = recipe.call_method1(intern!(recipe.py(), "parts"), (codes(&members),))?.extract()?;
+        let parts = given.into_iter().map(part).collect::<PyResult<Vec<_>>>()?;
+        Compound::new(&parts, &members, recipe.getattr(intern!(recipe.py(), "skipna"))?.is_truthy()?).map_err(raise)
     }
 
     /// The input's library, and the input.
@@ -68,8 +106,15 @@ impl<'py> Call<'py> {
         [&self.0, &self.1]
     }
 
-    pub fn has_out(&self) -> bool {
-        self.6.is_some()
+    /// The arrays of any `out`. A recipe knows them once it has given its parts.
+    pub fn outs(&self) -> PyResult<Option<Arrays>> {
+        match self.recipe() {
+            Some(recipe) => {
+                recipe.call_method0(intern!(recipe.py(), "outs"))?.extract::<Option<Any>>()?.as_ref().map(views)
+            }
+            None => self.6.as_ref().map(|out| array(out).map(|out| Arrays::from_buf([out]))),
+        }
+        .transpose()
     }
 
     /// As [`place_results`](Self::place_results) for the input's shape, but a new array lies in memory as the input
@@ -77,29 +122,50 @@ impl<'py> Call<'py> {
     pub fn place_results_alike(&self, job: &mut Job) -> PyResult<Option<Any<'py>>> {
         let (axes, shape) = (&job.source.arrays[0].layout.0, job.source.shape());
         let long_axes = || axes.iter().filter(|axis| axis.len > 1).map(|axis| Reverse(axis.stride.unsigned_abs()));
-        if self.has_out() || long_axes().is_sorted() || long_axes().any(|stride| stride.0 == 0) {
+        if long_axes().is_sorted() || long_axes().any(|stride| stride.0 == 0) {
             return self.place_results(job, &shape);
         }
         let (mut order, mut back) = (Vec::from_iter(0..axes.len()), Vec::from_iter(0..axes.len()));
         order.sort_by_key(|&axis| Reverse(axes[axis].stride.unsigned_abs()));
         back.sort_by_key(|&place| order[place]);
-        let result = self.place_results(job, &Shape(order.iter().map(|&axis| shape.0[axis]).collect()))?;
-        job.results[0].permute(&back);
-        self.0.call_method1("transposed", (result, back)).map(Some)
+        let stored = Shape(order.iter().map(|&axis| shape.0[axis]).collect());
+        self.place(job, |device, dtype| {
+            let (new, mut array) = allocate(&self.0, &self.1, device, dtype, &stored)?;
+            array.permute(&back);
+            Ok((self.0.call_method1("transposed", (new, &back))?, array))
+        })
     }
 
-    /// Gives `job` its results: `out`, or else a new array from the input's library, which is returned.
+    /// Gives `job` its results: `out`, or else new arrays from the input's library. It returns the new one, or for a
+    /// recipe a list of them.
     pub fn place_results(&self, job: &mut Job, shape: &Shape) -> PyResult<Option<Any<'py>>> {
-        let Self(library, x, .., out, _) = self;
-        if let Some(out) = out {
-            job.results.push(array(out)?);
+        self.place(job, |device, dtype| allocate(&self.0, &self.1, device, dtype, shape))
+    }
+
+    fn place(
+        &self,
+        job: &mut Job,
+        make: impl Fn(Device, DType) -> PyResult<(Any<'py>, Array)>,
+    ) -> PyResult<Option<Any<'py>>> {
+        if let Some(outs) = self.outs()? {
+            job.results = outs;
             return Ok(None);
         }
-        let dtype = job.result_types().next().expect("a built-in operator has one result");
-        let (result, array) = allocate(library, x, job.source.arrays[0].device, dtype, shape)?;
-        job.results.push(array);
-        Ok(Some(result))
+        let (device, list) = (job.source.arrays[0].device, self.recipe().map(|recipe| PyList::empty(recipe.py())));
+        let (mut results, mut last) = (Arrays::new(), None);
+        for dtype in job.result_types() {
+            let (new, array) = make(device, dtype)?;
+            list.iter().try_for_each(|list| list.append(&new))?;
+            results.push(array);
+            last = Some(new);
+        }
+        job.results = results;
+        Ok(list.map(Bound::into_any).or(last))
     }
+}
+
+fn views(list: &Any) -> PyResult<Arrays> {
+    list.try_iter()?.map(|view| array(&view?)).collect()
 }
 
 /// A new array in C order, from the library of `like` and on its device.

@@ -3,7 +3,7 @@
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyInt, PyTuple};
-use warpfold::erased::{Array, Axes, Axis, DType, Scalar};
+use warpfold::erased::{Array, Axes, Axis, DType, Scalar, Scalars};
 use warpfold::{Device, Error, ErrorKind};
 
 pyo3::create_exception!(warpfold, DeviceError, PyRuntimeError, "A missing driver or compiler, or a failed launch.");
@@ -59,4 +59,12 @@ pub fn scalar(number: &Bound<PyAny>) -> PyResult<Scalar> {
     }
     let too_large = |_| PyValueError::new_err("the number is too large for any result's type");
     number.extract().map(Scalar::Float).map_err(too_large)
+}
+
+pub fn scalars(numbers: &[Bound<PyAny>]) -> PyResult<Scalars> {
+    numbers.iter().map(scalar).collect()
+}
+
+pub fn codes(dtypes: &[DType]) -> Vec<usize> {
+    dtypes.iter().map(|&dtype| dtype as usize).collect()
 }

@@ -7,6 +7,7 @@ mod reduce;
 mod scan;
 mod segments;
 mod spmv;
+mod trace;
 
 use pyo3::prelude::*;
 
@@ -24,13 +25,15 @@ mod _native {
     #[pymodule_export]
     use crate::histogram::{bincount, histogram_edges, histogram_even, histogram_scratch_size};
     #[pymodule_export]
-    use crate::reduce::{reduce, reduce_by_key, scratch_size, segment_reduce};
+    use crate::reduce::{reduce, reduce_by_key, scratch_size, segment_reduce, segment_softmax};
     #[pymodule_export]
     use crate::scan::{scan, scan_scratch_size, segment_scan};
     #[pymodule_export]
     use crate::segments::{check_segments, make_segments};
     #[pymodule_export]
     use crate::spmv::{check_matrix, prepare_matrix, spmv, transpose};
+    #[pymodule_export]
+    use crate::trace::{Expression, Operator, Tracer};
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use warpfold::erased::{self, RunOutputs, SegmentRules, Source};
 
 use crate::call::{Any, Call, run, run_allocating};
-use crate::convert::{array, axes_of, raise, scalar};
+use crate::convert::{array, axes_of, raise};
 use crate::segments::Division;
 
 #[pyfunction]
@@ -15,7 +15,8 @@ pub fn reduce<'py>(
     axes: Option<Vec<isize>>,
     keepdims: bool,
 ) -> PyResult<Option<Any<'py>>> {
-    let (queue, mut job) = call.job()?;
+    let (queue, source, compound) = call.prepare()?;
+    let mut job = compound.job(source);
     let mut axes = axes_of(&job.source.arrays[0], axes.as_deref())?;
     axes.keep = keepdims;
     let shape = erased::reduce_shape(&queue, &job, axes).map_err(raise)?;
@@ -34,16 +35,15 @@ pub fn segment_reduce<'py>(
     absolute: bool,
     picks: (Option<Any>, Option<Any>, bool),
 ) -> PyResult<Option<Any<'py>>> {
-    let ((gather, weights, check), mut source) = (picks, Source::from(call.x()?));
+    let ((gather, weights, check), mut source) = (picks, Source::new(call.arrays()?));
     gather.map_or(Ok(()), |gather| source.gather("gather", array(&gather)?).map_err(raise))?;
     weights.map_or(Ok(()), |weights| source.weigh("weights", array(&weights)?).map_err(raise))?;
-    let (items, (queue, mut job)) = (source.divided().map_err(raise)?, call.job_over(source)?);
-    let divided = segments.divided()?;
+    let (items, (queue, source, compound)) = (source.divided().map_err(raise)?, call.prepare_over(source, empty)?);
+    let (mut job, divided) = (compound.job(source), segments.divided()?);
     if absolute && !job.operator.positional {
         return Err(PyValueError::new_err(format!("absolute is for argmin and argmax, not {}", job.operator.name)));
     }
-    let as_result = |empty| job.operator.result.value_from("empty", &[scalar(empty)?]).map_err(raise);
-    let rules = SegmentRules { empty: empty.map(as_result).transpose()?, absolute };
+    let rules = SegmentRules { empty: compound.empty.clone(), absolute };
     let shape = erased::segment_reduce_shape(&queue, &job, &divided.segments).map_err(raise)?;
     let result = call.place_results(&mut job, &shape)?;
     // SAFETY: the views are of live arrays, and the stream is their library's current one.
@@ -56,22 +56,37 @@ pub fn segment_reduce<'py>(
 }
 
 #[pyfunction]
+pub fn segment_softmax<'py>(py: Python<'py>, call: Call<'py>, segments: Division) -> PyResult<Option<Any<'py>>> {
+    let (mut job, divided) = (erased::softmax_job(call.arrays()?.remove(0)).map_err(raise)?, segments.divided()?);
+    let (shape, items) = (job.source.shape(), job.source.divided().map_err(raise)?);
+    let (queue, result) = (call.queue(job.source.arrays[0].device)?, call.place_results(&mut job, &shape)?);
+    // SAFETY: the views are of live arrays, and the stream is their library's current one.
+    run(py, &queue, job.source.count() + divided.segments.count(), || unsafe {
+        erased::segment_softmax(&queue, job, &divided.checked(&queue, Some(items))?)
+    })?;
+    Ok(result)
+}
+
+#[pyfunction]
 pub fn reduce_by_key(call: Call, keys: &Any, run_keys: Option<&Any>) -> PyResult<(usize, Vec<Py<PyAny>>)> {
-    let ((queue, mut job), keys, run_keys) = (call.job()?, array(keys)?, run_keys.map(array).transpose()?);
-    if call.has_out() {
-        call.place_results(&mut job, &Default::default())?;
-    }
-    run_allocating(call.origin(), &queue, job.source.count().max(keys.count()), |allocate| {
+    let (queue, source, compound) = call.prepare()?;
+    let (mut job, keys, run_keys) = (compound.job(source), array(keys)?, run_keys.map(array).transpose()?);
+    job.results = call.outs()?.unwrap_or_default();
+    let count = 1 + job.result_types().len();
+    let (runs, mut made) = run_allocating(call.origin(), &queue, job.source.count().max(keys.count()), |allocate| {
         // SAFETY: the views are of live arrays, and the stream is their library's current one.
         unsafe {
             erased::reduce_by_key(&queue, job, &keys, run_keys.map_or(RunOutputs::New(allocate), RunOutputs::Given))
         }
-    })
+    })?;
+    // Any earlier ones were too short.
+    Ok((runs, made.split_off(made.len().saturating_sub(count))))
 }
 
 #[pyfunction]
 pub fn scratch_size(call: Call, axes: Option<Vec<isize>>, segments: Option<Division>) -> PyResult<usize> {
-    let (queue, job) = call.job()?;
+    let (queue, source, compound) = call.prepare()?;
+    let job = compound.job(source);
     match segments {
         Some(segments) => erased::segment_reduce_scratch(&queue, job, &segments.divided()?.segments),
         None => erased::reduce_scratch(&queue, job.clone(), axes_of(&job.source.arrays[0], axes.as_deref())?),

@@ -16,13 +16,14 @@ fn along(axis: Option<isize>) -> Along<'static> {
 fn place_flat_results<'py>(call: &Call<'py>, job: &mut Job, shape: &Shape) -> PyResult<Option<Any<'py>>> {
     let flat = Shape([job.source.count()][..].into());
     let result = call.place_results(job, &flat)?;
-    let layout = &mut job.results[0].layout;
-    if layout.shape() != flat {
-        return Err(PyValueError::new_err(format!("out must have shape {flat}, not {}", layout.shape())));
+    for layout in job.results.iter_mut().map(|array| &mut array.layout) {
+        if layout.shape() != flat {
+            return Err(PyValueError::new_err(format!("out must have shape {flat}, not {}", layout.shape())));
+        }
+        let step = layout.0[0].stride;
+        *layout = Layout::dense(&shape.0, 1);
+        layout.0.iter_mut().for_each(|axis| axis.stride = axis.stride.wrapping_mul(step));
     }
-    let step = layout.0[0].stride;
-    *layout = Layout::dense(&shape.0, 1);
-    layout.0.iter_mut().for_each(|axis| axis.stride = axis.stride.wrapping_mul(step));
     Ok(result)
 }
 
@@ -34,7 +35,8 @@ pub fn scan<'py>(
     exclusive: bool,
     reverse: bool,
 ) -> PyResult<Option<Any<'py>>> {
-    let ((queue, mut job), along) = (call.job()?, along(axis));
+    let (queue, source, compound) = call.prepare()?;
+    let (mut job, along) = (compound.job(source), along(axis));
     let shape = erased::scan_shape(&queue, &job, &along).map_err(raise)?;
     let result = match axis {
         Some(_) => call.place_results_alike(&mut job)?,
@@ -54,7 +56,8 @@ pub fn segment_scan<'py>(
     exclusive: bool,
     reverse: bool,
 ) -> PyResult<Option<Any<'py>>> {
-    let ((queue, mut job), divided) = (call.job()?, segments.divided()?);
+    let (queue, source, compound) = call.prepare()?;
+    let (mut job, divided) = (compound.job(source), segments.divided()?);
     let along = Along::Segments(divided.segments.for_scan().map_err(raise)?);
     let shape = erased::scan_shape(&queue, &job, &along).map_err(raise)?;
     let result = call.place_results(&mut job, &shape)?;
@@ -68,7 +71,8 @@ pub fn segment_scan<'py>(
 
 #[pyfunction]
 pub fn scan_scratch_size(call: Call, axis: Option<isize>, segments: Option<Division>) -> PyResult<usize> {
-    let (queue, job) = call.job()?;
+    let (queue, source, compound) = call.prepare()?;
+    let job = compound.job(source);
     let divided = segments.map(|segments| segments.divided()).transpose()?;
     let along =
         divided.as_ref().map_or(Ok(along(axis)), |it| it.segments.for_scan().map(Along::Segments)).map_err(raise)?;

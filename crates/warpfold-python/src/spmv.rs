@@ -2,11 +2,12 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use warpfold::erased::{self, KeptPlan, Matrix, Queue, SegmentRules, Semiring, Stream};
+use warpfold::erased::{self, KeptPlan, Matrix, Queue, Scalar, SegmentRules, Semiring, Stream, Widening};
 
 use crate::call::{Any, Call, run, run_allocating};
-use crate::convert::{array, raise, scalar};
+use crate::convert::{array, codes, raise, scalar};
 use crate::segments::Reach;
+use crate::trace::Expression;
 
 /// A `Sparse` of `_call.py`.
 #[derive(FromPyObject)]
@@ -72,10 +73,24 @@ pub fn spmv<'py>(
     scales: [Any; 2],
     check: bool,
 ) -> PyResult<Option<Any<'py>>> {
-    let (mut matrix, semiring) = (matrix.matrix()?, Semiring::from_name(call.op()).map_err(raise)?);
-    let mut job =
-        erased::spmv_job(&matrix, call.x()?, semiring, [scalar(&scales[0])?, scalar(&scales[1])?]).map_err(raise)?;
-    if job.reads_results() && !call.has_out() {
+    let (mut matrix, mut x, scales) = (matrix.matrix()?, call.arrays()?, [scalar(&scales[0])?, scalar(&scales[1])?]);
+    let compound;
+    let mut job = if let Some(name) = call.name() {
+        erased::spmv_job(&matrix, x.remove(0), Semiring::from_name(&name).map_err(raise)?, scales).map_err(raise)?
+    } else {
+        if scales.map(Scalar::parts) != [(1.0, 0.0), (0.0, 0.0)] {
+            return Err(PyValueError::new_err("alpha and beta are for plus_times, not a Semiring"));
+        }
+        let types = Vec::from_iter(x.iter().chain(matrix.data()).map(|array| array.dtype));
+        let multiply = matrix.data().and(call.recipe()).map(|recipe| recipe.call_method1("multiply", (codes(&types),)));
+        let multiply = multiply.map(|it| PyResult::Ok(it?.cast::<Expression>()?.get().0.clone())).transpose()?;
+        let source = erased::product_source(&matrix, x, multiply).map_err(raise)?;
+        compound = call.compound(&source, None, |name| {
+            if matches!(name, "sum" | "prod") { Widening::None } else { Widening::NumPy }
+        })?;
+        compound.job(source)
+    };
+    if job.reads_results() && call.outs()?.is_none() {
         return Err(PyValueError::new_err("beta scales what out holds, so it needs an out"));
     }
     let queue = call.queue(matrix.indices().device)?;

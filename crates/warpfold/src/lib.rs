@@ -41,12 +41,17 @@ pub use typed::bins::Bins;
 pub use typed::buffer::Buffer;
 pub use typed::context::Context;
 pub use typed::csr::Csr;
+pub use typed::custom::Custom;
 pub use typed::element::{Element, Index, Item};
+pub use typed::mapped::Mapped;
 pub use typed::operators::{
     All, Any, ArgMax, ArgMin, Count, LogSumExp, Max, Mean, Min, Operator, Prod, ReproducibleSum, Std, Sum, Var, With,
 };
+pub use typed::record::Record;
 pub use typed::segments::Segments;
-pub use typed::semirings::{MaxMin, MaxPlus, MaxTimes, MinPlus, OrAnd, PlusTimes, Scaled, Semiring};
+pub use typed::semirings::{CustomSemiring, MaxMin, MaxPlus, MaxTimes, MinPlus, OrAnd, PlusTimes, Scaled, Semiring};
 pub use typed::source::{Picked, Source};
 pub use typed::tally::Tally;
+pub use typed::traced::Traced;
 pub use typed::view::{Input, Output, View, ViewMut};
+pub use warpfold_derive::Record;

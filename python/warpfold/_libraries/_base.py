@@ -1,6 +1,7 @@
 """What an array library's adapter does, and the element types that all share."""
 
 import functools
+import numbers
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from typing import Any, TypeAlias
@@ -87,3 +88,18 @@ def stream_handle(stream: Any) -> int:
     if not isinstance(handle, int) or isinstance(handle, bool) or not 0 <= handle < 2**64:
         raise TypeError(f"stream must be a CuPy or PyTorch stream, or a stream's handle, not {stream!r}")
     return handle
+
+
+def number(value: Any, name: str) -> complex:
+    """`value` as an int, a float or a complex."""
+    if type(value) in (int, float):
+        return value  # type: ignore[no-any-return]
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 and value.dtype.kind not in "mM":
+        value = value.item()
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real):
+        return float(value)
+    if isinstance(value, numbers.Complex):
+        return complex(value)
+    raise TypeError(f"{name} must be a Python or NumPy number, not {type(value).__name__}")

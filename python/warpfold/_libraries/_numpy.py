@@ -55,7 +55,7 @@ def _refuse_masked(array: Any, name: str) -> None:
 def _as_array(value: Any, name: str) -> NDArray[Any]:
     _refuse_masked(value, name)
     if isinstance(value, tuple) and any(np.ndim(member) for member in value):
-        raise TypeError(f"{name} is a tuple of arrays, which is an array of structs: no built-in operator takes one")
+        raise TypeError(f"{name} is a tuple of arrays, where one array belongs")
     if not isinstance(value, np.ndarray) and any(
         hasattr(value, it) for it in ("__dlpack__", "__cuda_array_interface__")
     ):

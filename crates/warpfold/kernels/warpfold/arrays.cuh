@@ -11,7 +11,8 @@ struct Divisor {
   WF_INLINE i64 quotient(i64 of) const { return multiply_high(u64(of) << 1, magic) >> shift; }
 };
 
-// `is_vector(first, count)` says whether a run is consecutive in memory, and on a boundary of its own size.
+// `is_vector(first, count)` says whether a run is consecutive in memory, and on a boundary of this size.
+WF_INLINE constexpr u32 vector_bytes(u32 bytes) { return lesser(bytes & -bytes, 16u); }
 
 // Consecutive items. Runs may be loaded only if item 0 is on a 16-byte boundary, and only at
 // multiples of their length.
@@ -21,7 +22,7 @@ template <class T> struct Dense {
 
   WF_INLINE T* address(i64 i) const { return data + i; }
   WF_INLINE Dense from(i64 i) const { return {data + i}; }
-  WF_INLINE bool is_vector(i64, int count) const { return u64(data) % (count * sizeof(T)) == 0; }
+  WF_INLINE bool is_vector(i64, int count) const { return u64(data) % vector_bytes(count * sizeof(T)) == 0; }
 
   template <int N, Reuse REUSE = Reuse::INPUT> WF_INLINE Packed<T, N> run(i64 first) const {
     constexpr int BYTES = N * sizeof(T);
@@ -53,7 +54,7 @@ template <class T> struct Shifted {
     if constexpr (N * sizeof(T) % 16 != 0) {
       return one_by_one();
     } else {
-      constexpr int WORDS = Packed<T, N>::WORDS, MARGIN = 16 / sizeof(T);
+      constexpr int WORDS = Packed<T, N>::WORDS, MARGIN = (15 + sizeof(T)) / sizeof(T);
       Skewed<T, N> run = {};
       if (first >= MARGIN && first <= count - N - MARGIN) {
         u64 start = u64(data + first);
@@ -128,25 +129,20 @@ template <class Array, class T, int AT> struct Field {
   Array array;
 
   template <class Record> static WF_INLINE void put(Record& record, typename Array::Stored stored) {
-    T member = cast<T>(stored);
-    copy_bytes<sizeof(T)>((char*)&record + AT, &member);
+    wf::put<AT>(record, cast<T>(stored));
   }
 
   template <class Record> WF_INLINE void read(i64 i, Record& record) const { put(record, load(array.address(i))); }
 
-  template <class Record> static WF_INLINE T get(const Record& record) {
-    T member;
-    copy_bytes<sizeof(T)>(&member, (const char*)&record + AT);
-    return member;
-  }
-
   template <class Record> WF_INLINE void write(i64 i, const Record& record) const {
-    store_result(array.address(i), get(record));
+    store_result(array.address(i), get<T, AT>(record));
   }
 
   template <class Record, int N> WF_INLINE void write_vector(i64 first, const Record (&records)[N]) const {
-    auto members = Packed<T, N>::from([&](int j) { return get(records[j]); });
-    store_results<N * sizeof(T)>(array.address(first), members.words);
+    auto members = Packed<T, N>::from([&](int j) { return get<T, AT>(records[j]); });
+    constexpr int BYTES = N * sizeof(T), EACH = vector_bytes(BYTES);
+    WF_UNROLL for (int at = 0; at < BYTES; at += EACH)
+        store_results<EACH>((char*)array.address(first) + at, members.words + at / 4);
   }
 };
 
@@ -193,9 +189,9 @@ template <class Record, class... Fields> struct Records : Fields... {
   static constexpr bool ARE_READ = false;  // as results
   WF_INLINE void set(i64 i, const Record& record) const { (Fields::write(i, record), ...); }
 
-  // Sets the first `count` of N records, from a multiple of N on. No member's N may take more than 16 bytes.
+  // Sets the first `count` of N records, from a multiple of N on.
   template <int N> WF_INLINE void set_run(i64 first, const Record (&records)[N], int count) const {
-    if (N > 1 && count >= N && (Fields::array.is_vector(first, N) && ...)) {
+    if ((N > 1 || is_bytes<Record>) && count >= N && (Fields::array.is_vector(first, N) && ...)) {
       (Fields::write_vector(first, records), ...);
     } else {
       WF_UNROLL for (int j = 0; j < N; j++) {

@@ -34,6 +34,9 @@ template <class Op, int N> struct Lanewise : Operator<Lanewise<Op, N>> {
     return WF_EACH(Acc, Op::relocate(acc.lanes[j], to));
   }
   static WF_INLINE Result finish(Acc acc) { return WF_EACH(Result, Op::finish(acc.lanes[j])); }
+  static WF_INLINE Result unless_emptied(Acc acc, Result result, Result empty) {
+    return WF_EACH(Result, Op::unless_emptied(acc.lanes[j], result.lanes[j], empty.lanes[j]));
+  }
 #undef WF_EACH
 };
 

@@ -36,6 +36,16 @@ template <class Op> struct Operator {
     return Op::combine(acc, Op::lift(item, position));
   }
 
+  // The same for any accumulator.
+  template <class Acc, class Item> static WF_INLINE Acc extend(Acc acc, Item item, u32 position) {
+    return Op::combine(acc, Op::lift(item, position));
+  }
+
+  // The result of a segment, given what an empty one gets. An operator that skips items may have seen none.
+  template <class Acc, class Result> static WF_INLINE Result unless_emptied(Acc, Result result, Result /*empty*/) {
+    return result;
+  }
+
   template <class Run> static WF_INLINE auto fold(const Run& run, u32 position) {
     auto acc = Op::lift(run[0], position);
     WF_UNROLL for (int j = 1; j < Run::SIZE; j++) acc = Op::append(acc, run[j], position + j);

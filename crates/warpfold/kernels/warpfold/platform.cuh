@@ -155,16 +155,23 @@ WF_INLINE void forget([[maybe_unused]] u32& word) {
 
 // Floats
 
-// NaN wins.
-template <bool MAX> WF_INLINE f32 extreme(f32 a, f32 b) {
+// NaN wins, and -0 is less than +0.
+template <bool MAX, class T> WF_INLINE T extreme(T a, T b) {
 #if WF_PTX >= 800
-  if constexpr (MAX) asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-  else asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-  return a;
-#else
-  return a != a || (MAX ? a >= b : a <= b) ? a : b;
+  if constexpr (is_same<T, f32>) {
+    if constexpr (MAX) asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    else asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+  }
 #endif
+  using Bits = Choose<sizeof(T) == 4, u32, u64>;
+  Bits tie = MAX ? bit_cast<Bits>(a) & bit_cast<Bits>(b) : bit_cast<Bits>(a) | bit_cast<Bits>(b);
+  return a == b ? bit_cast<T>(tie) : a != a || (MAX ? a > b : a < b) ? a : b;
 }
+
+// `a * b + c`, for built-in operators, which may round otherwise than on the CPU.
+WF_INLINE f32 multiply_add(f32 a, f32 b, f32 c) { return fmaf(a, b, c); }
+WF_INLINE f64 multiply_add(f64 a, f64 b, f64 c) { return fma(a, b, c); }
 
 // Of a whole number above 0, to within the last bit.
 WF_INLINE f32 reciprocal(f32 value) {

@@ -41,6 +41,45 @@ template <class T, int N> struct alignas(N * sizeof(T) % 16 ? 4 : 16) Packed {
   }
 };
 
+// A struct whose members only the host knows.
+template <int SIZE, int ALIGN> struct alignas(ALIGN) Bytes {
+  Choose<(ALIGN >= 4), u32, Choose<ALIGN == 2, u16, u8>> units[SIZE / lesser(ALIGN, 4)];
+};
+template <class T> constexpr bool is_bytes = false;
+template <int SIZE, int ALIGN> constexpr bool is_bytes<Bytes<SIZE, ALIGN>> = true;
+
+// The member of a record that is AT bytes in.
+template <class T, int AT, class Record> WF_INLINE T get(const Record& record) {
+  static_assert(AT + sizeof(T) <= sizeof(Record));
+  T member;
+  copy_bytes<sizeof(T)>(&member, (const char*)&record + AT);
+  return member;
+}
+
+template <int AT, class Record, class T> WF_INLINE void put(Record& record, T member) {
+  static_assert(AT + sizeof(T) <= sizeof(Record));
+  copy_bytes<sizeof(T)>((char*)&record + AT, &member);
+}
+
+// N items of a size that words do not suit.
+template <class T, int N> struct alignas(4) Loose {
+  static constexpr int SIZE = N;
+  T items[N];
+
+  WF_INLINE T operator[](int j) const { return items[j]; }
+  WF_INLINE Loose settled() const { return *this; }
+  WF_INLINE void repack() {}
+
+  template <class ItemAt> static WF_INLINE Loose from(ItemAt item_at) {
+    Loose run;
+    WF_UNROLL for (int j = 0; j < N; j++) run.items[j] = item_at(j);
+    return run;
+  }
+};
+
+// N items of any type.
+template <class T, int N> using Held = Choose<sizeof(T) <= 2 || sizeof(T) % 4 == 0, Packed<T, N>, Loose<T, N>>;
+
 // N items that start `skew` bytes into the vectors that were loaded.
 template <class T, int N> struct Skewed {
   static constexpr int SIZE = N;

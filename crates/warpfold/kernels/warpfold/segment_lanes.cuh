@@ -55,6 +55,6 @@ template <class Op, class Source, class Results, class Offsets, int THREADS, int
           int WIDTH>
 using SegmentLanes =
     SegmentReduce<Lanewise<Op, WIDTH>, SourceRows<Source, typename Op::Item, WIDTH>,
-                  RecordRows<Results, typename Op::Result, WIDTH>, Offsets, THREADS, ITEMS, KEPT, STITCH_THREADS>;
+                  RecordRows<Results, typename Op::Result, WIDTH>, Offsets, THREADS, ITEMS, KEPT, STITCH_THREADS, 0>;
 
 }  // namespace wf

@@ -111,7 +111,8 @@ template <class Op> struct SegmentRules {
     if constexpr (Source::ROW_REUSE == Reuse::PICKED) {
       if (absolute) acc = source.template restore<Op>(Op::shift(acc, zero)), zero = 0;
     }
-    return Op::finish(Op::combine(start.get(), Op::shift(acc, zero + (absolute ? origin : -segment_start))));
+    acc = Op::combine(start.get(), Op::shift(acc, zero + (absolute ? origin : -segment_start)));
+    return Op::unless_emptied(acc, Op::finish(acc), empty.get());
   }
 };
 

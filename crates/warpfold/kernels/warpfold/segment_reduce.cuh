@@ -6,13 +6,15 @@
 //   whole   does both of those for a few tiles, whose plan was kept
 #pragma once
 #include "warpfold/carries.cuh"
-#include "warpfold/operators.cuh"
+#include "warpfold/ended.cuh"
 #include "warpfold/segment_plan.cuh"
 
 namespace wf {
 
 // A thread holds ITEMS consecutive items, and keeps the bounds of its first KEPT segments in registers.
-template <class Op, class Source, class Results, class Offsets, int THREADS, int ITEMS, int KEPT, int STITCH_THREADS>
+// LEAVES_ITEMS chooses between the kinds of `ended.cuh`.
+template <class Op, class Source, class Results, class Offsets, int THREADS, int ITEMS, int KEPT, int STITCH_THREADS,
+          int LEAVES_ITEMS>
 struct SegmentReduce {
   using Acc = typename Op::Acc;
   using Local = typename Op::Local;
@@ -45,13 +47,11 @@ struct SegmentReduce {
   };
 
   struct Shared {
-    // The accumulator of each segment, at its last item. A thread's row is padded, to spread rows over banks.
-    Part ended[TILE + (ITEMS > 1 ? THREADS : 0)];
+    Choose<bool(LEAVES_ITEMS), EndedItems<Local, THREADS, ITEMS>, EndedParts<Local, THREADS, ITEMS>> ended;
     // For each thread, which of its items are the last of a segment.
     u32 tails[THREADS];
     BlockStorage<Local, THREADS> block;
 
-    static WF_INLINE u32 slot(u32 item) { return ITEMS > 1 ? item + item / ITEMS : item; }
     WF_INLINE void mark_end(u32 end) { atomicOr(tails + (end - 1) / ITEMS, 1u << (end - 1) % ITEMS); }
     WF_INLINE void mark_ends(const Span (&spans)[KEPT]) {
       WF_UNROLL for (Span span : spans) {
@@ -60,24 +60,11 @@ struct SegmentReduce {
     }
   };
 
-  // Folds a thread's items, leaves each segment that ends among them in `row`, and returns the rest.
-  template <class Run> static WF_INLINE Part fold_run(const Run& run, u32 tails, Part* row) {
-    u32 position = threadIdx.x * ITEMS;
-    Part part = Local::lift(run[0], position);
-    if (tails & 1) row[0] = part;
-    WF_UNROLL for (int j = 1; j < ITEMS; j++) {
-      part = tails >> (j - 1) & 1 ? Local::lift(run[j], position + j) : Local::append(part, run[j], position + j);
-      if (tails >> j & 1) row[j] = part;
-    }
-    return tails >> (ITEMS - 1) & 1 ? Local::identity() : part;
-  }
-
-  // The same for the threads at the array's end, which have fewer items or none.
-  static WF_INLINE Part fold_short_run(const Params& p, i64 tile_start, u32 in_tile, u32 tails, Part* row) {
+  // For the threads at the array's end, which have fewer items or none.
+  static WF_INLINE Part fold_short_run(const Params& p, i64 tile_start, u32 in_tile, u32 tails, Shared& shared) {
     Part part = Local::identity();
-    WF_NO_UNROLL for (u32 item = threadIdx.x * ITEMS; item < in_tile; item++, row++, tails >>= 1) {
-      part = Local::combine(part, Local::lift(p.source.row(tile_start + item, 1)[0], item));
-      if (tails & 1) *row = part, part = Local::identity();
+    WF_NO_UNROLL for (u32 item = threadIdx.x * ITEMS; item < in_tile; item++) {
+      shared.ended.take(part, p.source.row(tile_start + item, 1)[0], item % ITEMS, tails);
     }
     return part;
   }
@@ -173,19 +160,18 @@ struct SegmentReduce {
 
     u32 tails = shared.tails[threadIdx.x];
     LaneMask lanes_with_tails = ballot(tails != 0);
-    Part* row = shared.ended + Shared::slot(threadIdx.x * ITEMS);
-    Part rest = !is_whole          ? fold_short_run(p, tile_start, in_tile, tails, row)
-                : lanes_with_tails ? fold_run(run.settled(), tails, row)
+    Part rest = !is_whole          ? fold_short_run(p, tile_start, in_tile, tails, shared)
+                : lanes_with_tails ? shared.ended.fold(run.settled(), tails)
                                    : Local::fold(run.settled(), threadIdx.x * ITEMS);
     Part before = block_carry_in(rest, lanes_with_tails, shared.block);
-    if (tails) row[lowest_bit(tails)] = Local::combine(before, row[lowest_bit(tails)]);
+    if (tails) shared.ended.first(tails) = Local::combine(before, shared.ended.first(tails));
     if (threadIdx.x == THREADS - 1 && work.writes_carry) {
       store(p.carries + tile, promote<Op>(tails ? rest : Local::combine(before, rest), tile_start));
     }
     if (taken.count == 0) return;
     __syncthreads();
 
-    auto ended = [&](Span span) { return Op::widen(shared.ended[Shared::slot(span.end() - 1)]); };
+    auto ended = [&](Span span) { return Op::widen(shared.ended.of(span.begin(), span.end(), shared.tails)); };
     // `stitch` sets the result of a head. Skipping it here takes a register, so most results are just set twice.
     bool leaves_head = threadIdx.x == 0 && work.has_head && kept[0].has_items();
     if (leaves_head) store(p.heads + tile, Op::shift(ended(kept[0]), tile_start)), kept[0] = {};

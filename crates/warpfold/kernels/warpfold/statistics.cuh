@@ -65,7 +65,8 @@ template <class T, bool ROOT, class V = Doubled<T>, class Number = u64> struct V
     Number count;
   };
   using Result = RealOf<T>;
-  using Local = Variance<T, ROOT, Computed<T>, u32>;
+  // A float counts the items of a tile exactly, and needs no conversion.
+  using Local = Variance<T, ROOT, Computed<T>, RealOf<Computed<T>>>;
   static constexpr bool COMMUTES = true;
 
   static WF_INLINE Acc identity() { return {}; }
@@ -73,30 +74,42 @@ template <class T, bool ROOT, class V = Doubled<T>, class Number = u64> struct V
   // An infinity's distance from itself is NaN, as in NumPy.
   static WF_INLINE Acc lift(T item, u32) { return {cast<V>(item), squared_size(cast<V>(item) - cast<V>(item)), 1}; }
 
-  // Both must hold items.
-  static WF_INLINE Acc merge(Acc left, Acc right) {
+  static WF_INLINE Acc combine(Acc left, Acc right) {
     V apart = right.mean - left.mean;
     Real share = Real(right.count) * reciprocal(Real(left.count + right.count));
-    return {left.mean + apart * share, left.squares + right.squares + squared_size(apart) * (Real(left.count) * share),
-            left.count + right.count};
+    Real squares = left.squares + right.squares + squared_size(apart) * (Real(left.count) * share);
+    Acc both = {left.mean + apart * share, squares, left.count + right.count};
+    return left.count == 0 ? right : right.count == 0 ? left : both;
   }
 
-  static WF_INLINE Acc append(Acc acc, T item, u32) { return merge(acc, lift(item, 0)); }
-  static WF_INLINE Acc combine(Acc left, Acc right) {
-    return left.count == 0 ? right : right.count == 0 ? left : merge(left, right);
+  // Welford's update (1962).
+  static WF_INLINE Acc extend(Acc acc, T item, u32) {
+    if constexpr (is_complex<V>) {
+      return combine(acc, lift(item, 0));
+    } else {
+      V apart = cast<V>(item) - acc.mean, mean = multiply_add(apart, reciprocal(Real(acc.count + 1)), acc.mean);
+      return {mean, multiply_add(apart, cast<V>(item) - mean, acc.squares), acc.count + 1};
+    }
   }
+  static WF_INLINE Acc append(Acc acc, T item, u32 position) { return extend(acc, item, position); }
 
   // In two passes, with no division.
   template <class Run> static WF_INLINE Acc fold(const Run& run, u32) {
     V first = cast<V>(run[0]), total = {};
-    WF_UNROLL for (int j = 0; j < Run::SIZE; j++) total = total + (cast<V>(run[j]) - first);
+    WF_UNROLL for (int j = 1; j < Run::SIZE; j++) total = total + (cast<V>(run[j]) - first);
     V beyond_first = total * Real(1.0 / Run::SIZE);
     Real squares = 0;
-    WF_UNROLL for (int j = 0; j < Run::SIZE; j++) squares += squared_size(cast<V>(run[j]) - first - beyond_first);
+    WF_UNROLL for (int j = 0; j < Run::SIZE; j++) {
+      V apart = cast<V>(run[j]) - first - beyond_first;
+      if constexpr (is_complex<V>) squares += squared_size(apart);
+      else squares = multiply_add(apart, apart, squares);
+    }
     return {first + beyond_first, squares, Run::SIZE};
   }
 
-  template <class Part> static WF_INLINE Acc widen(Part part) { return {cast<V>(part.mean), part.squares, part.count}; }
+  template <class Part> static WF_INLINE Acc widen(Part part) {
+    return {cast<V>(part.mean), part.squares, Number(u32(part.count))};
+  }
 
   static WF_INLINE Result finish(Acc acc) {
     f64 variance = acc.squares / f64(acc.count);

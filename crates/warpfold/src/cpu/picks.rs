@@ -10,13 +10,29 @@ use super::threads::for_each_task;
 use super::weights::{gather_weighed, weigh};
 use crate::model::array::Array;
 use crate::model::error::Result;
-use crate::model::job::Job;
 use crate::model::operator::Rows;
-use crate::model::picks::{Pick, Picks};
+use crate::model::picks::{Pick, Weights};
 use crate::model::record::Record;
 
 /// Ranges of so many numbers, on average, are copied whole.
 const LEAST_STRETCH: usize = 48;
+
+/// Arrays, how they are picked, and the records that they are to be read as.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    pub arrays: &'a [Array],
+    pub gather: Option<&'a Pick>,
+    pub weights: Option<&'a Weights>,
+    pub record: &'a Record,
+    /// Whether other columns may lie between the rows.
+    pub may_skip: bool,
+}
+
+impl<'a> Wanted<'a> {
+    pub fn plain(arrays: &'a [Array], record: &'a Record) -> Self {
+        Self { arrays, gather: None, weights: None, record, may_skip: false }
+    }
+}
 
 /// A thread's reusable space for picked items.
 #[derive(Default)]
@@ -37,33 +53,27 @@ impl Picker {
     /// The source must be valid, with rows of `width` items, and the order must hold the range.
     pub unsafe fn read(
         &mut self,
-        job: &Job,
+        Wanted { arrays, gather, weights, record: item, may_skip }: Wanted,
         order: &Order,
         range: Range<usize>,
         width: usize,
         columns: Range<usize>,
     ) -> Rows {
-        let (source, item, count) = (&job.source, &job.operator.item, range.len());
-        let (Picks { gather, weights, .. }, first) = (&source.picks, order.consecutive(&range));
-        if let Some(first) = first.filter(|_| gather.is_none() && weights.is_none() || count == 0) {
+        let (count, first) = (range.len(), order.consecutive(&range));
+        let is_plain = gather.is_none() && weights.is_none();
+        if let Some(first) = first.filter(|_| is_plain || count == 0) {
             // SAFETY: those rows lie in the source.
-            return unsafe { self.cast.read_rows(job, first..first + count, width, columns) };
+            return unsafe { self.cast.read_rows((arrays, item), first..first + count, width, columns, may_skip) };
         }
-        let (len, rows) = (count * columns.len(), |items| Rows {
-            items,
-            count,
-            width: columns.len(),
-            pitch: columns.len(),
-            are_even: false,
-        });
-        if let (Order::Ranges(ranges), true) = (order, source.picks.is_plain() && columns.len() == width)
+        let (len, rows) = (count * columns.len(), |items| Rows::dense(items, count, columns.len()));
+        if let (Order::Ranges(ranges), true) = (order, is_plain && columns.len() == width)
             && len >= LEAST_STRETCH * (1 + ranges.range_of(range.end - 1) - ranges.range_of(range.start))
         {
             let space = self.cast.space(item, len);
             // SAFETY: the stretches lie in the source, and fill the space just reserved.
             ranges.for_each_stretch(range, |at, rows| unsafe {
                 staging::gather(
-                    &source.arrays,
+                    arrays,
                     item,
                     rows.start * width..rows.end * width,
                     space.add(at * width * item.size()),
@@ -71,27 +81,26 @@ impl Picker {
             });
             return rows(space);
         }
-        let products = weights.as_ref().map(|how| (how, self.products.bytes(len * how.dtype.size())));
+        let products = weights.map(|how| (how, self.products.bytes(len * how.dtype.size())));
         // SAFETY: rows are clamped to their arrays, and each space is reserved for what is written to it.
         unsafe {
             let is_fused = matches!((first, gather, products, width), (Some(first), Some(pick), Some((how, to)), 1)
-                if gather_weighed(&source.arrays[0], pick, how, first..first + count, to));
+                if gather_weighed(&arrays[0], pick, how, first..first + count, to));
             if !is_fused {
                 let as_passed = first.map_or_else(
                     || Chosen::Listed(order.list(range, &mut self.as_passed)),
                     |first| Chosen::From(first, count),
                 );
-                let chosen = gather
-                    .as_ref()
-                    .map_or(as_passed, |pick| Chosen::Listed(follow(pick, as_passed, &mut self.gathered)));
+                let chosen =
+                    gather.map_or(as_passed, |pick| Chosen::Listed(follow(pick, as_passed, &mut self.gathered)));
                 let Some((how, to)) = products else {
-                    return rows(self.items.read(&source.arrays, item, chosen, width, &columns));
+                    return rows(self.items.read(arrays, item, chosen, width, &columns));
                 };
-                let (record, arrays) = (Record::of(how.dtype), std::slice::from_ref(&how.array));
+                let (record, listed) = (Record::of(how.dtype), std::slice::from_ref(&how.array));
                 let (across, own_columns, each) =
                     if how.are_by_column { (width, &columns, 1) } else { (1, &(0..1), columns.len()) };
-                let own = self.weights.read(arrays, record, as_passed, across, own_columns);
-                weigh(how, self.items.read(&source.arrays, record, chosen, width, &columns), own, each, to, len);
+                let own = self.weights.read(listed, record, as_passed, across, own_columns);
+                weigh(how, self.items.read(arrays, record, chosen, width, &columns), own, each, to, len);
             }
             let products = products.map(|(how, at)| Array::dense(how.array.device, at as usize, how.dtype, &[len]));
             rows(self.cast.read_from(products.as_slice(), item, 0..len))

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::feed::Feed;
+use super::order::Order;
 use super::partials::Partials;
 use super::staging::{PIECES_PER_TASK, Staging, piece_len};
 use super::threads::for_each_task;
@@ -19,17 +21,17 @@ pub unsafe fn reduce(job: &Job) -> Result<()> {
     if count <= task_len {
         // SAFETY: the range is the whole source, and there is one result.
         unsafe {
-            let mut acc = fold(job, 0..count, &mut staging);
+            let mut acc = fold(job, 0..count, &mut Feed::default());
             staging.write(job, 0, acc.as_mut_ptr(), 1, |_| ());
         }
         return Ok(());
     }
     let tasks = count.div_ceil(task_len);
     let partials = Partials::new(job.operator, tasks, 1)?;
-    for_each_task(tasks, |staging, task| {
+    for_each_task(tasks, |feed, task| {
         // SAFETY: the range lies in the source, and the slot is this task's alone.
         unsafe {
-            let acc = fold(job, task * task_len..count.min((task + 1) * task_len), staging);
+            let acc = fold(job, task * task_len..count.min((task + 1) * task_len), feed);
             partials.slot(task).copy_from(acc.as_ptr(), job.operator.accumulator.size());
         }
     })?;
@@ -41,7 +43,7 @@ pub unsafe fn reduce(job: &Job) -> Result<()> {
 /// # Safety
 ///
 /// The source must be valid and hold `range`.
-unsafe fn fold(job: &Job, range: Range<usize>, staging: &mut Staging) -> Value {
+unsafe fn fold(job: &Job, range: Range<usize>, feed: &mut Feed) -> Value {
     let (table, piece) = (job.operator.table(), piece_len(job.operator));
     let mut total = job.operator.identity();
     let positions = job.source.positions.as_ref();
@@ -52,7 +54,8 @@ unsafe fn fold(job: &Job, range: Range<usize>, staging: &mut Staging) -> Value {
         let position = job.source.base.wrapping_add(positions.map_or(first as u64, |it| it.offset_of(first) as u64));
         // SAFETY: the piece lies in `range`, and `total` is one accumulator.
         unsafe {
-            table.fold(staging.read(job, first..end), end - first, position, row.stride as u64, total.as_mut_ptr())
+            let items = feed.read(job, &Order::AsPassed, first..end, 1, 0..1).items;
+            table.fold(items, end - first, position, row.stride as u64, total.as_mut_ptr());
         };
         first = end;
     }

@@ -84,16 +84,28 @@ pub unsafe fn copy_rows(array: &Array, rows: &[usize], width: usize, columns: &R
         for column in 0..passes {
             let (from, to) =
                 ((array.address_of(columns.start + column) as *const u8, stride), (to.add(column * size), len * size));
-            match bytes {
-                1 => copy_each(from, rows, to, 1),
-                2 => copy_each(from, rows, to, 2),
-                4 => copy_each(from, rows, to, 4),
-                8 => copy_each(from, rows, to, 8),
-                12 => copy_each(from, rows, to, 12),
-                16 => copy_each(from, rows, to, 16),
-                32 => copy_each(from, rows, to, 32),
-                bytes => copy_each(from, rows, to, bytes),
-            }
+            copy_listed(from, rows, to, bytes);
+        }
+    }
+}
+
+/// Copies the first `bytes` of each of `rows`. Each address comes with the distance between its rows.
+///
+/// # Safety
+///
+/// As for [`copy_each`].
+pub unsafe fn copy_listed(from: (*const u8, isize), rows: &[usize], to: (*mut u8, usize), bytes: usize) {
+    // SAFETY: the caller promises it.
+    unsafe {
+        match bytes {
+            1 => copy_each(from, rows, to, 1),
+            2 => copy_each(from, rows, to, 2),
+            4 => copy_each(from, rows, to, 4),
+            8 => copy_each(from, rows, to, 8),
+            12 => copy_each(from, rows, to, 12),
+            16 => copy_each(from, rows, to, 16),
+            32 => copy_each(from, rows, to, 32),
+            bytes => copy_each(from, rows, to, bytes),
         }
     }
 }

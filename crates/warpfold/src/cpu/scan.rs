@@ -5,7 +5,9 @@
 
 use std::ops::Range;
 
+use super::feed::Feed;
 use super::heads::{Heads, marked};
+use super::order::Order;
 use super::partials::Partials;
 use super::staging::Staging;
 use super::threads::for_each_task_in_order;
@@ -32,7 +34,7 @@ struct Carry<'a> {
 
 #[derive(Default)]
 struct Space {
-    items: Staging,
+    items: Feed,
     accs: Staging,
     results: Staging,
     heads: Vec<u64>,
@@ -135,7 +137,7 @@ pub unsafe fn scan(mut job: Job, scan: &Scan) -> Result<()> {
         // SAFETY: the piece lies in the arrays and is this task's alone. It is read whole before any is written.
         // Rows of accumulators lie in the space just reserved, and are filled before they are read.
         unsafe {
-            let items = space.items.read_rows(job, range.clone(), width, columns.clone());
+            let items = space.items.read(job, &Order::AsPassed, range.clone(), width, columns.clone());
             operator.table().scan(items, &space.heads, reverse, inclusive);
             turn.take(|carry| {
                 carry.swap(&band, (open > 0).then_some(before), before.add(count * row_bytes), open < count)

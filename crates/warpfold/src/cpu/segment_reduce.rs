@@ -6,10 +6,10 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::feed::Feed;
 use super::offsets::HostOffsets;
 use super::order::{LaidOut, Order};
 use super::partials::Partials;
-use super::picks::Picker;
 use super::simd::vectorised;
 use super::staging::{PIECES_PER_TASK, Staging, piece_len};
 use super::threads::for_each_task;
@@ -19,7 +19,7 @@ use crate::model::dtype::DType;
 use crate::model::error::{Result, ensure, reserved};
 use crate::model::job::{Job, SegmentRules};
 use crate::model::offsets::Offsets;
-use crate::model::operator::{Origin, Rows};
+use crate::model::operator::{Origin, Rows, Skips};
 use crate::model::segments::Ranges;
 
 /// Segments folded by one call of the operator's table.
@@ -36,7 +36,7 @@ struct Cut {
 
 #[derive(Default)]
 struct Space {
-    items: Picker,
+    items: Feed,
     accs: Staging,
     results: Staging,
 }
@@ -191,7 +191,13 @@ impl<'a> Walk<'a> {
             if self.rules.absolute && !matches!(self.order, Order::AsPassed) {
                 job.operator.table().relocate(accs, count, &as_passed);
             }
-            results.write(job, segment * self.width + self.columns.start, accs, count, amend);
+            results.write(job, segment * self.width + self.columns.start, accs, count, |records| {
+                amend(records);
+                let (Skips::NanAndCounts(at), Some(empty)) = (job.operator.skips, &self.rules.empty) else { return };
+                let (acc_size, size) = (job.operator.accumulator.size(), job.written().size());
+                let emptied = (0..count).filter(|index| accs.add(index * acc_size + at).cast::<u64>().read() == 0);
+                emptied.for_each(|index| records.add(index * size).copy_from_nonoverlapping(empty.as_ptr(), size));
+            });
         }
     }
 

@@ -3,8 +3,11 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
+use super::interleave::transpose;
 use super::lanes::LONGEST_RUN;
-use crate::model::array::Array;
+use crate::model::array::{Array, Arrays};
 use crate::model::dtype::DType;
 use crate::model::error::{Result, reserved};
 use crate::model::job::{Blend, Job};
@@ -12,7 +15,7 @@ use crate::model::layout::Axis;
 use crate::model::number::{Number, with_number};
 use crate::model::operator::{Operator, Rows};
 use crate::model::picks::Multiply;
-use crate::model::record::{Record, Word};
+use crate::model::record::{Member, Record, Word};
 
 /// A task is this many pieces, and is the unit that threads share.
 pub const PIECES_PER_TASK: usize = 8;
@@ -36,17 +39,31 @@ impl Staging {
         self.0.as_mut_ptr().cast()
     }
 
-    /// The items of `job` in `range`, as a run of the operator's items. It lasts until the next use of `self`.
+    /// So many bytes, from the start of a line of the cache.
+    pub fn lines(&mut self, bytes: usize) -> *mut u8 {
+        self.bytes(bytes + 64).map_addr(|address| address.next_multiple_of(64))
+    }
+
+    /// The rows, whose items are `from`, with each member that `to` has cast to that. They last until the next use of `self`.
     ///
     /// # Safety
     ///
-    /// The source must be valid and hold `range`.
-    pub unsafe fn read(&mut self, job: &Job, range: Range<usize>) -> *const u8 {
-        // SAFETY: the caller promises it.
-        unsafe { self.read_from(&job.source.arrays, &job.operator.item, range) }
+    /// The rows must be valid.
+    pub unsafe fn cast_rows(&mut self, rows: Rows, from: &Record, to: &Record) -> Rows {
+        if from == to {
+            return rows;
+        }
+        let space = self.space(to, rows.count * rows.width);
+        let together = if rows.pitch == rows.width { rows.count.max(1) } else { 1 };
+        for row in (0..rows.count).step_by(together) {
+            let own = rows.part(row..row + 1, from).items;
+            // SAFETY: the caller promises the rows, and the space was just reserved.
+            unsafe { cast_records(from, own, to, space.add(row * rows.width * to.size()), together * rows.width) };
+        }
+        Rows { items: space, pitch: rows.width, ..rows }
     }
 
-    /// The same for any arrays, as a run of such records.
+    /// The items of `arrays` in `range`, as a run of such records. It lasts until the next use of `self`.
     ///
     /// # Safety
     ///
@@ -78,28 +95,32 @@ impl Staging {
         }
     }
 
-    /// Some `columns` of a range of the rows of `job`, which are `width` items long.
+    /// Some `columns` of a range of the rows of `arrays`, which are `width` items long. If `may_skip`, other columns
+    /// may lie between them.
     ///
     /// # Safety
     ///
-    /// The source must be valid and hold those rows.
-    pub unsafe fn read_rows(&mut self, job: &Job, range: Range<usize>, width: usize, columns: Range<usize>) -> Rows {
-        let (record, count) = (&job.operator.item, range.len());
+    /// The arrays must be valid and hold those rows.
+    pub unsafe fn read_rows(
+        &mut self,
+        (arrays, record): (&[Array], &Record),
+        range: Range<usize>,
+        width: usize,
+        columns: Range<usize>,
+        may_skip: bool,
+    ) -> Rows {
+        let count = range.len();
         let rows = |items, pitch| Rows { items, count, width: columns.len(), pitch, are_even: false };
         if columns.len() == width || count == 0 {
             // SAFETY: the caller promises those rows.
-            return rows(unsafe { self.read(job, range.start * width..range.end * width) }, width);
+            return rows(unsafe { self.read_from(arrays, record, range.start * width..range.end * width) }, width);
         }
-        // Between the rows lie other bands, which a scan in place may be writing.
-        let is_written = job.results.iter().any(|array| array.address == job.source.arrays[0].address);
-        if let Some(address) = in_place(&job.source.arrays, record, range.start * width + columns.start)
-            && !is_written
-        {
+        if let Some(address) = in_place(arrays, record, range.start * width + columns.start).filter(|_| may_skip) {
             return rows(address, width);
         }
         let space = self.space(record, count * columns.len());
-        if job.source.arrays.iter().all(|array| matches!(array.layout.0[..], [_, inner] if inner.len == width)) {
-            let mut band = job.source.arrays.clone();
+        if arrays.iter().all(|array| matches!(array.layout.0[..], [_, inner] if inner.len == width)) {
+            let mut band = Arrays::from(arrays);
             for array in &mut band {
                 (array.address, array.layout.0[1].len) = (array.address_of(columns.start), columns.len());
             }
@@ -110,12 +131,7 @@ impl Staging {
         for (index, first) in range.map(|row| row * width + columns.start).enumerate() {
             // SAFETY: the row lies in the source, and its place in the space just reserved.
             unsafe {
-                gather(
-                    &job.source.arrays,
-                    record,
-                    first..first + columns.len(),
-                    space.add(index * columns.len() * record.size()),
-                )
+                gather(arrays, record, first..first + columns.len(), space.add(index * columns.len() * record.size()))
             };
         }
         rows(space, columns.len())
@@ -149,6 +165,10 @@ impl Staging {
             with_number!(record.members()[0].dtype, T => unsafe {
                 blend::<T>(how, std::slice::from_raw_parts_mut(records.cast(), count), &job.results[0], first);
             });
+        }
+        if let Some(columns) = columns_of(&job.results, record, first) {
+            // SAFETY: the range lies in the caller's results.
+            return unsafe { transpose::<true>(records, record.size(), record.members(), &columns, count) };
         }
         for (array, member) in job.results.iter().zip(record.members()) {
             // SAFETY: the range lies in the caller's results, and the members in `records`.
@@ -214,6 +234,10 @@ pub unsafe fn scatter<T: Number>(items: &[T], array: &Array, first: usize) {
 ///
 /// The arrays must be valid and hold `range`, and `run` have room for as many records.
 pub unsafe fn gather(arrays: &[Array], record: &Record, range: Range<usize>, run: *mut u8) {
+    if let Some(columns) = columns_of(arrays, record, range.start) {
+        // SAFETY: the caller promises it.
+        return unsafe { transpose::<false>(run, record.size(), record.members(), &columns, range.len()) };
+    }
     for (array, member) in arrays.iter().zip(record.members()) {
         // SAFETY: the caller promises it.
         unsafe { gather_member(array, range.clone(), member.dtype, run as usize + member.offset, record.size()) };
@@ -232,7 +256,7 @@ pub unsafe fn gather_member(array: &Array, range: Range<usize>, dtype: DType, ru
 /// # Safety
 ///
 /// As for [`gather_member`].
-unsafe fn scatter_member(array: &Array, range: Range<usize>, dtype: DType, run: usize, pitch: usize) {
+pub unsafe fn scatter_member(array: &Array, range: Range<usize>, dtype: DType, run: usize, pitch: usize) {
     let copy = copier(dtype, array.dtype);
     // SAFETY: the patch lies in the array, and the run in the caller's.
     for_each_patch(array, range, run, pitch, |patch, run, size| unsafe { copy(run, patch, size) });
@@ -240,8 +264,43 @@ unsafe fn scatter_member(array: &Array, range: Range<usize>, dtype: DType, run: 
 
 /// The address of record `first`, if the arrays are already a run of such records.
 fn in_place(arrays: &[Array], record: &Record, first: usize) -> Option<*mut u8> {
-    let [array] = arrays else { return None };
-    (array.dtype == record.members()[0].dtype && array.is_dense()).then(|| (array.address + first * record.size()) as _)
+    record.is_laid_out_by(arrays).then(|| (arrays[0].address + first * record.size()) as _)
+}
+
+/// The address of item `first` of each of several arrays, if they are runs of the record's members.
+fn columns_of(arrays: &[Array], record: &Record, first: usize) -> Option<SmallVec<[*mut u8; 8]>> {
+    let is_run = |(array, member): (&Array, &Member)| array.dtype == member.dtype && array.is_dense();
+    let are_runs = arrays.len() > 1 && arrays.iter().zip(record.members()).all(is_run);
+    are_runs.then(|| arrays.iter().map(|array| (array.address + first * array.dtype.size()) as _).collect())
+}
+
+/// Casts each member of `count` records.
+///
+/// # Safety
+///
+/// Both runs must be valid, and must not overlap.
+pub unsafe fn cast_records(from: &Record, records: *const u8, to: &Record, run: *mut u8, count: usize) {
+    // A cast makes each bool 0 or 1.
+    if from == to && to.members().iter().all(|member| member.dtype != DType::Bool) {
+        // SAFETY: the caller promises it.
+        return unsafe { run.copy_from_nonoverlapping(records, count * to.size()) };
+    }
+    for (given, wanted) in from.members().iter().zip(to.members()) {
+        let patch = |address, record: &Record| Patch { address, row_stride: 0, item_stride: record.size() as isize };
+        let patches = (patch(records as usize + given.offset, from), patch(run as usize + wanted.offset, to));
+        // SAFETY: the caller promises it.
+        unsafe { copier(given.dtype, wanted.dtype)(patches.0, patches.1, [1, count]) };
+    }
+}
+
+/// The same for plain numbers.
+///
+/// # Safety
+///
+/// As for [`cast_records`].
+pub unsafe fn cast_column(from: DType, numbers: *const u8, to: DType, run: *mut u8, count: usize) {
+    // SAFETY: the caller promises it.
+    unsafe { cast_records(Record::of(from), numbers, Record::of(to), run, count) }
 }
 
 /// Rows of items in memory.

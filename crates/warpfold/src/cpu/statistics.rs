@@ -6,10 +6,11 @@ use std::ops::{Div, Mul, Sub};
 
 use num_complex::Complex;
 
-use super::builtins::{Accumulate, Arithmetic};
+use super::builtins::{Accumulate, Arithmetic, Extreme};
+use super::expression::exp_f32;
 use super::lanes;
 use super::simd::vectorised;
-use super::table::Fold;
+use super::table::{Fold, fold_in_order};
 use crate::model::dtype::Kind;
 use crate::model::number::{Flag, Number};
 use crate::model::operator::Origin;
@@ -28,7 +29,7 @@ pub trait Inexact:
 }
 
 macro_rules! inexact {
-    ($($type:ty: $real:ty, $doubled:ty, |$value:ident| $squared:expr;)*) => {$(
+    ($($type:ty: $real:ty, $doubled:ty, $exp:path, |$value:ident| $squared:expr;)*) => {$(
         impl Inexact for $type {
             type Real = $real;
             type Doubled = $doubled;
@@ -39,18 +40,19 @@ macro_rules! inexact {
                 $squared
             }
 
+            #[inline(always)]
             fn exp(self) -> Self {
-                <$type>::exp(self)
+                $exp(self)
             }
         }
     )*};
 }
 
 inexact! {
-    f32: f32, f64, |value| value * value;
-    f64: f64, f64, |value| value * value;
-    Complex<f32>: f32, Complex<f64>, |value| value.norm_sqr();
-    Complex<f64>: f64, Complex<f64>, |value| value.norm_sqr();
+    f32: f32, f64, exp_f32, |value| value * value;
+    f64: f64, f64, f64::exp, |value| value * value;
+    Complex<f32>: f32, Complex<f64>, Complex::exp, |value| value.norm_sqr();
+    Complex<f64>: f64, Complex<f64>, Complex::exp, |value| value.norm_sqr();
 }
 
 pub struct Count;
@@ -266,5 +268,27 @@ impl<T: Number, V: Inexact> Fold for LogSumExp<T, V> {
 
     fn resume(&self, result: T) -> Option<Self::Acc> {
         Some(self.lift(result, 0))
+    }
+
+    #[inline(never)]
+    fn fold(&self, items: &[T], _: u64) -> Self::Acc {
+        if T::DTYPE.kind() == Kind::Complex || items.len() < 4 {
+            return fold_in_order(self, items, 0);
+        }
+        let top = lanes::fold::<Extreme<true, T, V::Real>>(items);
+        // Each item at the top adds exactly 1, and those are counted apart.
+        let term =
+            |item: T| if item.cast::<V::Real>() == top { 0u8.cast() } else { (item.cast::<V::Real>() - top).exp() };
+        vectorised(
+            #[inline(always)]
+            |_| {
+                let tops = items.iter().fold(-1, |tops, item| tops + i32::from(item.cast::<V::Real>() == top));
+                let mut rest = f64::from(tops);
+                for block in items.chunks(256) {
+                    rest += sum_of::<T, V::Real>(block, term).cast::<f64>();
+                }
+                Exponentials { top, rest: rest.cast() }
+            },
+        )
     }
 }

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::arrays::{Access, Form};
+use super::fields::Fields;
 use super::source;
 use crate::model::array::Array;
 use crate::model::dtype::DType;
@@ -16,8 +17,8 @@ impl Arguments {
     /// Starts with the job's source and results.
     pub fn of(job: &Job, shifts: bool) -> Self {
         let mut arguments = Self::default();
-        source::pack(&job.source, shifts, &mut arguments);
-        job.results.iter().for_each(|array| _ = arguments.array(array, Access::for_items(array)));
+        source::pack(job, shifts, &mut arguments);
+        Fields::written(job).pack(&mut arguments);
         if let Some(Blend { alpha, beta, .. }) = &job.blend {
             let unused = Value::zeroed(job.written());
             arguments.numbers([alpha, beta].map(|scale| scale.is_some().into()));
@@ -57,7 +58,7 @@ impl Arguments {
     pub fn array(&mut self, array: &Array, access: Access) -> &mut Self {
         self.numbers([array.address]);
         match access.form {
-            Form::Bare | Form::Dense => {}
+            Form::Bare | Form::Counted | Form::Dense => {}
             Form::Shifted => _ = self.numbers([array.count()]),
             Form::Strided { .. } => {
                 array.layout.0.iter().rev().for_each(|axis| _ = self.divisor(axis.len).numbers([axis.stride as usize]));

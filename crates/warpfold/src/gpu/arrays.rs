@@ -9,6 +9,8 @@ use crate::model::dtype::DType;
 pub enum Form {
     /// No array: the type of its items alone.
     Bare,
+    /// No array: the numbers from one on.
+    Counted,
     Dense,
     Shifted,
     Strided {
@@ -24,6 +26,8 @@ pub struct Access {
 }
 
 impl Access {
+    pub const COUNTED: Self = Self { form: Form::Counted, dtype: DType::U64 };
+
     pub fn bare(dtype: DType) -> Self {
         Self { form: Form::Bare, dtype }
     }
@@ -57,9 +61,10 @@ impl Access {
     pub fn code(self) -> u64 {
         let form = match self.form {
             Form::Bare => 0,
-            Form::Dense => 1,
-            Form::Shifted => 2,
-            Form::Strided { rank } => 2 + rank as u64,
+            Form::Counted => 1,
+            Form::Dense => 2,
+            Form::Shifted => 3,
+            Form::Strided { rank } => 3 + rank as u64,
         };
         form << 8 | self.dtype as u64
     }
@@ -70,6 +75,7 @@ impl fmt::Display for Access {
         let stored = self.dtype.cpp();
         match self.form {
             Form::Bare => f.write_str(stored),
+            Form::Counted => f.write_str("wf::Counted"),
             Form::Dense => write!(f, "wf::Dense<{stored}>"),
             Form::Shifted => write!(f, "wf::Shifted<{stored}>"),
             Form::Strided { rank } => write!(f, "wf::Strided<{stored}, {rank}>"),

@@ -10,7 +10,9 @@ use super::program::{HEADERS, Key, Program};
 use super::scratch::{Homes, Workspaces};
 use super::tuning::Tuning;
 use crate::model::device::Device;
-use crate::model::error::Result;
+use crate::model::error::{Result, ensure};
+
+const MAX_ARGUMENT_BYTES: usize = 4096;
 
 /// A card. It is made once and lives as long as the process, because a captured graph may use its kernels.
 pub struct Card {
@@ -61,6 +63,12 @@ impl Card {
         if let Some(functions) = self.kernels.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
             return Ok(functions);
         }
+        let bytes = 8 * program.words;
+        ensure!(
+            bytes <= MAX_ARGUMENT_BYTES,
+            Value,
+            "the arrays take {bytes} bytes to describe, and a kernel takes {MAX_ARGUMENT_BYTES}: pass fewer, or dense ones"
+        );
         // No lock is held meanwhile, so that calls whose kernels are ready never wait for a compilation.
         let source = program.source();
         let mut hasher = blake3::Hasher::new();

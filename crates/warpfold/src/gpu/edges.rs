@@ -3,7 +3,7 @@
 use super::Queue;
 use super::arguments::Arguments;
 use super::arrays::Access;
-use super::program::{Entry, Program, Template};
+use super::program::{Entry, Program, Subject, Template};
 use crate::model::dtype::DType;
 use crate::model::error::Result;
 use crate::model::linspace::Linspace;
@@ -22,7 +22,7 @@ pub unsafe fn write_edges(queue: &Queue, line: &Linspace, edges: usize) -> Resul
         .floats(DType::F64, [line.edge(line.count)]);
     let functions = queue.card.kernels(&Program {
         template: &TEMPLATE,
-        job: None,
+        subject: Subject::Nothing,
         shifts: false,
         arrays: &[line.work, line.dtype].map(Access::bare),
         constants: &[],

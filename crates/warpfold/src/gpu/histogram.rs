@@ -6,7 +6,7 @@ use super::Queue;
 use super::arguments::Arguments;
 use super::arrays::{Access, Form};
 use super::histogram_method::{Method, SPARE_BYTES};
-use super::program::{Entry, Program, Template};
+use super::program::{Entry, Program, Subject, Template};
 use super::scratch::{Need, Scratch};
 use super::tuning::items_in;
 use crate::model::array::Array;
@@ -151,7 +151,7 @@ pub unsafe fn histogram(queue: &Queue, counting: &Counting) -> Result<()> {
 
     let functions = queue.card.kernels(&Program {
         template,
-        job: None,
+        subject: Subject::Nothing,
         shifts: false,
         arrays: &kernel.types,
         constants: &kernel.constants,
@@ -181,7 +181,7 @@ unsafe fn finish(queue: &Queue, counting: &Counting, totals: usize) -> Result<()
         .divisor(counting.bins.count());
     let functions = queue.card.kernels(&Program {
         template: &FINISH,
-        job: None,
+        subject: Subject::Nothing,
         shifts: false,
         arrays: &types,
         constants: &[counting.density.into(), EACH],

@@ -5,7 +5,7 @@ use super::arguments::Arguments;
 use super::arrays::Access;
 use super::fetch::answer;
 use super::ledger::add_ledgers;
-use super::program::{Entry, Program, Template};
+use super::program::{Entry, Program, Subject, Template};
 use super::scratch::{Need, Scratch};
 use super::segment_plan::pack_rules;
 use super::tuning::{items_in, threads_for};
@@ -84,7 +84,7 @@ pub unsafe fn reduce_by_key(
         arguments.numbers([keys.count(), stages, ahead, run_keys.count(), report]).numbers(ledger.addresses(&scratch));
         let functions = queue.card.kernels(&Program {
             template: &REDUCE,
-            job: Some(job),
+            subject: Subject::Job(job),
             shifts: false,
             arrays: &arrays,
             constants: &[threads, items, radix, operator.positional.into()],

@@ -7,9 +7,11 @@ use smallvec::SmallVec;
 use super::arguments::Arguments;
 use super::arrays::Access;
 use super::driver::{Grid, Header};
-use super::source;
+use super::fields::Fields;
+use super::{source, spread};
 use crate::model::error::{Result, error};
 use crate::model::job::Job;
+use crate::model::spread::Spread;
 
 macro_rules! headers {
     ($($name:literal),*) => {
@@ -29,6 +31,10 @@ pub const HEADERS: &[Header] = headers![
     "arrays",
     "picked",
     "weights",
+    "functions",
+    "mapped",
+    "compound",
+    "spread",
     "take",
     "warp",
     "block",
@@ -38,6 +44,7 @@ pub const HEADERS: &[Header] = headers![
     "reduce_rows",
     "reduce_columns",
     "segment_plan",
+    "ended",
     "segment_reduce",
     "segment_lanes",
     "segment_columns",
@@ -95,10 +102,20 @@ impl Entry {
     }
 }
 
-/// The template's arguments are the job's operator, source and results, then `arrays`, then `constants`.
+/// What a template's first arguments are made of.
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    Nothing,
+    /// Its operator, source and results.
+    Job(&'a Job<'a>),
+    /// Its map and values.
+    Spread(&'a Spread<'a>),
+}
+
+/// The template's arguments are those of the subject, then `arrays`, then `constants`.
 pub struct Program<'a> {
     pub template: &'static Template,
-    pub job: Option<&'a Job<'a>>,
+    pub subject: Subject<'a>,
     /// Whether the kernel's runs may start at any item of the source.
     pub shifts: bool,
     pub arrays: &'a [Access],
@@ -121,16 +138,27 @@ impl<'a> Program<'a> {
         entries: &'a [Entry],
         arguments: &Arguments,
     ) -> Self {
-        Self { template, job: None, shifts: false, arrays, constants, entries, words: arguments.words().len() }
+        Self {
+            template,
+            subject: Subject::Nothing,
+            shifts: false,
+            arrays,
+            constants,
+            entries,
+            words: arguments.words().len(),
+        }
     }
 
     pub fn key(&self) -> Key {
         let mut words = SmallVec::new();
-        if let Some(job) = self.job {
-            words.extend(job.operator.fingerprint());
-            words.push(u64::from(job.unfinished) | u64::from(job.blend.is_some()) << 1);
-            words.extend(source::codes(&job.source, self.shifts));
-            words.extend(job.results.iter().map(|array| Access::for_items(array).code()));
+        match self.subject {
+            Subject::Nothing => {}
+            Subject::Job(job) => {
+                words.extend(job.operator.fingerprint());
+                words.push(u64::from(job.unfinished) | u64::from(job.blend.is_some()) << 1);
+                words.extend(source::codes(job, self.shifts).chain(Fields::written(job).codes()));
+            }
+            Subject::Spread(spread) => words.extend(spread.map.fingerprint()),
         }
         words.extend(self.arrays.iter().map(|access| access.code()));
         words.extend(self.constants.iter().map(|&constant| constant as u64));
@@ -143,12 +171,12 @@ impl<'a> Program<'a> {
     }
 
     pub fn source(&self) -> String {
-        let mut text = format!("#include \"warpfold/{}.cuh\"\n", self.template.header);
-        let mut arguments = Vec::new();
-        if let Some(job) = self.job {
-            text += &job_types(job, self.shifts);
-            arguments.extend(["Op", "Source", "Results"].map(String::from));
-        }
+        let (definitions, mut arguments) = match self.subject {
+            Subject::Nothing => Default::default(),
+            Subject::Job(job) => (job_types(job, self.shifts), ["Op", "Source", "Results"].map(String::from).into()),
+            Subject::Spread(subject) => spread::types(subject),
+        };
+        let mut text = format!("#include \"warpfold/{}.cuh\"\n{definitions}", self.template.header);
         arguments.extend(self.arrays.iter().map(Access::to_string));
         arguments.extend(self.constants.iter().map(usize::to_string));
         _ = writeln!(text, "using Kernel = wf::{}<{}>;", self.template.name, arguments.join(", "));
@@ -171,9 +199,10 @@ fn job_types(job: &Job, shifts: bool) -> String {
     );
     let results = match job.blend {
         Some(_) => format!("wf::Blended<{}, Op::Result>", Access::for_items(&job.results[0])),
-        None => source::records("Op::Result", job.written(), job.results.iter().map(Access::for_items)),
+        None => Fields::written(job).type_name("Op::Result"),
     };
-    _ = writeln!(text, "using Source = {};", source::type_name(job, shifts));
+    let (definitions, source) = source::types(job, shifts);
+    _ = writeln!(text, "{definitions}using Source = {source};");
     _ = writeln!(text, "using Results = {results};");
     let sizes = [
         ("Item", operator.item.size()),

@@ -3,7 +3,7 @@
 use super::Queue;
 use super::arguments::Arguments;
 use super::arrays::Access;
-use super::program::{Entry, Program, Template};
+use super::program::{Entry, Program, Subject, Template};
 use super::running_sum::RunningSum;
 use super::scratch::{Need, Scratch};
 use super::segment_plan::pack_rules;
@@ -92,7 +92,7 @@ pub unsafe fn range_reduce(
 
     let functions = queue.card.kernels(&Program {
         template: &TEMPLATE,
-        job: Some(job),
+        subject: Subject::Job(job),
         shifts: false,
         arrays: &arrays,
         constants: &[tuning.threads, tuning.batch, items_in(tuning.thread_bytes, largest), plan.across, stitch_threads],

@@ -3,7 +3,7 @@
 use super::Queue;
 use super::arguments::Arguments;
 use super::arrays::Access;
-use super::program::{Entry, Program, Template};
+use super::program::{Entry, Program, Subject, Template};
 use super::scratch::{Need, Scratch};
 use super::tuning::{items_in, run_len, threads_for};
 use crate::model::array::Array;
@@ -62,7 +62,7 @@ pub unsafe fn reduce(queue: &Queue, job: &Job) -> Result<()> {
     let entry = Entry::new("reduce", plan.threads, 1);
     let functions = queue.card.kernels(&Program {
         template: &TEMPLATE,
-        job: Some(job),
+        subject: Subject::Job(job),
         shifts: false,
         arrays: &[access],
         constants: &[plan.threads, plan.run, plan.runs],

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 use super::Queue;
 use super::arguments::Arguments;
 use super::arrays::{Access, Form};
-use super::program::{Entry, Program, Template};
+use super::program::{Entry, Program, Subject, Template};
 use super::scratch::{Need, Scratch};
 use super::tuning::{AxisTuning, Band, MAX_TILE, items_in, run_len, threads_for};
 use crate::model::axes::Slabs;
@@ -64,7 +64,7 @@ impl Plan {
         // Whole warps then write whole lines.
         let tile_slabs = if tile_slabs > 4 * LANES { tile_slabs / LANES * LANES } else { tile_slabs };
 
-        let is_packed = inner == 1 && job.source.arrays.len() == 1;
+        let is_packed = inner == 1 && job.operator.item.plain().is_some();
         let aligned = if is_packed { even_part(len).min(items_in(16, size)).min(run) } else { 1 };
         let straddles = is_packed && aligned * size < 4 && len * size >= 8;
         let unit = if straddles {
@@ -165,7 +165,8 @@ pub unsafe fn reduce_axis(queue: &Queue, job: &Job, slabs: Slabs) -> Result<()> 
     // A joining thread takes about 16 parts, and a block's threads read whole sectors if there are columns enough.
     let joiners = plan.parts.div_ceil(16).next_power_of_two().min(plan.threads / items_in(slabs.inner.min(8), 1));
     // Shifted runs take twice the registers.
-    let is_shifted = Access::for_runs(&job.source.arrays[0], plan.shifts).form == Form::Shifted;
+    let is_shifted =
+        !job.source.is_indices && Access::for_runs(&job.source.arrays[0], plan.shifts).form == Form::Shifted;
     let resident = if plan.held_bytes <= 64 { queue.card.tuning.axis.resident - usize::from(is_shifted) } else { 1 };
     let entries = [Entry::new("reduce", plan.threads, resident), Entry::new("join", plan.threads, 1)];
     let grids =
@@ -185,7 +186,7 @@ pub unsafe fn reduce_axis(queue: &Queue, job: &Job, slabs: Slabs) -> Result<()> 
 
     let functions = queue.card.kernels(&Program {
         template: plan.template,
-        job: Some(job),
+        subject: Subject::Job(job),
         shifts: plan.shifts,
         arrays: &[],
         constants: &[&[plan.threads], &plan.constants[..]].concat(),

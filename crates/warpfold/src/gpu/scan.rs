@@ -2,14 +2,16 @@
 
 use super::Queue;
 use super::arguments::Arguments;
-use super::arrays::{Access, Form};
+use super::arrays::Access;
 use super::ledger::{LedgersAt, add_ledgers};
-use super::program::{Entry, Program, Template};
+use super::program::{Entry, Program, Subject, Template};
 use super::scan_shape::ScanShape;
 use super::scratch::{Need, Scratch};
 use super::segment_plan::PLAN;
+use super::source;
 use crate::model::error::Result;
 use crate::model::job::Job;
+use crate::model::operator::Skips;
 use crate::model::scan::{Partition, Scan};
 
 static WHOLE: Template = Template { header: "scan", name: "WholeScan" };
@@ -62,7 +64,7 @@ impl Plan {
 
 /// Blocks on a multiprocessor, by how many registers the kernel will want.
 fn resident_blocks(job: &Job, usual: usize) -> usize {
-    let is_aligned = job.source.arrays.iter().all(|array| Access::for_runs(array, false).form == Form::Dense);
+    let is_aligned = source::fields(job, false).are_aligned();
     match job.operator.accumulator.size() {
         ..=8 if is_aligned => usual,
         ..=16 => usual.min(3),
@@ -92,14 +94,15 @@ pub unsafe fn scan(queue: &Queue, job: &Job, scan: &Scan) -> Result<()> {
         .numbers([scan.rows, scan.width, plan.tiles])
         .divisor(plan.bands)
         .numbers(plan.ledgers_at.map_or([0; 2], |at| at.addresses(&scratch)))
-        .numbers([job.start.is_some().into()])
+        // A sum of skipped items would else be -0.0.
+        .numbers([(job.start.is_some() || job.operator.skips != Skips::Nothing).into()])
         .value(&job.start_or_identity())
         .value(&job.written_for_no_items())
         .value(&job.written_for(job.operator.identity()));
 
     let functions = queue.card.kernels(&Program {
         template,
-        job: Some(job),
+        subject: Subject::Job(job),
         shifts: false,
         arrays: offsets.as_slice(),
         constants: &plan.shape.constants(tuning, scan),

@@ -84,8 +84,10 @@ impl ScanShape {
     fn piece_bytes(&self, job: &Job) -> usize {
         let items = if self.across == 0 { self.run } else { self.lanes };
         // A `Packed` of whole vectors is aligned as they are.
-        let (end, align) = job.source.arrays.iter().fold((0usize, 4), |(end, most), array| {
-            let bytes = (items * array.dtype.size()).next_multiple_of(4);
+        let read = job.source.arrays.iter().map(|array| array.dtype.size()).filter(|_| job.source.map.is_none());
+        let sizes = read.chain(job.source.map.as_ref().map(|_| job.operator.item.size()));
+        let (end, align) = sizes.fold((0usize, 4), |(end, most), size| {
+            let bytes = (items * size).next_multiple_of(4);
             let align = if bytes.is_multiple_of(16) { 16 } else { 4 };
             (end.next_multiple_of(align) + bytes, align.max(most))
         });

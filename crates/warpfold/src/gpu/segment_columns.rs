@@ -3,7 +3,7 @@
 use super::Queue;
 use super::arguments::Arguments;
 use super::arrays::Access;
-use super::program::{Entry, Program, Template};
+use super::program::{Entry, Program, Subject, Template};
 use super::scratch::{Need, Scratch};
 use super::segment_plan::{PLAN, Tiling, pack_rules};
 use super::tuning::{Band, items_in, run_len, threads_for};
@@ -97,7 +97,7 @@ pub unsafe fn segment_columns(
     let rows = items_in(tuning.thread_bytes, plan.run * job.source.item_bytes()).min(8);
     let functions = queue.card.kernels(&Program {
         template: &TEMPLATE,
-        job: Some(job),
+        subject: Subject::Job(job),
         shifts,
         arrays: &[Access::for_list(offsets.array())],
         constants: &[plan.threads, plan.tile, plan.run, rows, tuning.group, strand],

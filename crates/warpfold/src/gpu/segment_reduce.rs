@@ -3,10 +3,11 @@
 use super::Queue;
 use super::arguments::Arguments;
 use super::arrays::{Access, Form};
-use super::program::{Entry, Program, Template};
+use super::program::{Entry, Program, Subject, Template};
 use super::scratch::{Need, Scratch};
 use super::segment_columns::{self, segment_columns};
 use super::segment_plan::{PLAN, Tiling, pack_rules};
+use super::source;
 use super::tuning::{SegmentTuning, items_in, threads_for};
 use crate::model::error::Result;
 use crate::model::job::{Job, SegmentRules};
@@ -59,10 +60,20 @@ impl Plan {
     }
 }
 
+/// Whether accumulators are so much larger than items that the kernel takes `EndedItems` of `ended.cuh`.
+fn leaves_items(job: &Job, width: usize) -> bool {
+    let part = job.operator.text.local_size;
+    width == 1 && job.source.picks.is_plain() && part > 8 && part >= 3 * job.operator.item.size()
+}
+
 /// The threads of a block, and the items of each.
 fn block_shape(tuning: &SegmentTuning, job: &Job, width: usize) -> (usize, usize) {
     let (operator, row_bytes, is_plain) = (job.operator, width * job.source.item_bytes(), job.source.picks.is_plain());
     let (part, loaded) = (width * operator.text.local_size, items_in(tuning.thread_bytes, row_bytes));
+    if leaves_items(job, width) {
+        let threads = if part <= 32 { tuning.heavy_threads } else { threads_for(operator, tuning.heavy_threads) };
+        return (threads, loaded.min(items_in(tuning.thread_bytes, operator.item.size())).min(MAX_ITEMS));
+    }
     let (threads, items) = match (is_plain, width) {
         // Joining threads is dear for large accumulators, so half as many share the room.
         (true, 1) if (9..=32).contains(&part) && loaded * part > tuning.thread_shared_bytes => {
@@ -80,19 +91,22 @@ fn block_shape(tuning: &SegmentTuning, job: &Job, width: usize) -> (usize, usize
 }
 
 /// Blocks on a multiprocessor, by how many registers the kernel will want.
-fn resident_blocks(job: &Job, width: usize, offsets: &Offsets, [lean, usual]: [usize; 2]) -> usize {
+fn resident_blocks(job: &Job, width: usize, offsets: &Offsets, [lean, usual, heavy]: [usize; 3]) -> usize {
     let (source, part) = (&job.source, width * job.operator.text.local_size);
-    let mut arrays = source.named_arrays();
-    let is_aligned = arrays.all(|(_, array)| Access::for_runs(array, false).form == Form::Dense);
+    let is_aligned = source::fields(job, false).are_aligned()
+        && source.picks.arrays().all(|(_, array)| Access::for_runs(array, false).form == Form::Dense);
     let mut arrays = source.named_arrays().map(|(_, array)| array).chain([offsets.array()]);
-    let is_narrow = source.arrays.len() == 1 && part == 4 && arrays.all(|array| array.dtype.size() == 4);
+    let is_narrow =
+        source.arrays.len() == 1 && source.map.is_none() && part == 4 && arrays.all(|array| array.dtype.size() == 4);
     // Picked items of 8 bytes are split among twice the threads.
     let is_split = !source.picks.is_plain() && width == 1 && (part, job.operator.item.size()) == (8, 8);
     if is_aligned && (is_narrow || is_split && offsets.array().dtype.size() == 4) {
         lean
     } else if is_aligned && part <= 8 {
         usual
-    } else if part <= 16 {
+    } else if leaves_items(job, width) && part <= 32 {
+        if is_aligned { heavy } else { heavy.min(4) }
+    } else if part <= 16 && job.operator.accumulator.size() <= 32 {
         usual.min(4)
     } else {
         1
@@ -116,8 +130,7 @@ pub unsafe fn segment_reduce(
     let (plan, tuning) = (Plan::new(queue, job, width, offsets), queue.card.tuning.segments);
     let stitch_threads = if plan.is_whole { plan.threads } else { threads_for(job.operator, tuning.stitch_threads) };
     let resident = resident_blocks(job, width, offsets, tuning.resident) * tuning.threads / plan.threads;
-    let reduce =
-        Entry::new("reduce", plan.threads, if job.operator.accumulator.size() > 32 { 1 } else { resident.max(1) });
+    let reduce = Entry::new("reduce", plan.threads, resident.max(1));
     let (tiling, stitch) = (&plan.tiling, Entry::new("stitch", stitch_threads, 1));
     let entries: &[Entry] =
         if plan.is_whole { &[Entry::new("whole", plan.threads, 2)] } else { &[PLAN, reduce, stitch] };
@@ -135,12 +148,13 @@ pub unsafe fn segment_reduce(
     pack_rules(&mut arguments, job, width, rules);
     arguments.numbers([job.source.items(width)]).numbers(plan.parts_at.map(|offset| scratch.address + offset));
 
+    let last_constant = if width == 1 { leaves_items(job, width).into() } else { width };
     let functions = queue.card.kernels(&Program {
         template: if width == 1 { &PLAIN } else { &LANES },
-        job: Some(job),
+        subject: Subject::Job(job),
         shifts: false,
         arrays: &[Access::for_list(offsets.array())],
-        constants: &[plan.threads, plan.items, tuning.kept, stitch_threads, width][..if width == 1 { 4 } else { 5 }],
+        constants: &[plan.threads, plan.items, tuning.kept, stitch_threads, last_constant],
         entries,
         words: arguments.words().len(),
     })?;

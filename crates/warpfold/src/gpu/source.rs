@@ -1,9 +1,12 @@
-//! Names and fills the source of a job: `wf::Records`, within the types of `picked.cuh` and `weights.cuh` that it
-//! needs.
+//! Names and fills the source of a job: `wf::Records`, within the types of `picked.cuh`, `weights.cuh` and
+//! `mapped.cuh` that it needs.
 
 use super::arguments::Arguments;
 use super::arrays::Access;
+use super::expression::{self, definition, name_of, type_of};
+use super::fields::Fields;
 use crate::model::array::Array;
+use crate::model::expression::graph::Graph;
 use crate::model::job::{Job, Source};
 use crate::model::picks::{Pick, Weights};
 use crate::model::record::Record;
@@ -48,52 +51,64 @@ impl<'a> Layer<'a> {
         kind << 32 | self.array().1.code()
     }
 
-    fn around(self, inner: &str) -> String {
+    /// `inner` holds records whose type is `name`. A map may have the weight put `beside` them, so many bytes in.
+    fn around(self, inner: &str, name: &str, beside: Option<usize>) -> String {
         let access = self.array().1;
         match self {
             Self::Gather(_) => format!("wf::Picked<{inner}, {access}, false>"),
             Self::Order(_) => format!("wf::Picked<{inner}, {access}, true>"),
             Self::Weigh(Weights { dtype, multiply, are_by_column, .. }) => {
                 let weights = format!("wf::Records<{0}, wf::Field<{access}, {0}, 0>>", dtype.cpp());
-                format!("wf::Weighted<{inner}, {weights}, wf::{multiply:?}, Op::Item, {are_by_column}>")
+                let multiply = beside.map_or(format!("{multiply:?}"), |at| format!("Beside<{at}>"));
+                format!("wf::Weighted<{inner}, {weights}, wf::{multiply}, {name}, {are_by_column}>")
             }
         }
     }
 }
 
-/// Numbers that tell the types of sources apart.
-pub fn codes(source: &Source, shifts: bool) -> impl Iterator<Item = u64> {
-    source
-        .arrays
-        .iter()
-        .map(move |array| Access::for_runs(array, shifts).code())
-        .chain(Layer::all(source).map(Layer::code))
-}
-
-pub fn type_name(job: &Job, shifts: bool) -> String {
-    let arrays = job.source.arrays.iter().map(|array| Access::for_runs(array, shifts));
-    let records = match &job.source.picks.weights {
-        Some(weights) => records(weights.dtype.cpp(), Record::of(weights.dtype), arrays),
-        None => records("Op::Item", &job.operator.item, arrays),
+/// The arrays, as the records that the first step takes.
+pub fn fields<'a>(job: &'a Job, shifts: bool) -> Fields<'a> {
+    let source = &job.source;
+    let record = match (&source.map, &source.picks.weights) {
+        (Some(map), _) => &map.input,
+        (None, Some(weights)) => Record::of(weights.dtype),
+        (None, None) => &job.operator.item,
     };
-    Layer::all(&job.source).fold(records, |inner, layer| layer.around(&inner))
+    let access = |array: &Array| if source.is_indices { Access::COUNTED } else { Access::for_runs(array, shifts) };
+    Fields::new(&source.arrays, record, access)
 }
 
-pub fn pack(source: &Source, shifts: bool, arguments: &mut Arguments) {
-    source.arrays.iter().for_each(|array| _ = arguments.array(array, Access::for_runs(array, shifts)));
-    for layer in Layer::all(source) {
+/// Numbers that tell the types of sources apart.
+pub fn codes(job: &Job, shifts: bool) -> impl Iterator<Item = u64> {
+    let map = job.source.map.iter().flat_map(|map| map.fingerprint());
+    fields(job, shifts).codes().chain(Layer::all(&job.source).map(Layer::code)).chain(map)
+}
+
+/// What must be declared first, and the source's type.
+pub fn types(job: &Job, shifts: bool) -> (String, String) {
+    let (source, fields) = (&job.source, fields(job, shifts));
+    let layered = |read: &str, weighted: &str, beside| {
+        Layer::all(source).fold(fields.type_name(read), |inner, layer| layer.around(&inner, weighted, beside))
+    };
+    let Some(map) = &source.map else {
+        let read = source.picks.weights.as_ref().map_or("Op::Item", |weights| weights.dtype.cpp());
+        return (String::new(), layered(read, "Op::Item", None));
+    };
+    let beside = source.maps_weights().then(|| map.input.members()[source.arrays.len()].offset);
+    let (input, cast) = (type_of(&map.input), Graph::cast(&map.output.dtypes(), &job.operator.item.dtypes()));
+    let name =
+        format!("wf::Mapped<{}, {}, {}, Op::Item>", layered(&input, &input, beside), name_of(map), name_of(&cast));
+    (definition(map, 1) + &definition(&cast, 1), name)
+}
+
+pub fn pack(job: &Job, shifts: bool, arguments: &mut Arguments) {
+    fields(job, shifts).pack(arguments);
+    for layer in Layer::all(&job.source) {
         let (array, access) = layer.array();
         arguments.array(array, access);
         if let Layer::Gather(pick) | Layer::Order(pick) = layer {
             arguments.numbers([pick.last()]);
         }
     }
-}
-
-/// The `wf::Records` of such a record, whose type is `name`.
-pub fn records(name: &str, record: &Record, arrays: impl Iterator<Item = Access>) -> String {
-    let fields = arrays
-        .zip(record.members())
-        .map(|(array, member)| format!(", wf::Field<{array}, {}, {}>", member.dtype.cpp(), member.offset));
-    format!("wf::Records<{name}{}>", String::from_iter(fields))
+    job.source.map.iter().for_each(|map| expression::pack(map, arguments));
 }

@@ -79,9 +79,11 @@ pub struct SegmentTuning {
     pub picked_items: usize,
     /// How many segments' bounds a thread keeps in registers.
     pub kept: usize,
-    /// Blocks on a multiprocessor: for the leanest kernels, and for others with small accumulators. A kernel that
-    /// is held to too few registers spills, which costs more than the extra blocks gain.
-    pub resident: [usize; 2],
+    /// Blocks on a multiprocessor: for the leanest kernels, for others with small accumulators, and for heavy ones. A
+    /// kernel that is held to too few registers spills, which costs more than the extra blocks gain.
+    pub resident: [usize; 3],
+    /// For accumulators that are much larger than items.
+    pub heavy_threads: usize,
     pub stitch_threads: usize,
     /// The fewest segments that a helping block takes, a power of two.
     pub least_share: usize,
@@ -224,7 +226,8 @@ impl Tuning {
             thread_shared_bytes: 128,
             picked_items: 8,
             kept: 2,
-            resident: [4, 4],
+            resident: [4, 4, 4],
+            heavy_threads: 128,
             stitch_threads: 512,
             least_share: 4096,
             max_helpers: 2048,
@@ -233,7 +236,7 @@ impl Tuning {
 
     /// Measured on an H100.
     pub const HOPPER: Self = Self {
-        segments: SegmentTuning { resident: [8, 6], ..Self::DEFAULT.segments },
+        segments: SegmentTuning { resident: [8, 6, 5], ..Self::DEFAULT.segments },
         ranges: RangeTuning { resident: 12, ..Self::DEFAULT.ranges },
         ..Self::DEFAULT
     };

@@ -75,6 +75,35 @@ impl DType {
         matches!(self.kind(), Kind::Signed | Kind::Unsigned)
     }
 
+    pub const fn is_exact(self) -> bool {
+        !matches!(self.kind(), Kind::Float | Kind::Complex)
+    }
+
+    /// The type of each real number that it is stored as. A bool is a byte.
+    pub(crate) fn leaf(self) -> Self {
+        match self {
+            Self::Bool => Self::U8,
+            Self::C32 => Self::F16,
+            Self::C64 => Self::F32,
+            Self::C128 => Self::F64,
+            _ => self,
+        }
+    }
+
+    /// The type in which it accumulates. Only halves widen.
+    pub(crate) fn accumulated(self) -> Self {
+        match self {
+            Self::F16 | Self::BF16 => Self::F32,
+            Self::C32 => Self::C64,
+            _ => self,
+        }
+    }
+
+    /// The type in which an expression computes each of its leaves.
+    pub(crate) fn computed(self) -> Self {
+        self.accumulated().leaf()
+    }
+
     /// The unsigned type of a signed one's size. Any other stays as it is.
     pub(crate) fn unsigned(self) -> Self {
         let is_it =

@@ -1,9 +1,14 @@
 //! What a call asks for, whatever the primitive.
 
+use std::sync::Arc;
+
+use smallvec::{SmallVec, smallvec};
+
 use super::array::{Array, Arrays};
 use super::device::Device;
 use super::dtype::DType;
 use super::error::{Result, ensure};
+use super::expression::graph::Graph;
 use super::layout::{Layout, Shape};
 use super::operator::Operator;
 use super::picks::Picks;
@@ -12,7 +17,7 @@ use super::record::{Record, Value};
 /// Says what item *i* is.
 #[derive(Clone, Debug)]
 pub struct Source {
-    /// One for each member of the operator's item. Each is cast to that member's type.
+    /// One for each member of an item. That is picked, weighted, mapped, and then cast to the operator's item.
     pub arrays: Arrays,
     /// The position of item 0 in a larger job.
     pub base: u64,
@@ -20,6 +25,10 @@ pub struct Source {
     pub(crate) positions: Option<Layout>,
     /// Only for segmented reductions.
     pub picks: Picks,
+    /// If it takes one member more than there are arrays, that is the weight, which then multiplies nothing.
+    pub(crate) map: Option<Arc<Graph>>,
+    /// Whether the one array stands for the numbers from 0 on. Each is its own address, in words, and is never read.
+    pub(crate) is_indices: bool,
 }
 
 impl From<Array> for Source {
@@ -30,7 +39,36 @@ impl From<Array> for Source {
 
 impl Source {
     pub fn new(arrays: Arrays) -> Self {
-        Self { arrays, base: 0, positions: None, picks: Picks::default() }
+        Self { arrays, base: 0, positions: None, picks: Picks::default(), map: None, is_indices: false }
+    }
+
+    /// What `map` makes of each u64 from 0 up to `count`.
+    pub fn of_indices(device: Device, count: usize, map: Arc<Graph>) -> Result<Self> {
+        ensure!(count < 1 << 60, Value, "there must be under 2^60 indices, not {count}");
+        let mut source = Self { is_indices: true, ..Array::dense(device, 0, DType::U64, &[count]).into() };
+        source.map(map).map(|()| source)
+    }
+
+    /// Has each item be what `map` makes of it. It comes after any weights.
+    pub fn map(&mut self, map: Arc<Graph>) -> Result<()> {
+        ensure!(self.map.is_none(), Value, "the items are mapped already: write both steps as one map");
+        ensure!(map.input.dtypes() == self.dtypes(), Type, "the map was traced for items of another type");
+        self.map = Some(map);
+        Ok(())
+    }
+
+    /// The types of an item's members, before they are cast to the operator's.
+    pub fn dtypes(&self) -> SmallVec<[DType; 8]> {
+        match (&self.map, &self.picks.weights) {
+            (Some(map), _) => map.output.dtypes(),
+            (None, Some(weights)) => smallvec![weights.dtype],
+            (None, None) => self.arrays.iter().map(|array| array.dtype).collect(),
+        }
+    }
+
+    /// Whether the map is handed each item's weight.
+    pub(crate) fn maps_weights(&self) -> bool {
+        self.map.as_ref().is_some_and(|map| map.input.members().len() > self.arrays.len())
     }
 
     pub fn count(&self) -> usize {
@@ -38,16 +76,17 @@ impl Source {
     }
 
     pub(crate) fn named_arrays(&self) -> impl Iterator<Item = (&str, &Array)> {
-        self.arrays.iter().map(|array| ("x", array)).chain(self.picks.arrays())
+        self.arrays.iter().filter(|_| !self.is_indices).map(|array| ("x", array)).chain(self.picks.arrays())
     }
 
     pub fn shape(&self) -> Shape {
         self.arrays[0].layout.shape()
     }
 
-    /// The bytes that are read for each item.
+    /// The bytes that are read for each item, or if more those that a map makes of them.
     pub fn item_bytes(&self) -> usize {
-        self.arrays.iter().map(|array| array.dtype.size()).sum()
+        let read: usize = self.arrays.iter().map(|array| array.dtype.size()).sum();
+        read.max(self.map.as_ref().map_or(0, |map| map.output.size()))
     }
 }
 
@@ -58,6 +97,8 @@ pub struct Job<'a> {
     pub source: Source,
     /// An accumulator that takes part once in every result, on the left.
     pub start: Option<Value>,
+    /// The name of an operator for which no items are an error, in spite of `start`.
+    pub unstarted: Option<&'static str>,
     /// Whether to write accumulators, not results, so that the chunks of a larger job can be joined.
     pub unfinished: bool,
     /// One for each member of what is written.
@@ -87,7 +128,7 @@ pub struct SegmentRules {
 
 impl<'a> Job<'a> {
     pub fn new(operator: &'a Operator, source: Source) -> Self {
-        Self { operator, source, start: None, unfinished: false, results: Arrays::new(), blend: None }
+        Self { operator, source, start: None, unstarted: None, unfinished: false, results: Arrays::new(), blend: None }
     }
 
     /// The record that is written for each part.
@@ -116,23 +157,24 @@ impl<'a> Job<'a> {
 
     /// What is written for an accumulator of the operator.
     pub(crate) fn written_for(&self, acc: Value) -> Value {
-        if self.unfinished {
-            return acc;
-        }
-        let mut result = Value::zeroed(&self.operator.result);
-        // SAFETY: these are one accumulator and one result.
-        unsafe { self.operator.table().finish(acc.as_ptr(), 1, result.as_mut_ptr()) };
-        result
+        if self.unfinished { acc } else { self.operator.finish(&acc) }
     }
 
     pub(crate) fn check_source(&self, device: Device) -> Result<()> {
         let (arrays, wanted) = (&self.source.arrays, self.operator.item.members().len());
-        ensure!(arrays.len() == wanted, Type, "{} takes {wanted} arrays, not {}", self.operator.name, arrays.len());
+        let given = self.source.map.as_ref().map_or(arrays.len(), |map| map.output.members().len());
+        ensure!(given == wanted, Type, "{} takes items of {wanted} numbers, not {given}", self.operator.name);
         for array in &arrays[1..] {
             let (first, other) = (self.source.shape(), array.layout.shape());
             ensure!(first == other, Value, "the arrays of x must have one shape, but there are {first} and {other}");
         }
         self.source.named_arrays().try_for_each(|(name, array)| array.check(name, device))
+    }
+
+    /// For a primitive that picks no items.
+    pub(crate) fn check_plain_source(&self, device: Device) -> Result<()> {
+        ensure!(self.source.picks.is_plain(), Value, "gathered or weighted items are for segment_reduce");
+        self.check_source(device)
     }
 
     /// `also_read` are any inputs beside the source, with their names.

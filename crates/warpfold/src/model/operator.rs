@@ -1,8 +1,11 @@
 //! An operator with its types erased: a value, which every primitive and back end can run.
 
 use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
 
 use super::error::{Result, ensure};
+use super::expression::graph::fingerprint_of;
 use super::number::Scalar;
 use super::record::{Record, Value};
 
@@ -21,6 +24,23 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// With no gaps between them.
+    pub(crate) fn dense(items: *const u8, count: usize, width: usize) -> Self {
+        Self { items, count, width, pitch: width, are_even: false }
+    }
+
+    /// Some of the rows, whose items are such records.
+    pub(crate) fn part(self, rows: Range<usize>, item: &Record) -> Self {
+        Self { items: self.items.wrapping_add(rows.start * self.pitch * item.size()), count: rows.len(), ..self }
+    }
+
+    /// Only the rows between the first and the last of `bounds`, with the bounds and the origin that go with those.
+    pub(crate) fn between(self, bounds: &[u32], origin: Origin, item: &Record) -> (Self, Vec<u32>, Origin) {
+        let (first, last) = (bounds[0], bounds[bounds.len() - 1]);
+        let origin = if let Origin::Item(_) = origin { Origin::Item(origin.position(first)) } else { origin };
+        (self.part(first as usize..last as usize, item), bounds.iter().map(|bound| bound - first).collect(), origin)
+    }
+
     /// The items from the first to the last.
     pub fn span(&self) -> usize {
         self.count.checked_sub(1).map_or(0, |last| last * self.pitch + self.width)
@@ -87,7 +107,7 @@ pub trait Table: Send + Sync {
 }
 
 /// An operator's C++ form, as `operators.cuh` describes it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Text {
     /// What must be declared before the type can be named.
     pub definitions: String,
@@ -97,7 +117,7 @@ pub struct Text {
 }
 
 /// All that an operator is but its CPU functions.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Description {
     pub name: &'static str,
     pub item: Record,
@@ -109,11 +129,25 @@ pub struct Description {
     pub positional: bool,
     /// Whether a whole array of no items is an error, as it is for NumPy's `min`.
     pub needs_items: bool,
+    pub skips: Skips,
     pub text: Text,
 }
 
-/// How items combine.
-pub struct Operator {
+/// Whether an operator takes NaN items to be absent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Skips {
+    Nothing,
+    Nan,
+    /// And counts the others in a u64 so many bytes into its accumulator, which tells that a segment was emptied.
+    NanAndCounts(usize),
+}
+
+/// How items combine. Clones share everything.
+#[derive(Clone)]
+pub struct Operator(Arc<Shared>);
+
+struct Shared {
     description: Description,
     table: Box<dyn Table>,
     fingerprint: [u64; 2],
@@ -123,13 +157,13 @@ impl std::ops::Deref for Operator {
     type Target = Description;
 
     fn deref(&self) -> &Description {
-        &self.description
+        &self.0.description
     }
 }
 
 impl fmt::Debug for Operator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.description.fmt(f)
+        self.0.description.fmt(f)
     }
 }
 
@@ -140,25 +174,32 @@ impl Operator {
     pub unsafe fn new(description: Description, table: Box<dyn Table>) -> Result<Self> {
         let size = description.accumulator.size();
         ensure!(size <= MAX_ACCUMULATOR, Value, "an accumulator may take {MAX_ACCUMULATOR} bytes, not {size}");
-        let hash = blake3::hash(format!("{description:?}").as_bytes());
-        let words = hash.as_bytes().as_chunks().0;
-        Ok(Self { description, table, fingerprint: [0, 1].map(|word| u64::from_le_bytes(words[word])) })
+        Ok(Self(Arc::new(Shared { fingerprint: fingerprint_of(&description), description, table })))
     }
 
     pub(crate) fn table(&self) -> &dyn Table {
-        &*self.table
+        &*self.0.table
     }
 
     /// Equal for operators whose kernels are equal.
     pub(crate) fn fingerprint(&self) -> [u64; 2] {
-        self.fingerprint
+        self.0.fingerprint
     }
 
     pub fn identity(&self) -> Value {
         let mut acc = Value::zeroed(&self.accumulator);
         // SAFETY: `acc` is one accumulator.
-        unsafe { self.table.identity(acc.as_mut_ptr()) };
+        unsafe { self.table().identity(acc.as_mut_ptr()) };
         acc
+    }
+
+    /// The result of an accumulator.
+    pub(crate) fn finish(&self, acc: &Value) -> Value {
+        let mut result = Value::zeroed(&self.result);
+        assert!(size_of_val(acc.words()) >= self.accumulator.size());
+        // SAFETY: these are one accumulator and one result.
+        unsafe { self.table().finish(acc.as_ptr(), 1, result.as_mut_ptr()) };
+        result
     }
 
     /// The accumulator to start from, so that `initial` takes part in each result.
@@ -167,7 +208,7 @@ impl Operator {
         let result = self.result.value_from("initial", initial);
         let zeros = Value::zeroed(&self.result);
         // SAFETY: these are one result and one accumulator.
-        let resumed = unsafe { self.table.resume(result.as_ref().unwrap_or(&zeros).as_ptr(), acc.as_mut_ptr()) };
+        let resumed = unsafe { self.table().resume(result.as_ref().unwrap_or(&zeros).as_ptr(), acc.as_mut_ptr()) };
         ensure!(resumed, Value, "{} takes no initial value", self.name);
         result.map(|_| acc)
     }

@@ -1,8 +1,11 @@
 //! Sources whose items are picked by indices, and weighted.
 
+use std::sync::Arc;
+
 use super::array::Array;
 use super::dtype::{DType, Kind};
 use super::error::{Result, ensure};
+use super::expression::graph::Graph;
 use super::job::Source;
 use super::layout::{Axis, Shape};
 use super::number::{Number, Scalar};
@@ -148,8 +151,15 @@ impl Source {
         Ok(())
     }
 
-    /// The type of the items, before they are cast to the operator's.
-    pub fn dtype(&self) -> DType {
-        self.picks.weights.as_ref().map_or(self.arrays[0].dtype, |weights| weights.dtype)
+    /// Has item *i* be what `multiply` makes of its members and of `weights[i]`, in that order.
+    pub fn weigh_by(&mut self, name: &'static str, weights: Array, multiply: Arc<Graph>) -> Result<()> {
+        let (items, given, dtype) = (self.divided()?, weights.layout.shape(), weights.dtype);
+        ensure!(given.0[..] == [items], Value, "{name} must be a list of {items} numbers, but their shape is {given}");
+        let members = self.arrays.iter().map(|array| array.dtype).chain([dtype]);
+        ensure!(members.eq(multiply.input.dtypes()), Type, "the multiplication was traced for other types");
+        self.picks.weights =
+            Some(Weights { name, array: weights, are_by_column: false, dtype, multiply: Multiply::Times });
+        self.map = Some(multiply);
+        Ok(())
     }
 }

@@ -5,19 +5,20 @@ use std::sync::LazyLock;
 
 use smallvec::SmallVec;
 
+use super::array::Array;
 use super::dtype::DType;
 use super::error::{Result, ensure, error};
 use super::number::{Scalar, with_number};
 
 /// One member of a [`Record`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Member {
     pub dtype: DType,
     pub offset: usize,
 }
 
 /// The layout of a C struct of numbers. A plain number is a record of one member.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Record {
     members: Vec<Member>,
     size: usize,
@@ -35,6 +36,24 @@ impl Record {
         Self { members, size: end.next_multiple_of(dtypes.iter().map(|dtype| dtype.align()).max().unwrap_or(1)) }
     }
 
+    /// The parts one after another, each on a boundary of whole words, and where each starts.
+    pub(crate) fn joined<'a>(parts: impl IntoIterator<Item = &'a Self>) -> (Self, Vec<usize>) {
+        let (mut members, mut starts, mut end, mut align) = (Vec::new(), Vec::new(), 0usize, 4);
+        for part in parts {
+            let start = end.next_multiple_of(part.align().max(4));
+            members.extend(part.members.iter().map(|member| Member { offset: start + member.offset, ..*member }));
+            starts.push(start);
+            (end, align) = (start + part.size, align.max(part.align()));
+        }
+        (Self { members, size: end.next_multiple_of(align) }, starts)
+    }
+
+    /// The same, but with its last member left as padding.
+    pub(crate) fn without_last(mut self) -> Self {
+        self.members.pop();
+        self
+    }
+
     /// A plain number.
     pub(crate) fn of(dtype: DType) -> &'static Self {
         static PLAIN: LazyLock<[Record; DType::ALL.len()]> =
@@ -48,6 +67,37 @@ impl Record {
 
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    pub fn dtypes(&self) -> SmallVec<[DType; 8]> {
+        self.members.iter().map(|member| member.dtype).collect()
+    }
+
+    pub(crate) fn align(&self) -> usize {
+        self.members.iter().map(|member| member.dtype.align()).max().unwrap_or(1)
+    }
+
+    /// Its type, if it is a plain number.
+    pub(crate) fn plain(&self) -> Option<DType> {
+        matches!(self.members[..], [only] if only.dtype.size() == self.size).then(|| self.members[0].dtype)
+    }
+
+    /// The real numbers that it is stored as.
+    pub(crate) fn leaves(&self) -> impl Iterator<Item = Member> {
+        self.members.iter().flat_map(|&Member { dtype, offset }| {
+            let leaf = dtype.leaf();
+            (offset..offset + dtype.size()).step_by(leaf.size()).map(move |offset| Member { dtype: leaf, offset })
+        })
+    }
+
+    /// Whether simplified arrays, one for each member, are together an array of such records with no padding.
+    pub(crate) fn is_laid_out_by(&self, arrays: &[Array]) -> bool {
+        let is_in_place = |(array, member): (&Array, &Member)| {
+            (array.dtype, array.address) == (member.dtype, arrays[0].address.wrapping_add(member.offset))
+                && array.layout.is_dense(self.size)
+        };
+        arrays.iter().map(|array| array.dtype.size()).sum::<usize>() == self.size
+            && arrays.iter().zip(&self.members).all(is_in_place)
     }
 
     /// `scalars` as such a record. `name` is the caller's word for them.
@@ -93,6 +143,13 @@ impl Value {
             unsafe { row.as_mut_ptr().add(index * record.size).copy_from_nonoverlapping(self.as_ptr(), record.size) };
         }
         row
+    }
+
+    /// Copies `part`, which is a `record`, to the bytes from `start` on.
+    pub(crate) fn set_part(&mut self, start: usize, part: &Self, record: &Record) {
+        assert!(start + record.size <= size_of_val(self.words()) && record.size <= size_of_val(part.words()));
+        // SAFETY: both hold those bytes.
+        unsafe { self.as_mut_ptr().add(start).copy_from_nonoverlapping(part.as_ptr(), record.size) };
     }
 
     pub fn words(&self) -> &[Word] {

@@ -10,7 +10,7 @@ use super::job::Job;
 use super::offsets::Offsets;
 
 /// What only a scan asks for.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ScanRules {
     /// Whether an item's result leaves the item out.
     pub exclusive: bool,

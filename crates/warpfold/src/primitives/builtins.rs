@@ -11,7 +11,7 @@ use crate::cpu::scaled::{Scalable, Scaled, ScaledProd};
 use crate::cpu::table::table_of;
 use crate::model::dtype::{DType, Kind};
 use crate::model::number::{Flag, Number, with_number};
-use crate::model::operator::{Description, Operator, Table, Text};
+use crate::model::operator::{Description, Operator, Skips, Table, Text};
 use crate::model::record::Record;
 
 /// The name of a built-in operator.
@@ -85,6 +85,7 @@ impl Builtin {
             commutes: table.commutes(),
             positional: matches!(self, Self::ArgMin | Self::ArgMax),
             needs_items: matches!(self, Self::Min | Self::Max | Self::ArgMin | Self::ArgMax),
+            skips: Skips::Nothing,
             text: Text { definitions: String::new(), type_name: form.type_name, local_size: form.local_size },
         };
         (description, table)

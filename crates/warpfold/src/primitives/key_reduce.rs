@@ -41,6 +41,7 @@ pub unsafe fn reduce_by_key<'a>(
     keys: &Array,
     outputs: RunOutputs<'a>,
 ) -> Result<usize> {
+    job.check_plain_source(queue.device())?;
     let (row, shape) = (divided_shape(queue, &job, 1)?, keys.layout.shape());
     keys.check("keys", queue.device())?;
     let wanted = Shape(job.source.shape().0[..1].into());
@@ -90,7 +91,7 @@ impl Call<'_> {
                 run_keys
             }
         };
-        let read = job.source.arrays.iter().map(|array| ("x", array)).chain([("keys", &self.keys)]);
+        let read = job.source.named_arrays().chain([("keys", &self.keys)]);
         check_output(&run_keys, device, self.keys.dtype, &Shape([runs][..].into()), read)
             .map_err(|error| Error::new(error.kind(), format!("for the keys, {error}")))?;
         job.check_results(device, &shape, &[("keys", &self.keys), ("that for the keys", &run_keys)])?;

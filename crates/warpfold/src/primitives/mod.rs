@@ -3,6 +3,8 @@
 pub mod bins;
 pub mod builtins;
 mod check_segments;
+pub mod compound;
+pub mod custom;
 pub mod devices;
 pub mod histogram;
 pub mod key_reduce;
@@ -12,6 +14,7 @@ mod matrix;
 pub mod reduce;
 pub mod scan;
 pub mod segment_reduce;
+pub mod softmax;
 pub mod spmv;
 pub mod statistics;
 

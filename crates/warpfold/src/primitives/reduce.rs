@@ -2,19 +2,20 @@
 
 use super::Queue;
 use crate::model::axes::{Axes, Slabs};
-use crate::model::error::{Result, ensure};
+use crate::model::error::{Result, error};
 use crate::model::job::Job;
 use crate::model::layout::Shape;
 use crate::{cpu, gpu};
 
 /// Checks all of `job` but its results, and gives their shape.
 pub fn reduce_shape(queue: &Queue, job: &Job, axes: Axes) -> Result<Shape> {
-    job.check_source(queue.device())?;
+    job.check_plain_source(queue.device())?;
     let (operator, input) = (job.operator, job.source.shape());
-    let has_answer =
-        !operator.needs_items || job.start.is_some() || job.unfinished || axes.items_per_result(&input) > 0;
-    let cure = if operator.positional { "" } else { ": pass an initial value" };
-    ensure!(has_answer, Value, "{} of no items has no answer{cure}", operator.name);
+    let unstarted = job.unstarted.or((operator.needs_items && job.start.is_none()).then_some(operator.name));
+    if let Some(name) = unstarted.filter(|_| !job.unfinished && axes.items_per_result(&input) == 0) {
+        let cure = if operator.positional { "" } else { ": pass an initial value" };
+        return Err(error!(Value, "{name} of no items has no answer{cure}"));
+    }
     Ok(axes.result_shape(&input))
 }
 

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::Queue;
-use super::segment_reduce::divided_shape;
 use crate::model::array::Array;
 use crate::model::axes::index_of;
 use crate::model::error::{Result, ensure};
@@ -47,12 +46,10 @@ impl<'a> Along<'a> {
 pub fn scan_shape(queue: &Queue, job: &Job, along: &Along) -> Result<Shape> {
     let name = job.operator.name;
     ensure!(!job.operator.positional, Value, "there is no scan of {name}: choose an operator that gives no position");
-    match along {
-        Along::Segments(offsets) => {
-            divided_shape(queue, job, 0)?;
-            offsets.array().check(offsets.naming.name(), queue.device())?;
-        }
-        _ => job.check_source(queue.device())?,
+    job.check_plain_source(queue.device())?;
+    if let Along::Segments(offsets) = along {
+        job.source.divided()?;
+        offsets.array().check(offsets.naming.name(), queue.device())?;
     }
     let shape = job.source.shape();
     along.axes(shape.0.len()).map(|_| shape)

@@ -1,9 +1,12 @@
 //! A sparse matrix times a vector or a block of them: a reduction of its rows, over a gathered and weighted source.
 
+use std::sync::Arc;
+
 use super::builtins::{Builtin, Widening};
-use crate::model::array::Array;
+use crate::model::array::{Array, Arrays};
 use crate::model::dtype::DType;
 use crate::model::error::{Result, ensure, error};
+use crate::model::expression::graph::Graph;
 use crate::model::job::{Blend, Job, Source};
 use crate::model::matrix::Matrix;
 use crate::model::number::Scalar;
@@ -57,21 +60,27 @@ impl Semiring {
     }
 }
 
-/// The job that, over the segments of `matrix.indptr`, writes `alpha * matrix * x + beta * out`.
-pub fn spmv_job(matrix: &Matrix, x: Array, semiring: Semiring, [alpha, beta]: [Scalar; 2]) -> Result<Job<'static>> {
-    let (shape, [rows, columns]) = (x.layout.shape(), matrix.shape());
+/// The rows of `x` that the entries of `matrix` pick, each with its entry through any `multiply`, which takes that last.
+pub fn product_source(matrix: &Matrix, x: Arrays, multiply: Option<Arc<Graph>>) -> Result<Source> {
+    let (shape, [rows, columns]) = (x[0].layout.shape(), matrix.shape());
     let suits = matches!(shape.0[..], [len] | [len, _] if len == columns);
     ensure!(
         suits,
         Value,
         "for a matrix of shape ({rows}, {columns}), x must have shape ({columns},) or ({columns}, k), not {shape}"
     );
-    matrix.indices().check("the matrix", x.device)?;
-
-    let mut source = Source::from(x);
+    matrix.indices().check("the matrix", x[0].device)?;
+    let mut source = Source::new(x);
     source.gather("indices", matrix.indices().clone())?;
+    matrix.data().zip(multiply).map_or(Ok(()), |(data, multiply)| source.weigh_by("data", data.clone(), multiply))?;
+    Ok(source)
+}
+
+/// The job that, over the segments of `matrix.indptr`, writes `alpha * matrix * x + beta * out`.
+pub fn spmv_job(matrix: &Matrix, x: Array, semiring: Semiring, [alpha, beta]: [Scalar; 2]) -> Result<Job<'static>> {
+    let mut source = product_source(matrix, Arrays::from_buf([x]), None)?;
     matrix.data().map_or(Ok(()), |data| source.weigh("data", data.clone()))?;
-    let (result, (add, multiply)) = (source.dtype(), semiring.parts());
+    let (result, (add, multiply)) = (source.dtypes()[0], semiring.parts());
     let working = semiring.working_type(result);
     if let Some(weights) = &mut source.picks.weights {
         (weights.dtype, weights.multiply) = (working, multiply);

@@ -10,10 +10,10 @@ use super::builtins::{Builtin, Widening};
 use crate::cpu::reproducible::ReproducibleSum;
 use crate::cpu::statistics::{Count, Inexact, LogSumExp, Mean, Variance};
 use crate::cpu::table::table_of;
-use crate::model::dtype::{DType, Kind};
+use crate::model::dtype::DType;
 use crate::model::error::{Result, ensure, error};
 use crate::model::number::Number;
-use crate::model::operator::{Description, Operator, Table, Text};
+use crate::model::operator::{Description, Operator, Skips, Table, Text};
 use crate::model::record::Record;
 
 /// The name of a built-in operator that does not take every type as it is.
@@ -60,7 +60,7 @@ impl Statistic {
     pub fn operator(self, item: DType, widening: Widening) -> Result<&'static Operator> {
         static OPERATORS: [[OnceLock<Operator>; DType::ALL.len()]; Statistic::ALL.len()] =
             [const { [const { OnceLock::new() }; _] }; _];
-        let (name, is_exact) = (self.name(), !matches!(item.kind(), Kind::Float | Kind::Complex));
+        let (name, is_exact) = (self.name(), item.is_exact());
         let item = match self {
             Self::Count => DType::Bool,
             Self::ReproducibleSum => {
@@ -93,6 +93,7 @@ impl Statistic {
                 commutes: true,
                 positional: false,
                 needs_items: false,
+                skips: Skips::Nothing,
                 text: Text {
                     definitions: format!("#include \"warpfold/{header}.cuh\""),
                     type_name,
@@ -146,7 +147,7 @@ impl Statistic {
             _ => Form {
                 type_name: format!("wf::Variance<{item}, {}>", self == Self::Std),
                 accumulator: vec![V::Doubled::DTYPE, DType::F64, DType::U64],
-                local: vec![value, real, DType::U32],
+                local: vec![value, real, real],
                 result: R::DTYPE,
                 table: table_of(Variance::<T, V::Doubled, R> { is_root: self == Self::Std, types: PhantomData }),
             },

@@ -1,12 +1,14 @@
 //! Owned arrays on a device.
 
 use std::alloc::{Layout, alloc_zeroed};
+use std::any::type_name;
 use std::fmt;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use super::context::{Context, Line};
-use super::element::{Item, Sealed};
+use super::element::Item;
+use super::record::members_of;
 use super::view::{Raw, View, ViewMut, array_of};
 use crate::model::device::Device;
 use crate::model::dtype::DType;
@@ -60,7 +62,7 @@ impl Context {
     /// On a card the items are not set: write them all before the buffer is handed out.
     pub(super) fn allocate<T: Item>(&self, len: usize) -> Result<Buffer<T>> {
         const { assert!(size_of::<T>() > 0, "an item must have at least one lane") };
-        let no_room = || error!(Memory, "cannot allocate {len} items of {} on {}", T::Lane::DTYPE, self.device());
+        let no_room = || error!(Memory, "cannot allocate {len} items of {} on {}", type_name::<T>(), self.device());
         let layout = Layout::array::<T>(len).map_err(|_| no_room())?;
         Ok(Buffer(match &self.line {
             Some(line) if len == 0 => Memory::Card { line: line.clone(), address: 0, len, is_ours: false },
@@ -189,11 +191,12 @@ impl<T: Item> Buffer<T> {
             // SAFETY: the vector has room for the items, which the copy sets.
             Memory::Card { line, address, len, .. } => unsafe {
                 line.card.driver.download(items.as_mut_ptr().cast(), *address, len * size_of::<T>(), line.stream)?;
-                if T::Lane::DTYPE == DType::Bool {
-                    // Foreign memory, or a result that bad offsets left unwritten, may hold any byte.
-                    std::slice::from_raw_parts_mut(items.as_mut_ptr().cast::<u8>(), len * size_of::<T>())
-                        .iter_mut()
-                        .for_each(|byte| *byte = (*byte != 0).into());
+                // Foreign memory, or a result that bad offsets left unwritten, may hold any byte.
+                for member in members_of::<T::Lane>().iter().filter(|member| member.dtype == DType::Bool) {
+                    for at in (member.offset..len * size_of::<T>()).step_by(size_of::<T::Lane>()) {
+                        let byte = items.as_mut_ptr().cast::<u8>().add(at);
+                        byte.write((byte.read() != 0).into());
+                    }
                 }
                 items.set_len(*len);
             },

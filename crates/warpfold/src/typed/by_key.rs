@@ -7,6 +7,7 @@ use super::jobs::{Lane, Reduced};
 use super::operators::Operator;
 use super::source::Source;
 use super::view::Input;
+use crate::model::array::Arrays;
 use crate::model::error::{Result, ensure};
 use crate::model::layout::Shape;
 use crate::primitives::key_reduce::{RunOutputs, reduce_by_key};
@@ -26,26 +27,30 @@ impl Context {
     /// assert_eq!((days.to_vec()?, totals.to_vec()?), (vec![3, 5, 3], vec![3.5, 0.5, 4.0]));
     /// # Ok::<(), Error>(())
     /// ```
-    pub fn reduce_by_key<K: Input<Item: Element> + ?Sized, X: Input + ?Sized, O: Operator<Lane<X>>>(
+    pub fn reduce_by_key<K: Input<Item: Element> + ?Sized, X: Source + ?Sized, O: Operator<Lane<X>>>(
         &self,
         keys: &K,
         x: &X,
         op: O,
     ) -> Result<Runs<K, X, O>> {
-        let (keys, (job, rules)) =
-            (self.admit("keys", keys.to_read())?, self.reduction_job(self.source_of(x)?, op.request())?);
+        let (keys, source) = (self.admit("keys", keys.to_read())?, self.source_of(x)?);
+        let task = op.request()?.task(&source)?;
+        let (job, rules) = (task.job(source), task.segment_rules()?);
         ensure!(rules.empty.is_none() && !rules.absolute, Value, "empty and absolute are for segment_reduce");
         let (mut run_keys, mut results, mut room) = (self.allocate(0)?, self.allocate(0)?, 0);
-        let mut are_keys_next = true;
+        // The keys are asked for first, and then each member of the results.
+        let (mut asked, mut members) = ((0..=job.result_types().len()).cycle(), Arrays::new());
         let mut allocate = |_, shape: &Shape| {
-            (are_keys_next, room) = (!are_keys_next, shape.0[0]);
-            if are_keys_next {
-                results = self.allocate_results(shape)?;
-                self.shaped::<X::Item>(results.raw_mut(), shape)
-            } else {
+            room = shape.0[0];
+            let Some(member) = asked.next().and_then(|index| index.checked_sub(1)) else {
                 run_keys = self.allocate(room)?;
-                Ok(run_keys.raw_mut().array)
+                return Ok(run_keys.raw_mut().array);
+            };
+            if member == 0 {
+                results = self.allocate_results(shape)?;
+                members = self.shaped::<Reduced<X, O>>(results.raw_mut(), shape)?;
             }
+            Ok(members[member].clone())
         };
         // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
         let runs =

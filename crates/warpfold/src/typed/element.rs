@@ -3,6 +3,7 @@
 use half::{bf16, f16};
 use num_complex::Complex;
 
+use super::record::Record;
 use crate::model::dtype::DType;
 use crate::model::number::{Flag, Number, Scalar};
 
@@ -95,7 +96,7 @@ impl Index for u64 {}
 impl Index for isize {}
 impl Index for usize {}
 
-/// What an array's items may be: an [`Element`], or `[T; N]` of one, whose lanes are reduced each on its own.
+/// What an array's items may be: an [`Element`] or another [`Record`], or `[T; N]` of one, whose lanes are reduced each on its own.
 ///
 /// ```
 /// # use warpfold::*;
@@ -105,9 +106,9 @@ impl Index for usize {}
 /// ```
 pub trait Item: Laned {
     /// The type of each lane.
-    type Lane: Element;
+    type Lane: Record;
     /// As many lanes of type `R`.
-    type With<R: Element>: Item<Lane = R>;
+    type With<R: Record>: Item<Lane = R>;
 }
 
 pub trait Laned: Copy + Send + Sync + 'static {
@@ -115,20 +116,20 @@ pub trait Laned: Copy + Send + Sync + 'static {
     const LANES: Option<usize>;
 }
 
-impl<T: Element> Laned for T {
+impl<T: Record> Laned for T {
     const LANES: Option<usize> = None;
 }
 
-impl<T: Element> Item for T {
+impl<T: Record> Item for T {
     type Lane = T;
-    type With<R: Element> = R;
+    type With<R: Record> = R;
 }
 
-impl<T: Element, const N: usize> Laned for [T; N] {
+impl<T: Record, const N: usize> Laned for [T; N] {
     const LANES: Option<usize> = Some(N);
 }
 
-impl<T: Element, const N: usize> Item for [T; N] {
+impl<T: Record, const N: usize> Item for [T; N] {
     type Lane = T;
-    type With<R: Element> = [R; N];
+    type With<R: Record> = [R; N];
 }

@@ -3,11 +3,10 @@
 use super::bins::Bins;
 use super::buffer::Buffer;
 use super::context::Context;
-use super::element::Element;
-use super::jobs::{Lane, every_axis, rank};
+use super::element::{Element, Item};
+use super::jobs::{Lane, axes_of};
 use super::tally::{Tally, Yields};
 use super::view::{Input, Output, Raw};
-use crate::model::axes::Axes;
 use crate::model::error::Result;
 use crate::model::{bins, tally};
 use crate::primitives::bins::bincount_len;
@@ -30,7 +29,7 @@ impl Context {
     /// assert_eq!(context.histogram(&pixels, &halves, Tally::count())?.to_vec()?, [2, 1, 1, 2]);
     /// # Ok::<(), Error>(())
     /// ```
-    pub fn histogram<X: Input + ?Sized, K: Yields>(
+    pub fn histogram<X: Input<Item: Item<Lane: Element>> + ?Sized, K: Yields>(
         &self,
         x: &X,
         bins: &Bins<Lane<X>>,
@@ -41,7 +40,7 @@ impl Context {
 
     /// As [`histogram`](Self::histogram), into `out`, which has the results' shape or holds them in C order. It returns
     /// the context, so calls chain.
-    pub fn histogram_into<X: Input + ?Sized, K: Yields>(
+    pub fn histogram_into<X: Input<Item: Item<Lane: Element>> + ?Sized, K: Yields>(
         &self,
         x: &X,
         bins: &Bins<Lane<X>>,
@@ -52,7 +51,7 @@ impl Context {
     }
 
     /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`histogram`](Self::histogram).
-    pub fn histogram_scratch_size<X: Input + ?Sized, K: Yields>(
+    pub fn histogram_scratch_size<X: Input<Item: Item<Lane: Element>> + ?Sized, K: Yields>(
         &self,
         x: &X,
         bins: &Bins<Lane<X>>,
@@ -73,7 +72,7 @@ impl Context {
     /// assert_eq!(context.bincount(&labels, context.bincount_len(&labels)?, Tally::count())?.to_vec()?, [1, 1, 0, 2]);
     /// # Ok::<(), Error>(())
     /// ```
-    pub fn bincount<X: Input + ?Sized, K: Yields>(
+    pub fn bincount<X: Input<Item: Item<Lane: Element>> + ?Sized, K: Yields>(
         &self,
         x: &X,
         len: usize,
@@ -83,7 +82,7 @@ impl Context {
     }
 
     /// As [`bincount`](Self::bincount), into an `out` like that of [`histogram_into`](Self::histogram_into).
-    pub fn bincount_into<X: Input + ?Sized, K: Yields>(
+    pub fn bincount_into<X: Input<Item: Item<Lane: Element>> + ?Sized, K: Yields>(
         &self,
         x: &X,
         len: usize,
@@ -95,17 +94,22 @@ impl Context {
 
     /// The least `len` for which [`bincount`](Self::bincount) drops nothing. A negative item is an error. On a GPU
     /// this waits for the stream.
-    pub fn bincount_len(&self, x: &(impl Input + ?Sized)) -> Result<usize> {
+    pub fn bincount_len(&self, x: &(impl Input<Item: Item<Lane: Element>> + ?Sized)) -> Result<usize> {
         let samples = self.admit("x", x.to_read())?;
         // SAFETY: the samples are borrowed, and a context's queue is valid.
         self.on_queue(|queue| unsafe { bincount_len(queue, &samples) })
     }
 
-    fn counting<X: Input + ?Sized, K>(&self, x: &X, bins: bins::Bins, tally: Tally<K>) -> Result<Call> {
+    fn counting<X: Input<Item: Item<Lane: Element>> + ?Sized, K>(
+        &self,
+        x: &X,
+        bins: bins::Bins,
+        tally: Tally<K>,
+    ) -> Result<Call> {
         let erased = tally::Tally {
             samples: self.admit("x", x.to_read())?,
             weights: tally.weights.map(|weights| self.admit("weights", weights)).transpose()?,
-            axes: Axes::new(tally.axes.unwrap_or(&every_axis(x)), rank::<X::Item>(&x.to_read()))?,
+            axes: axes_of::<X::Item>(&x.to_read().array, tally.axes)?,
             density: tally.density,
             is_bincount: bins.edges().is_none(),
         };
@@ -121,7 +125,7 @@ impl Context {
 
     fn count_into<R: Element>(&self, (tally, bins): Call, out: Raw) -> Result<&Self> {
         self.on_queue(|queue| {
-            let results = self.shaped::<R>(out, &histogram_shape(queue, &tally, bins.count())?)?;
+            let results = self.shaped::<R>(out, &histogram_shape(queue, &tally, bins.count())?)?.remove(0);
             // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
             unsafe { histogram(queue, tally, &bins, results) }
         })?;

@@ -3,35 +3,17 @@
 use std::marker::PhantomData;
 
 use super::element::Element;
+use super::record::{Record, for_tuples};
+use super::request::{Options, Request};
 use crate::model::dtype::DType;
 use crate::model::error::Result;
 use crate::model::operator;
-use crate::model::scan::ScanRules;
 use crate::primitives::builtins::{Builtin, Widening};
 use crate::primitives::statistics::Statistic;
 
-/// An operator with its options, as the erased layer takes them.
-pub struct Request<R> {
-    pub(super) operator: Result<&'static operator::Operator>,
-    pub(super) options: Options<R>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Options<R> {
-    pub(super) initial: Option<R>,
-    pub(super) empty: Option<R>,
-    pub(super) absolute: bool,
-    pub(super) scan: ScanRules,
-}
-
-impl<R> Options<R> {
-    const NONE: Self =
-        Self { initial: None, empty: None, absolute: false, scan: ScanRules { exclusive: false, reverse: false } };
-}
-
 /// What a call can reduce or scan items of type `T` with: [`Sum`], [`Prod`], [`Min`], [`Max`], [`ArgMin`], [`ArgMax`],
 /// [`Any`], [`All`], [`Count`], [`Mean`], [`Var`], [`Std`], [`LogSumExp`] or [`ReproducibleSum`], alone or [`With`]
-/// options.
+/// options; a [`Custom`](crate::Custom) one; or a tuple of up to eight of those, which reads the items once.
 ///
 /// ```
 /// # use warpfold::*;
@@ -39,15 +21,37 @@ impl<R> Options<R> {
 ///     Context::new(Device::Cpu)?.reduce(items, op)?.item()
 /// }
 /// assert_eq!((reduce(&[2.0, 5.0], Max)?, reduce(&[2.0, 5.0], ArgMax)?), (5.0, 1));
+/// assert_eq!(reduce(&[2.0, 5.0], (Min, Mean, Count))?, (2.0, 3.5, 2));
 /// # Ok::<(), Error>(())
 /// ```
-pub trait Operator<T: Element> {
+pub trait Operator<T: Record> {
     /// The type of its results.
-    type Output: Element;
+    type Output: Record;
 
     #[doc(hidden)]
-    fn request(&self) -> Request<Self::Output>;
+    fn request(&self) -> Result<Request>;
 }
+
+impl<T: Record, O: Operator<T>> Operator<T> for &O {
+    type Output = O::Output;
+
+    fn request(&self) -> Result<Request> {
+        O::request(self)
+    }
+}
+
+macro_rules! together {
+    ($First:ident $first:tt, $($Other:ident $other:tt),*) => {
+        impl<T: Record, $First: Operator<T>, $($Other: Operator<T>),*> Operator<T> for ($First, $($Other),*) {
+            type Output = ($First::Output, $($Other::Output),*);
+
+            fn request(&self) -> Result<Request> {
+                self.0.request()$(?.and(self.$other.request()?))*
+            }
+        }
+    };
+}
+for_tuples!(together);
 
 /// A built-in operator, before any option.
 pub trait Named {
@@ -100,6 +104,12 @@ impl<O, R, D> With<O, R, D> {
     pub fn empty(self, value: R) -> Self {
         Self(Options { empty: Some(value), ..self.0 }, PhantomData)
     }
+
+    /// Takes NaN items to be absent. Positions still count them, and in a scan they repeat the running result.
+    pub fn skipna(mut self) -> Self {
+        self.0.flags.skipna = true;
+        self
+    }
 }
 
 impl<O, R> With<O, R> {
@@ -112,9 +122,9 @@ impl<O, R> With<O, R> {
 impl<T: Element, O: Named, R: Element, D: Casting<Result<O, T> = R>> Operator<T> for With<O, R, D> {
     type Output = R;
 
-    fn request(&self) -> Request<R> {
+    fn request(&self) -> Result<Request> {
         let widening = if D::DTYPE.is_some() { Widening::None } else { Widening::NumPy };
-        Request { operator: O::erased(D::DTYPE.unwrap_or(T::DTYPE), widening), options: self.0 }
+        Ok(self.0.request(O::erased(D::DTYPE.unwrap_or(T::DTYPE), widening)?, D::DTYPE))
     }
 }
 
@@ -152,7 +162,7 @@ macro_rules! operator {
         impl<T: Element> Operator<T> for $Name {
             type Output = $widened;
 
-            fn request(&self) -> Request<$widened> {
+            fn request(&self) -> Result<Request> {
                 Operator::<T>::request(&Self::plain::<$widened>())
             }
         }
@@ -165,6 +175,11 @@ macro_rules! operator {
             /// Gives an empty segment this result.
             pub fn empty<R>(self, value: R) -> With<Self, R> {
                 Self::plain().empty(value)
+            }
+
+            /// Takes NaN items to be absent. Positions still count them, and in a scan they repeat the running result.
+            pub fn skipna<R>(self) -> With<Self, R> {
+                Self::plain().skipna()
             }
 
             /// Casts each item to `T` first, and widens nothing.
@@ -194,13 +209,13 @@ macro_rules! scannable {
         impl<R, D> With<$Name, R, D> {
             /// Has a scan leave each item out of its own result. It then starts with `initial`, or the identity.
             pub fn exclusive(mut self) -> Self {
-                self.0.scan.exclusive = true;
+                self.0.flags.scan.exclusive = true;
                 self
             }
 
             /// Has a scan give each item the result of the items from it to the end.
             pub fn reverse(mut self) -> Self {
-                self.0.scan.reverse = true;
+                self.0.flags.scan.reverse = true;
                 self
             }
         }
@@ -238,8 +253,9 @@ macro_rules! takes_absolute {
 
         impl<R, D> With<$Name, R, D> {
             /// Counts from the first item passed, not from the start of each segment.
-            pub fn absolute(self) -> Self {
-                Self(Options { absolute: true, ..self.0 }, PhantomData)
+            pub fn absolute(mut self) -> Self {
+                self.0.flags.absolute = true;
+                self
             }
         }
     };

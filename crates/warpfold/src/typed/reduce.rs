@@ -2,16 +2,15 @@
 
 use super::buffer::Buffer;
 use super::context::Context;
-use super::element::Element;
-use super::jobs::{Lane, Reduced, every_axis, rank};
-use super::operators::{Operator, Request};
+use super::jobs::{Lane, Reduced, axes_of};
+use super::operators::Operator;
+use super::request::Task;
 use super::segments::Segments;
 use super::source::Source;
-use super::view::{Input, Output};
+use super::view::{Output, Raw};
 use crate::model::axes::Axes;
 use crate::model::error::{Result, ensure};
-use crate::model::job::{self, Job, SegmentRules};
-use crate::model::scan::ScanRules;
+use crate::model::job::{self, SegmentRules};
 use crate::primitives::reduce::{reduce, reduce_scratch, reduce_shape};
 use crate::primitives::segment_reduce::{segment_reduce, segment_reduce_scratch, segment_reduce_shape};
 
@@ -25,23 +24,23 @@ impl Context {
     /// assert_eq!(context.reduce(&x, Sum)?.item()?, 4_000_000_000i64);
     /// # Ok::<(), Error>(())
     /// ```
-    pub fn reduce<X: Input + ?Sized, O: Operator<Lane<X>>>(&self, x: &X, op: O) -> Result<Buffer<Reduced<X, O>>> {
-        self.reduce_axes(x, &every_axis(x), op)
+    pub fn reduce<X: Source + ?Sized, O: Operator<Lane<X>>>(&self, x: &X, op: O) -> Result<Buffer<Reduced<X, O>>> {
+        self.reduce_to_new(x, None, op)
     }
 
     /// As [`reduce`](Self::reduce), into `out`, which holds one item. It returns the context, so calls chain.
-    pub fn reduce_into<X: Input + ?Sized, O: Operator<Lane<X>>>(
+    pub fn reduce_into<X: Source + ?Sized, O: Operator<Lane<X>>>(
         &self,
         x: &X,
         op: O,
         out: &mut (impl Output<Item = Reduced<X, O>> + ?Sized),
     ) -> Result<&Self> {
-        self.reduce_axes_into(x, &every_axis(x), op, out)
+        self.run_reduce(x, None, op, out.to_write())
     }
 
     /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`reduce`](Self::reduce).
-    pub fn reduce_scratch_size<X: Input + ?Sized>(&self, x: &X, op: impl Operator<Lane<X>>) -> Result<usize> {
-        self.reduce_axes_scratch_size(x, &every_axis(x), op)
+    pub fn reduce_scratch_size<X: Source + ?Sized>(&self, x: &X, op: impl Operator<Lane<X>>) -> Result<usize> {
+        self.size_reduce(x, None, op)
     }
 
     /// Reduces `x` along `axes`, which count from the last if they are negative. The results are in C order.
@@ -54,46 +53,35 @@ impl Context {
     /// assert_eq!(context.reduce_axes(&items.shaped(&[2, 3])?, &[-1], ArgMax)?.to_vec()?, [1, 2]);
     /// # Ok::<(), Error>(())
     /// ```
-    pub fn reduce_axes<X: Input + ?Sized, O: Operator<Lane<X>>>(
+    pub fn reduce_axes<X: Source + ?Sized, O: Operator<Lane<X>>>(
         &self,
         x: &X,
         axes: &[isize],
         op: O,
     ) -> Result<Buffer<Reduced<X, O>>> {
-        let (job, axes) = self.axis_job(x, axes, op.request())?;
-        self.on_queue(|queue| {
-            // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
-            self.run_to_new(&reduce_shape(queue, &job, axes)?, job, |job| unsafe { reduce(queue, job, axes) })
-        })
+        self.reduce_to_new(x, Some(axes), op)
     }
 
     /// As [`reduce_axes`](Self::reduce_axes), into `out`, which has the results' shape or holds them in C order.
     /// It returns the context, so calls chain.
-    pub fn reduce_axes_into<X: Input + ?Sized, O: Operator<Lane<X>>>(
+    pub fn reduce_axes_into<X: Source + ?Sized, O: Operator<Lane<X>>>(
         &self,
         x: &X,
         axes: &[isize],
         op: O,
         out: &mut (impl Output<Item = Reduced<X, O>> + ?Sized),
     ) -> Result<&Self> {
-        let (mut job, axes) = self.axis_job(x, axes, op.request())?;
-        self.on_queue(|queue| {
-            job.results.push(self.shaped::<X::Item>(out.to_write(), &reduce_shape(queue, &job, axes)?)?);
-            // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
-            unsafe { reduce(queue, job, axes) }
-        })?;
-        Ok(self)
+        self.run_reduce(x, Some(axes), op, out.to_write())
     }
 
     /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`reduce_axes`](Self::reduce_axes).
-    pub fn reduce_axes_scratch_size<X: Input + ?Sized>(
+    pub fn reduce_axes_scratch_size<X: Source + ?Sized>(
         &self,
         x: &X,
         axes: &[isize],
         op: impl Operator<Lane<X>>,
     ) -> Result<usize> {
-        let (job, axes) = self.axis_job(x, axes, op.request())?;
-        self.on_queue(|queue| reduce_scratch(queue, job, axes))
+        self.size_reduce(x, Some(axes), op)
     }
 
     /// Reduces each segment of `x` to one item. Segments divide the first axis; any others stay, and the results are
@@ -113,7 +101,8 @@ impl Context {
         segments: &Segments,
         op: O,
     ) -> Result<Buffer<Reduced<X, O>>> {
-        let (job, rules) = self.segment_job(x, segments, op.request())?;
+        let (task, source, rules) = self.segment_task(x, segments, op)?;
+        let job = task.job(source);
         self.on_queue(|queue| {
             // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
             let run = |job| unsafe { segment_reduce(queue, job, &segments.erased, &rules) };
@@ -130,10 +119,11 @@ impl Context {
         op: O,
         out: &mut (impl Output<Item = Reduced<X, O>> + ?Sized),
     ) -> Result<&Self> {
-        let (mut job, rules) = self.segment_job(x, segments, op.request())?;
+        let (task, source, rules) = self.segment_task(x, segments, op)?;
+        let mut job = task.job(source);
         self.on_queue(|queue| {
-            job.results
-                .push(self.shaped::<X::Item>(out.to_write(), &segment_reduce_shape(queue, &job, &segments.erased)?)?);
+            job.results =
+                self.shaped::<Reduced<X, O>>(out.to_write(), &segment_reduce_shape(queue, &job, &segments.erased)?)?;
             // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
             unsafe { segment_reduce(queue, job, &segments.erased, &rules) }
         })?;
@@ -147,41 +137,72 @@ impl Context {
         segments: &Segments,
         op: impl Operator<Lane<X>>,
     ) -> Result<usize> {
-        let (job, _) = self.segment_job(x, segments, op.request())?;
-        self.on_queue(|queue| segment_reduce_scratch(queue, job, &segments.erased))
+        let (task, source, _) = self.segment_task(x, segments, op)?;
+        self.on_queue(|queue| segment_reduce_scratch(queue, task.job(source), &segments.erased))
     }
 
-    fn axis_job<X: Input + ?Sized, R: Element>(
+    fn axis_task<X: Source + ?Sized>(
         &self,
         x: &X,
-        axes: &[isize],
-        request: Request<R>,
-    ) -> Result<(Job<'static>, Axes)> {
-        let (job, rules) = self.reduction_job(self.admit("x", x.to_read())?.into(), request)?;
-        ensure!(rules.empty.is_none(), Value, "empty is for segments: give this call an initial value");
-        Ok((job, Axes::new(axes, rank::<X::Item>(&x.to_read()))?))
+        axes: Option<&[isize]>,
+        op: impl Operator<Lane<X>>,
+    ) -> Result<(Task, job::Source, Axes)> {
+        let source = x.describe(self)?;
+        let (task, axes) = (op.request()?.task(&source)?, axes_of::<X::Item>(&source.arrays[0], axes)?);
+        ensure!(task.segment_rules()?.empty.is_none(), Value, "empty is for segments: give this call an initial value");
+        Ok((task, source, axes))
     }
 
-    fn segment_job<X: Source + ?Sized, R: Element>(
+    fn reduce_to_new<X: Source + ?Sized, O: Operator<Lane<X>>>(
+        &self,
+        x: &X,
+        axes: Option<&[isize]>,
+        op: O,
+    ) -> Result<Buffer<Reduced<X, O>>> {
+        let (task, source, axes) = self.axis_task(x, axes, op)?;
+        let job = task.job(source);
+        self.on_queue(|queue| {
+            // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
+            self.run_to_new(&reduce_shape(queue, &job, axes)?, job, |job| unsafe { reduce(queue, job, axes) })
+        })
+    }
+
+    fn run_reduce<X: Source + ?Sized, O: Operator<Lane<X>>>(
+        &self,
+        x: &X,
+        axes: Option<&[isize]>,
+        op: O,
+        out: Raw,
+    ) -> Result<&Self> {
+        let (task, source, axes) = self.axis_task(x, axes, op)?;
+        let mut job = task.job(source);
+        self.on_queue(|queue| {
+            job.results = self.shaped::<Reduced<X, O>>(out, &reduce_shape(queue, &job, axes)?)?;
+            // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
+            unsafe { reduce(queue, job, axes) }
+        })?;
+        Ok(self)
+    }
+
+    fn size_reduce<X: Source + ?Sized>(
+        &self,
+        x: &X,
+        axes: Option<&[isize]>,
+        op: impl Operator<Lane<X>>,
+    ) -> Result<usize> {
+        let (task, source, axes) = self.axis_task(x, axes, op)?;
+        self.on_queue(|queue| reduce_scratch(queue, task.job(source), axes))
+    }
+
+    fn segment_task<X: Source + ?Sized>(
         &self,
         x: &X,
         segments: &Segments,
-        request: Request<R>,
-    ) -> Result<(Job<'static>, SegmentRules)> {
+        op: impl Operator<Lane<X>>,
+    ) -> Result<(Task, job::Source, SegmentRules)> {
         self.admit_segments(segments)?;
-        self.reduction_job(self.source_of(x)?, request)
-    }
-
-    pub(super) fn reduction_job<R: Element>(
-        &self,
-        x: job::Source,
-        request: Request<R>,
-    ) -> Result<(Job<'static>, SegmentRules)> {
-        let (job, Request { options, .. }) = (self.job(x, &request)?, request);
-        let ScanRules { exclusive, reverse } = options.scan;
-        ensure!(!exclusive && !reverse, Value, "exclusive and reverse are for scans, not reductions");
-        let empty =
-            options.empty.map(|value| job.operator.result.value_from("empty", &[value.scalar()])).transpose()?;
-        Ok((job, SegmentRules { empty, absolute: options.absolute }))
+        let source = self.source_of(x)?;
+        let task = op.request()?.task(&source)?;
+        task.segment_rules().map(|rules| (task, source, rules))
     }
 }

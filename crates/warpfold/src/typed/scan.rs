@@ -2,15 +2,16 @@
 
 use super::buffer::Buffer;
 use super::context::Context;
-use super::element::{Element, Item};
+use super::element::Item;
 use super::jobs::{Lane, Reduced, rank};
-use super::operators::{Operator, Request};
+use super::operators::Operator;
+use super::request::Request;
 use super::segments::Segments;
-use super::view::{Input, Output, Raw};
+use super::source::Source;
+use super::view::{Output, Raw};
 use crate::model::axes::index_of;
 use crate::model::error::{Result, ensure};
-use crate::model::job::Job;
-use crate::model::scan::ScanRules;
+use crate::model::job;
 use crate::primitives::scan::{Along, scan, scan_scratch, scan_shape};
 
 /// The type of each lane of an array that is scanned in place.
@@ -37,19 +38,19 @@ impl Context {
     /// assert_eq!(context.scan(&x, Min.reverse().initial(2))?.to_vec()?, [1, 1, 2]);
     /// # Ok::<(), Error>(())
     /// ```
-    pub fn scan<X: Input + ?Sized, O: Operator<Lane<X>>>(&self, x: &X, op: O) -> Result<Buffer<Reduced<X, O>>> {
-        self.scan_to_new(x.to_read(), Path::Flat, op.request())
+    pub fn scan<X: Source + ?Sized, O: Operator<Lane<X>>>(&self, x: &X, op: O) -> Result<Buffer<Reduced<X, O>>> {
+        self.scan_to_new(x.describe(self)?, Path::Flat, op.request()?)
     }
 
     /// As [`scan`](Self::scan), into `out`, which has the shape of `x` or holds as many items in C order. It returns
     /// the context, so calls chain.
-    pub fn scan_into<X: Input + ?Sized, O: Operator<Lane<X>>>(
+    pub fn scan_into<X: Source + ?Sized, O: Operator<Lane<X>>>(
         &self,
         x: &X,
         op: O,
         out: &mut (impl Output<Item = Reduced<X, O>> + ?Sized),
     ) -> Result<&Self> {
-        self.run_scan::<X::Item, _>(x.to_read(), Path::Flat, op.request(), out.to_write())
+        self.run_scan::<Reduced<X, O>>(x.describe(self)?, Path::Flat, op.request()?, out.to_write())
     }
 
     /// As [`scan_into`](Self::scan_into), over the items themselves. Results must be of their type.
@@ -68,12 +69,12 @@ impl Context {
         op: impl Operator<OwnLane<X>, Output = OwnLane<X>>,
     ) -> Result<&Self> {
         let x = x.to_write();
-        self.run_scan::<X::Item, _>(x.clone(), Path::Flat, op.request(), x)
+        self.run_scan::<X::Item>(self.source_at::<X::Item>(x.clone())?, Path::Flat, op.request()?, x)
     }
 
     /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`scan`](Self::scan).
-    pub fn scan_scratch_size<X: Input + ?Sized>(&self, x: &X, op: impl Operator<Lane<X>>) -> Result<usize> {
-        self.size_scan::<X::Item, _>(x.to_read(), Path::Flat, op.request())
+    pub fn scan_scratch_size<X: Source + ?Sized>(&self, x: &X, op: impl Operator<Lane<X>>) -> Result<usize> {
+        self.size_scan::<X::Item>(x.describe(self)?, Path::Flat, op.request()?)
     }
 
     /// Scans `x` along `axis`, which counts from the last if it is negative. The results are in C order.
@@ -85,24 +86,24 @@ impl Context {
     /// assert_eq!(context.scan_axis(&items.shaped(&[2, 3])?, 0, Sum)?.to_vec()?, [1, 7, 3, 5, 12, 9]);
     /// # Ok::<(), Error>(())
     /// ```
-    pub fn scan_axis<X: Input + ?Sized, O: Operator<Lane<X>>>(
+    pub fn scan_axis<X: Source + ?Sized, O: Operator<Lane<X>>>(
         &self,
         x: &X,
         axis: isize,
         op: O,
     ) -> Result<Buffer<Reduced<X, O>>> {
-        self.scan_to_new(x.to_read(), Path::Axis(axis), op.request())
+        self.scan_to_new(x.describe(self)?, Path::Axis(axis), op.request()?)
     }
 
     /// As [`scan_axis`](Self::scan_axis), into an `out` like that of [`scan_into`](Self::scan_into).
-    pub fn scan_axis_into<X: Input + ?Sized, O: Operator<Lane<X>>>(
+    pub fn scan_axis_into<X: Source + ?Sized, O: Operator<Lane<X>>>(
         &self,
         x: &X,
         axis: isize,
         op: O,
         out: &mut (impl Output<Item = Reduced<X, O>> + ?Sized),
     ) -> Result<&Self> {
-        self.run_scan::<X::Item, _>(x.to_read(), Path::Axis(axis), op.request(), out.to_write())
+        self.run_scan::<Reduced<X, O>>(x.describe(self)?, Path::Axis(axis), op.request()?, out.to_write())
     }
 
     /// As [`scan_axis`](Self::scan_axis), over the items themselves. Results must be of their type.
@@ -113,17 +114,17 @@ impl Context {
         op: impl Operator<OwnLane<X>, Output = OwnLane<X>>,
     ) -> Result<&Self> {
         let x = x.to_write();
-        self.run_scan::<X::Item, _>(x.clone(), Path::Axis(axis), op.request(), x)
+        self.run_scan::<X::Item>(self.source_at::<X::Item>(x.clone())?, Path::Axis(axis), op.request()?, x)
     }
 
     /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`scan_axis`](Self::scan_axis).
-    pub fn scan_axis_scratch_size<X: Input + ?Sized>(
+    pub fn scan_axis_scratch_size<X: Source + ?Sized>(
         &self,
         x: &X,
         axis: isize,
         op: impl Operator<Lane<X>>,
     ) -> Result<usize> {
-        self.size_scan::<X::Item, _>(x.to_read(), Path::Axis(axis), op.request())
+        self.size_scan::<X::Item>(x.describe(self)?, Path::Axis(axis), op.request()?)
     }
 
     /// Scans each segment of the first axis of `x` on its own. The results are in C order, and items in no segment
@@ -137,24 +138,24 @@ impl Context {
     /// assert_eq!(context.segment_scan(&x, &segments, Sum)?.to_vec()?, [5, 11, 3, -5, 0]);
     /// # Ok::<(), Error>(())
     /// ```
-    pub fn segment_scan<X: Input + ?Sized, O: Operator<Lane<X>>>(
+    pub fn segment_scan<X: Source + ?Sized, O: Operator<Lane<X>>>(
         &self,
         x: &X,
         segments: &Segments,
         op: O,
     ) -> Result<Buffer<Reduced<X, O>>> {
-        self.scan_to_new(x.to_read(), Path::Segments(segments), op.request())
+        self.scan_to_new(x.describe(self)?, Path::Segments(segments), op.request()?)
     }
 
     /// As [`segment_scan`](Self::segment_scan), into an `out` like that of [`scan_into`](Self::scan_into).
-    pub fn segment_scan_into<X: Input + ?Sized, O: Operator<Lane<X>>>(
+    pub fn segment_scan_into<X: Source + ?Sized, O: Operator<Lane<X>>>(
         &self,
         x: &X,
         segments: &Segments,
         op: O,
         out: &mut (impl Output<Item = Reduced<X, O>> + ?Sized),
     ) -> Result<&Self> {
-        self.run_scan::<X::Item, _>(x.to_read(), Path::Segments(segments), op.request(), out.to_write())
+        self.run_scan::<Reduced<X, O>>(x.describe(self)?, Path::Segments(segments), op.request()?, out.to_write())
     }
 
     /// As [`segment_scan`](Self::segment_scan), over the items themselves. Results must be of their type.
@@ -165,61 +166,52 @@ impl Context {
         op: impl Operator<OwnLane<X>, Output = OwnLane<X>>,
     ) -> Result<&Self> {
         let x = x.to_write();
-        self.run_scan::<X::Item, _>(x.clone(), Path::Segments(segments), op.request(), x)
+        self.run_scan::<X::Item>(self.source_at::<X::Item>(x.clone())?, Path::Segments(segments), op.request()?, x)
     }
 
     /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`segment_scan`](Self::segment_scan).
-    pub fn segment_scan_scratch_size<X: Input + ?Sized>(
+    pub fn segment_scan_scratch_size<X: Source + ?Sized>(
         &self,
         x: &X,
         segments: &Segments,
         op: impl Operator<Lane<X>>,
     ) -> Result<usize> {
-        self.size_scan::<X::Item, _>(x.to_read(), Path::Segments(segments), op.request())
+        self.size_scan::<X::Item>(x.describe(self)?, Path::Segments(segments), op.request()?)
     }
 
     /// `T` has the lanes of the items.
-    fn scan_job<'a, T: Item, R: Element>(
-        &self,
-        x: Raw,
-        path: Path<'a>,
-        request: Request<R>,
-    ) -> Result<(Job<'static>, Along<'a>, ScanRules)> {
-        ensure!(
-            request.options.empty.is_none(),
-            Value,
-            "empty is for segment_reduce: a scan has a result for each item"
-        );
-        let rank = rank::<T>(&x);
-        let along = match path {
+    fn along<'a, T: Item>(&self, x: &job::Source, path: Path<'a>) -> Result<Along<'a>> {
+        let rank = rank::<T>(&x.arrays[0]);
+        Ok(match path {
             Path::Flat => Along::Leading(rank),
             Path::Axis(axis) => Along::Axis(index_of(axis, rank)? as isize),
             Path::Segments(segments) => {
                 ensure!(rank > 0, Value, "x must have an axis for the segments to divide");
                 self.admit_segments(segments).and_then(|()| segments.erased.for_scan().map(Along::Segments))?
             }
-        };
-        Ok((self.job(self.admit("x", x)?.into(), &request)?, along, request.options.scan))
+        })
     }
 
-    fn scan_to_new<T: Item, R: Element>(&self, x: Raw, path: Path, request: Request<R>) -> Result<Buffer<T>> {
-        let (job, along, rules) = self.scan_job::<T, R>(x, path, request)?;
+    fn scan_to_new<T: Item>(&self, x: job::Source, path: Path, request: Request) -> Result<Buffer<T>> {
+        let (task, along) = (request.task(&x)?, self.along::<T>(&x, path)?);
+        let (job, rules) = (task.job(x), task.scan_rules()?);
         self.on_queue(|queue| {
             // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
             self.run_to_new(&scan_shape(queue, &job, &along)?, job, |job| unsafe { scan(queue, job, &along, rules) })
         })
     }
 
-    fn run_scan<T: Item, R: Element>(&self, x: Raw, path: Path, request: Request<R>, out: Raw) -> Result<&Self> {
-        let (mut job, along, rules) = self.scan_job::<T, R>(x, path, request)?;
-        job.results.push(self.shaped::<T>(out, &job.source.shape())?);
+    fn run_scan<T: Item>(&self, x: job::Source, path: Path, request: Request, out: Raw) -> Result<&Self> {
+        let (task, along) = (request.task(&x)?, self.along::<T>(&x, path)?);
+        let (mut job, rules) = (task.job(x), task.scan_rules()?);
+        job.results = self.shaped::<T>(out, &job.source.shape())?;
         // SAFETY: the arrays are borrowed, and on a GPU are freed only in this stream's order.
         self.on_queue(|queue| unsafe { scan(queue, job, &along, rules) })?;
         Ok(self)
     }
 
-    fn size_scan<T: Item, R: Element>(&self, x: Raw, path: Path, request: Request<R>) -> Result<usize> {
-        let (job, along, _) = self.scan_job::<T, R>(x, path, request)?;
-        self.on_queue(|queue| scan_scratch(queue, job, &along))
+    fn size_scan<T: Item>(&self, x: job::Source, path: Path, request: Request) -> Result<usize> {
+        let (task, along) = (request.task(&x)?, self.along::<T>(&x, path)?);
+        task.scan_rules().and_then(|_| self.on_queue(|queue| scan_scratch(queue, task.job(x), &along)))
     }
 }

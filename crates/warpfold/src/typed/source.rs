@@ -1,12 +1,14 @@
-//! What a segmented reduction reads: an array, or items that are gathered from one and weighted.
+//! What a reduction or a scan reads: an array, a tuple of them, or items that are gathered from one and weighted.
 
 use std::fmt;
 use std::marker::PhantomData;
 
 use super::context::Context;
-use super::element::{Index, Item, Laned};
+use super::element::{Index, Item};
+use super::jobs::{Lane, rank};
 use super::lodging::Lodging;
-use super::view::{Input, Raw, Readable};
+use super::record::{arrays_of, for_tuples};
+use super::view::{Input, Raw};
 use crate::model::array::Array;
 use crate::model::error::{Result, ensure};
 use crate::model::job;
@@ -16,7 +18,8 @@ pub trait Describe {
     fn describe(&self, context: &Context) -> Result<job::Source>;
 }
 
-/// What [`Context::segment_reduce`] can read: any [`Input`], or [`Picked`] items.
+/// What a reduction or a scan can read: any [`Input`]; a tuple of up to eight references to those, of one shape, as one
+/// array of tuples; [`Mapped`](crate::Mapped) items; or, for [`Context::segment_reduce`], [`Picked`] ones.
 ///
 /// ```
 /// # use warpfold::*;
@@ -34,19 +37,34 @@ pub trait Source: Describe {
 }
 
 impl Context {
+    pub(super) fn source_at<T: Item>(&self, x: Raw) -> Result<job::Source> {
+        Ok(job::Source::new(arrays_of::<T::Lane>(self.admit("x", x)?)))
+    }
+
+    /// One that segments can divide.
     pub(super) fn source_of<X: Source + ?Sized>(&self, x: &X) -> Result<job::Source> {
         let source = x.describe(self)?;
-        let rank = source.shape().0.len() - usize::from(X::Item::LANES.is_some());
-        ensure!(rank > 0, Value, "x must have an axis for the segments to divide");
+        ensure!(rank::<X::Item>(&source.arrays[0]) > 0, Value, "x must have an axis for the segments to divide");
         Ok(source)
     }
 }
 
-impl<X: Readable + ?Sized> Describe for X {
-    fn describe(&self, context: &Context) -> Result<job::Source> {
-        context.admit("x", self.to_read()).map(Into::into)
-    }
+macro_rules! zipped {
+    ($First:ident $first:tt, $($Other:ident $other:tt),*) => {
+        impl<$First: Input, $($Other: Input),*> Describe for ($First, $($Other),*) {
+            fn describe(&self, context: &Context) -> Result<job::Source> {
+                let mut source = self.0.describe(context)?;
+                $(source.arrays.extend(self.$other.describe(context)?.arrays);)*
+                Ok(source)
+            }
+        }
+
+        impl<$First: Input, $($Other: Input),*> Source for ($First, $($Other),*) {
+            type Item = <$First::Item as Item>::With<(Lane<$First>, $(Lane<$Other>),*)>;
+        }
+    };
 }
+for_tuples!(zipped);
 
 /// Items that are gathered from the first axis of an array, weighted, or both, with no temporary.
 ///
@@ -106,7 +124,7 @@ impl<'a, T: Item> Picked<'a, T> {
 
 impl<T: Item> Describe for Picked<'_, T> {
     fn describe(&self, context: &Context) -> Result<job::Source> {
-        let mut source = job::Source::from(context.admit("x", self.x.clone())?);
+        let mut source = context.source_at::<T>(self.x.clone())?;
         if let Some((indices, lodging)) = &self.indices {
             source.gather("indices", context.admit("indices", lodging.raw(indices))?)?;
         }

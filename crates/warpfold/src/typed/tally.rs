@@ -64,7 +64,7 @@ impl<'a> Tally<'a> {
 
     /// Adds up `weights`, which have the shape of the samples. Integers give `i64`, and others their own type, but a
     /// [`bincount`](crate::Context::bincount) gives `f64`.
-    pub fn weights<W: Input + ?Sized>(weights: &'a W) -> Tally<'a, <W::Item as Item>::Lane> {
+    pub fn weights<W: Input<Item: Item<Lane: Element>> + ?Sized>(weights: &'a W) -> Tally<'a, <W::Item as Item>::Lane> {
         Tally { weights: Some(weights.to_read()), axes: None, density: false, kind: PhantomData }
     }
 }

@@ -5,12 +5,14 @@ use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
 use super::buffer::Buffer;
-use super::context::Line;
-use super::element::{Item, Sealed};
-use super::source::Source;
+use super::context::{Context, Line};
+use super::element::Item;
+use super::record::members_of;
+use super::source::{Describe, Source};
 use crate::model::array::Array;
 use crate::model::device::Device;
 use crate::model::error::{Result, ensure};
+use crate::model::job;
 use crate::model::layout::{Axis, Layout, Shape, reach};
 
 /// A borrowed array, and on a GPU the stream that it belongs to.
@@ -20,19 +22,20 @@ pub struct Raw<'a> {
     pub(super) line: Option<&'a Line>,
 }
 
-/// An array of `T`, whose lanes are its last axis. Strides are in items.
+/// An array of `T`, whose lanes are its last axis. Strides are in items. For a struct it has the type of the first
+/// number, and serves only to make the array of each.
 pub(super) fn array_of<T: Item>(
     device: Device,
     address: usize,
     axes: impl IntoIterator<Item = (usize, isize)>,
 ) -> Array {
-    let dtype = T::Lane::DTYPE;
+    let dtype = members_of::<T::Lane>()[0].dtype;
     let axes = axes.into_iter().map(|(len, stride)| Axis { len, stride: stride.wrapping_mul(size_of::<T>() as isize) });
     Array {
         device,
         address,
         dtype,
-        layout: axes.chain(T::LANES.map(|len| Axis { len, stride: dtype.size() as isize })).collect(),
+        layout: axes.chain(T::LANES.map(|len| Axis { len, stride: size_of::<T::Lane>() as isize })).collect(),
     }
 }
 
@@ -165,6 +168,14 @@ pub trait Output: Writable {
 }
 
 macro_rules! arrays {
+    (inputs { $([$($generics:tt)*] $type:ty, |$it:ident| $raw:expr;)* }) => {
+        arrays!(Source, Readable::to_read(&Self) { $([$($generics)*] $type, |$it| $raw;)* });
+        $(impl<T: Item, $($generics)*> Describe for $type {
+            fn describe(&self, context: &Context) -> Result<job::Source> {
+                context.source_at::<T>(self.to_read())
+            }
+        })*
+    };
     ($Public:ident, $Private:ident::$method:ident($Receiver:ty) { $([$($generics:tt)*] $type:ty, |$it:ident| $raw:expr;)* }) => {$(
         impl<T: Item, $($generics)*> $Private for $type {
             fn $method(self: $Receiver) -> Raw<'_> {
@@ -179,7 +190,7 @@ macro_rules! arrays {
     )*};
 }
 
-arrays!(Source, Readable::to_read(&Self) {
+arrays!(inputs {
     [] [T], |items| Raw::host::<T>(items.as_ptr() as usize, items.len());
     [const N: usize] [T; N], |items| items[..].to_read();
     [] Vec<T>, |items| items[..].to_read();
@@ -206,7 +217,7 @@ mod with_ndarray {
         Raw { array: array_of::<T>(Device::Cpu, address, axes), line: None }
     }
 
-    arrays!(Source, Readable::to_read(&Self) {
+    arrays!(inputs {
         [D: Dimension] ArrayRef<T, D>, |array| raw(array.as_ptr() as usize, array);
         [D: Dimension, S: Data<Elem = T>] ArrayBase<S, D, T>, |array| ArrayRef::to_read(array);
     });
@@ -220,6 +231,12 @@ mod with_ndarray {
 impl<I: Readable + ?Sized> Readable for &I {
     fn to_read(&self) -> Raw<'_> {
         (**self).to_read()
+    }
+}
+
+impl<I: Input + ?Sized> Describe for &I {
+    fn describe(&self, context: &Context) -> Result<job::Source> {
+        (**self).describe(context)
     }
 }
 

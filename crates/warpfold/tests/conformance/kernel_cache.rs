@@ -12,7 +12,7 @@ use crate::back_ends::{BackEnd, Rig};
 use crate::cases::whole;
 
 crate::facts! {
-    emulated: [a_second_process_compiles_nothing, a_damaged_or_unwritable_cache_costs_only_time],
+    emulated: [a_second_process_compiles_nothing, a_damaged_or_unwritable_cache_costs_only_time, the_same_closures_with_other_constants_compile_nothing],
 }
 
 struct Counting(HostCompiler, Arc<AtomicUsize>);
@@ -29,15 +29,35 @@ unsafe impl Compiler for Counting {
     }
 }
 
-/// Sums twice on a new card, and says how many kernels that compiled.
-fn compilations(rig: &Rig, folder: &Path) -> Result<usize> {
+/// Makes `calls` on a new card, and says how many kernels that compiled.
+fn compilations_for(rig: &Rig, folder: &Path, calls: impl FnOnce(&Rig) -> Result<()>) -> Result<usize> {
     let BackEnd::Emulator(width) = rig.back_end else { unreachable!() };
     let (mut card, count) = (warpfold_emulator::card(width, Tuning::DEFAULT), Arc::default());
     card.compiler = Box::new(Counting(HostCompiler { width }, Arc::clone(&count)));
     card.cache_folder = Some(folder.into());
-    let rig = Rig::on_card(rig.back_end, Box::leak(Box::new(card)))?;
-    assert_eq!((whole(&rig, &[1.0f32, 2.0], Sum)?, whole(&rig, &[4.0f32], Sum)?), (3.0, 4.0));
+    calls(&Rig::on_card(rig.back_end, Box::leak(Box::new(card)))?)?;
     Ok(count.load(Ordering::Relaxed))
+}
+
+/// For two sums.
+fn compilations(rig: &Rig, folder: &Path) -> Result<usize> {
+    compilations_for(rig, folder, |rig| {
+        assert_eq!((whole(rig, &[1.0f32, 2.0], Sum)?, whole(rig, &[4.0f32], Sum)?), (3.0, 4.0));
+        Ok(())
+    })
+}
+
+fn the_same_closures_with_other_constants_compile_nothing(rig: &Rig) -> Result<()> {
+    let calls = |Rig { context, .. }: &Rig| {
+        let x = context.upload(&[3.0f32, 4.0])?;
+        for (power, shift, total) in [(2.0, 2.0, 29.0), (3.0, 0.0, 91.0), (0.0, -1.0, 0.0)] {
+            let (terms, sum) = (Mapped::new(&x, |it| it.pow(power) + shift)?, Custom::new(0.0f32, |a, b| a + b)?);
+            assert_eq!(context.reduce(&terms, &sum)?.item()?, total);
+        }
+        Ok(())
+    };
+    assert_eq!(compilations_for(rig, tempfile::tempdir().unwrap().path(), calls)?, 1);
+    Ok(())
 }
 
 fn a_second_process_compiles_nothing(rig: &Rig) -> Result<()> {

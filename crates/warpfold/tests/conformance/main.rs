@@ -6,7 +6,10 @@ mod axes;
 mod back_ends;
 mod cases;
 mod casts;
+mod compounds;
+mod customs;
 mod errors;
+mod expressions;
 mod histogram_cases;
 mod histograms;
 mod kernel_cache;
@@ -60,7 +63,10 @@ fn main() {
             axes::FACTS,
             typed::FACTS,
             cases::FACTS,
+            compounds::FACTS,
+            customs::FACTS,
             errors::FACTS,
+            expressions::FACTS,
             histogram_cases::FACTS,
             histograms::FACTS,
             kernel_cache::FACTS,

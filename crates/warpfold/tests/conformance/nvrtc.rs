@@ -8,7 +8,10 @@ use warpfold::{Device, Result, Segments};
 use warpfold_emulator::{Emulator, HostCompiler};
 
 use crate::back_ends::{BackEnd, Rig};
-use crate::{axes, histograms, is_required, namings, ordered, picks, products, random, scans, statistics};
+use crate::{
+    axes, compounds, customs, expressions, histograms, is_required, namings, ordered, picks, products, random, scans,
+    statistics,
+};
 
 const CAPABILITIES: [u32; 4] = [75, 80, 90, 100];
 
@@ -62,6 +65,9 @@ fn compile_for(index: usize) -> Result<()> {
     picks::compile_only(&rig, index)?;
     products::compile_only(&rig, index)?;
     statistics::compile_only(&rig, index)?;
+    customs::compile_only(&rig, index)?;
+    compounds::compile_only(&rig, index)?;
+    expressions::compile_only(&rig, index)?;
     ordered::compile_only(&rig)
 }
 

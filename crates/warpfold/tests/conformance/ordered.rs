@@ -8,8 +8,8 @@ use std::ops::Range;
 use fastrand::Rng;
 use warpfold::Result;
 use warpfold::erased::{
-    Along, Axes, DType, Description, Fold, Job, Operator, Record, Scalar, ScanRules, SegmentRules, Segments, Source,
-    Text, table_of,
+    Along, Axes, DType, Description, Fold, Job, Operator, Record, Scalar, ScanRules, SegmentRules, Segments, Skips,
+    Source, Text, table_of,
 };
 
 use crate::back_ends::{BackEnd, Held, Over, Placement, Rig};
@@ -108,6 +108,7 @@ fn affine<const BALLAST: usize>() -> Result<Operator> {
         commutes: false,
         positional: false,
         needs_items: false,
+        skips: Skips::Nothing,
         text: Text {
             definitions: TEXT.into(),
             type_name: format!("Affine<{BALLAST}>"),

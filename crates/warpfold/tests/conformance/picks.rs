@@ -80,7 +80,7 @@ fn run(rig: &Rig, (variant, naming, gathers, weighing): Case, rng: &mut Rng, mos
             );
         }
     }
-    assert_eq!(source.dtype(), product);
+    assert_eq!(source.dtypes()[0], product);
     table.take_job(Job::new(op.operator(product, Widening::NumPy), source))?;
 
     Ok(match naming {

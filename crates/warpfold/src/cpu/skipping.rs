@@ -1,0 +1,200 @@
+//! The table of an operator for which NaN items are absent. It hands the operator the others, closed up, a column at a
+//! time.
+
+use super::heads::marked;
+use super::interleave::copy_spaced;
+use super::rows::copy_listed;
+use super::simd::vectorised;
+use super::staging::Staging;
+use crate::model::dtype::DType;
+use crate::model::operator::{Operator, Origin, Rows, Table};
+use crate::model::record::Member;
+
+pub struct Skipping {
+    pub inner: Operator,
+    /// The leaves of an item that can be NaN.
+    pub tested: Vec<Member>,
+}
+
+/// The items of one column that are present.
+#[derive(Default)]
+struct Present {
+    rows: Vec<usize>,
+    /// For each row, and for the end, how many of them come before it.
+    before: Vec<u32>,
+    items: Staging,
+}
+
+/// Marks the floats whose bits, but for the sign, are beyond those of infinity.
+///
+/// # Safety
+///
+/// There must be a float of that size for each mark, `pitch` bytes apart.
+unsafe fn mark_nan<Bits: Copy + Ord + std::ops::Shl<u32, Output = Bits>>(
+    floats: *const u8,
+    pitch: usize,
+    infinity: Bits,
+    marks: &mut [bool],
+) {
+    // SAFETY: the caller promises it.
+    let is_nan = move |at: usize| unsafe { floats.add(at).cast::<Bits>().read() } << 1 > infinity << 1;
+    vectorised(
+        #[inline(always)]
+        move |_| match pitch == size_of::<Bits>() {
+            true => marks.iter_mut().enumerate().for_each(|(j, mark)| *mark |= is_nan(j * size_of::<Bits>())),
+            false => marks.iter_mut().enumerate().for_each(|(j, mark)| *mark |= is_nan(j * pitch)),
+        },
+    );
+}
+
+impl Skipping {
+    /// Whether each item of the rows is absent, unless none is.
+    ///
+    /// # Safety
+    ///
+    /// The rows must be valid.
+    unsafe fn absent(&self, rows: Rows) -> Option<Vec<bool>> {
+        let (mut marks, size) = (vec![false; rows.count * rows.width], self.inner.item.size());
+        let together = if rows.pitch == rows.width { marks.len().max(1) } else { rows.width };
+        for (row, marks) in marks.chunks_mut(together).enumerate() {
+            for leaf in &self.tested {
+                // SAFETY: the caller promises the rows, and each leaf is of its type.
+                unsafe {
+                    let floats = rows.items.add(row * rows.pitch * size + leaf.offset);
+                    match leaf.dtype {
+                        DType::F16 => mark_nan(floats, size, half::f16::INFINITY.to_bits(), marks),
+                        DType::BF16 => mark_nan(floats, size, half::bf16::INFINITY.to_bits(), marks),
+                        DType::F32 => mark_nan(floats, size, f32::INFINITY.to_bits(), marks),
+                        _ => mark_nan(floats, size, f64::INFINITY.to_bits(), marks),
+                    }
+                }
+            }
+        }
+        marks.iter().fold(false, |any, mark| any | mark).then_some(marks)
+    }
+
+    /// Fills `present` for one column, and gives its items.
+    ///
+    /// # Safety
+    ///
+    /// The rows must be valid, and `absent` theirs.
+    unsafe fn close_up(&self, rows: Rows, absent: &[bool], column: usize, present: &mut Present) -> Rows {
+        let (size, mut count) = (self.inner.item.size(), 0);
+        present.rows.resize(rows.count, 0);
+        present.before.resize(rows.count + 1, 0);
+        let (listed, marks) = (&mut present.rows[..], absent[column..].chunks(rows.width));
+        for (row, (mark, before)) in marks.zip(&mut present.before[1..]).enumerate() {
+            listed[count] = row;
+            count += usize::from(!mark[0]);
+            *before = count as u32;
+        }
+        present.rows.truncate(count);
+        let items = present.items.space(&self.inner.item, count);
+        // SAFETY: the caller promises the rows, and the space was just reserved.
+        unsafe {
+            copy_listed(
+                (rows.items.add(column * size), (rows.pitch * size) as isize),
+                &present.rows,
+                (items, size),
+                size,
+            )
+        };
+        Rows::dense(items, count, 1)
+    }
+}
+
+impl Table for Skipping {
+    fn commutes(&self) -> bool {
+        self.inner.commutes
+    }
+
+    unsafe fn identity(&self, acc: *mut u8) {
+        // SAFETY: the records are the inner operator's.
+        unsafe { self.inner.table().identity(acc) }
+    }
+
+    unsafe fn fold(&self, items: *const u8, count: usize, position: u64, step: u64, acc: *mut u8) {
+        let (table, rows, mut present) = (self.inner.table(), Rows::dense(items, count, 1), Present::default());
+        // SAFETY: the caller passes `count` items and one accumulator.
+        unsafe {
+            let Some(absent) = self.absent(rows) else { return table.fold(items, count, position, step, acc) };
+            let (kept, mut total) = (self.close_up(rows, &absent, 0, &mut present), self.inner.identity());
+            table.fold(kept.items, kept.count, 0, 1, total.as_mut_ptr());
+            table.relocate(total.as_mut_ptr(), 1, &|at| position.wrapping_add(present.rows[at as usize] as u64 * step));
+            table.combine(acc, 0, total.as_mut_ptr(), 1);
+            acc.copy_from_nonoverlapping(total.as_ptr(), self.inner.accumulator.size());
+        }
+    }
+
+    unsafe fn fold_segments(&self, rows: Rows, bounds: &[u32], origin: Origin, accs: *mut u8) {
+        let (table, size, segments) = (self.inner.table(), self.inner.accumulator.size(), bounds.len() - 1);
+        let (rows, bounds, origin) = rows.between(bounds, origin, &self.inner.item);
+        let (mut present, mut space) = (Present::default(), Staging::default());
+        // SAFETY: the caller passes those rows, and an accumulator for each segment and column.
+        unsafe {
+            let Some(absent) = self.absent(rows) else { return table.fold_segments(rows, &bounds, origin, accs) };
+            let own = space.space(&self.inner.accumulator, segments);
+            for column in 0..rows.width {
+                let kept = self.close_up(rows, &absent, column, &mut present);
+                let closed = Vec::from_iter(bounds.iter().map(|&bound| present.before[bound as usize]));
+                table.fold_segments(kept, &closed, Origin::Item(0), own);
+                for (segment, &begin) in bounds[..segments].iter().enumerate().filter(|_| self.inner.positional) {
+                    let as_passed =
+                        |at| origin.position(begin).wrapping_add(present.rows[at as usize] as u64 - u64::from(begin));
+                    table.relocate(own.add(segment * size), 1, &as_passed);
+                }
+                copy_spaced(size, (own, size), (accs.add(column * size), rows.width * size), segments);
+            }
+        }
+    }
+
+    unsafe fn combine(&self, lefts: *const u8, left_step: usize, accs: *mut u8, count: usize) {
+        // SAFETY: the records are the inner operator's.
+        unsafe { self.inner.table().combine(lefts, left_step, accs, count) }
+    }
+
+    unsafe fn scan(&self, rows: Rows, heads: &[u64], flipped: bool, accs: *mut u8) {
+        let (table, size) = (self.inner.table(), self.inner.accumulator.size());
+        let (mut present, mut space, mut sources) = (Present::default(), Staging::default(), Vec::new());
+        // SAFETY: the caller passes those rows, and an accumulator for each item.
+        unsafe {
+            let Some(absent) = self.absent(rows) else { return table.scan(rows, heads, flipped, accs) };
+            // The identity, and then the result of each item that is present.
+            let own = space.space(&self.inner.accumulator, 1 + rows.count);
+            table.identity(own);
+            for column in 0..rows.width {
+                let (kept, mut closed) = (self.close_up(rows, &absent, column, &mut present), vec![0; heads.len()]);
+                sources.clear();
+                sources.extend(present.before[1..].iter().map(|&count| count as usize));
+                let mut starts = marked(heads).peekable();
+                while let Some(head) = starts.next() {
+                    let (first, end) = (present.before[head] as usize, starts.peek().copied().unwrap_or(rows.count));
+                    closed[first / 64] |= u64::from(first < kept.count) << (first % 64);
+                    sources[head..end].iter_mut().take_while(|source| **source == first).for_each(|source| *source = 0);
+                }
+                table.scan(kept, &closed, flipped, own.add(size));
+                copy_listed((own, size as isize), &sources, (accs.add(column * size), rows.width * size), size);
+            }
+        }
+    }
+
+    unsafe fn prepend(&self, row: *const u8, width: usize, flipped: bool, accs: *mut u8, count: usize) {
+        // SAFETY: the records are the inner operator's.
+        unsafe { self.inner.table().prepend(row, width, flipped, accs, count) }
+    }
+
+    unsafe fn relocate(&self, accs: *mut u8, count: usize, to: &dyn Fn(u64) -> u64) {
+        // SAFETY: the records are the inner operator's.
+        unsafe { self.inner.table().relocate(accs, count, to) }
+    }
+
+    unsafe fn finish(&self, accs: *const u8, count: usize, results: *mut u8) {
+        // SAFETY: the records are the inner operator's.
+        unsafe { self.inner.table().finish(accs, count, results) }
+    }
+
+    unsafe fn resume(&self, result: *const u8, acc: *mut u8) -> bool {
+        // SAFETY: the records are the inner operator's.
+        unsafe { self.inner.table().resume(result, acc) }
+    }
+}

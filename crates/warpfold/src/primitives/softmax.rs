@@ -1,0 +1,88 @@
+//! The softmax of each segment: the accumulators of a logsumexp, spread over the items.
+
+use super::Queue;
+use super::builtins::Widening;
+use super::segment_reduce::{segment_reduce, segment_reduce_shape, width};
+use super::statistics::Statistic;
+use crate::model::array::Array;
+use crate::model::dtype::{DType, Kind};
+use crate::model::error::{Result, ensure, error, reserved};
+use crate::model::expression::graph::Graph;
+use crate::model::expression::tracer::{Operand, Tracer};
+use crate::model::job::{Job, SegmentRules};
+use crate::model::number::Scalar;
+use crate::model::segments::Segments;
+use crate::model::spread::Spread;
+use crate::{cpu, gpu};
+
+/// The job that gives the results' type, and takes their place.
+pub fn softmax_job(x: Array) -> Result<Job<'static>> {
+    ensure!(x.dtype.kind() != Kind::Complex, Type, "a softmax takes real numbers, not {}", x.dtype);
+    Ok(Job::new(Statistic::LogSumExp.operator(x.dtype, Widening::NumPy)?, x.into()))
+}
+
+/// From an item and the accumulator of its segment, whose sum is exp(top) × (1 + rest).
+fn share(item: DType, computed: DType, result: DType) -> Result<Graph> {
+    let mut tracer = Tracer::new(&[item, computed, computed], 1);
+    let [item, top, rest] = [0, 1, 2].map(|index| Operand::from(tracer.arguments()[index]));
+    let item = tracer.cast(item, computed)?.into();
+    let mut apply = |name, operands: &[Operand]| tracer.apply(name, operands).map(Operand::from);
+    let (below, sum) = (apply("subtract", &[item, top])?, apply("add", &[rest, Operand::Weak(Scalar::Int(1))])?);
+    // An infinite top makes the whole segment NaN, as in SciPy.
+    let zero = apply("subtract", &[top, top])?;
+    let fraction = [apply("exp", &[below])?, apply("add", &[sum, zero])?];
+    let share = apply("divide", &fraction)?;
+    let share = tracer.cast(share, result)?;
+    tracer.finish(&[share])
+}
+
+/// Writes the results of a [`softmax_job`], which have the shape of its source. It holds two numbers for each segment
+/// and column meanwhile.
+///
+/// # Safety
+///
+/// As for [`segment_reduce`].
+pub unsafe fn segment_softmax(queue: &Queue, mut job: Job, segments: &Segments) -> Result<()> {
+    let (offsets, order) = match segments {
+        Segments::Offsets(offsets) => (offsets, None),
+        Segments::Shuffled { offsets, order } => (offsets, Some(order)),
+        Segments::Ranges(_) => {
+            return Err(error!(Value, "a softmax takes no ranges, as they may overlap: give it offsets"));
+        }
+    };
+    let (queue, device, shape) = (&queue.managed(), queue.device(), segment_reduce_shape(queue, &job, segments)?);
+    job.check_results(device, &job.source.shape(), &segments.lists())?;
+    // SAFETY: the caller promises the queue and the segments.
+    unsafe { segments.check_end(queue, job.source.divided()?)? };
+    let Some(width) = width(&job.source.shape()) else { return Ok(()) };
+
+    let (results, computed) = (job.results.remove(0), job.operator.accumulator.members()[0].dtype);
+    let simplified = |array: &Array| Array { layout: array.layout.simplified(), ..array.clone() };
+    let (items, count) = (simplified(&job.source.arrays[0]), segments.count().max(1).saturating_mul(width));
+    let map = &share(items.dtype, computed, results.dtype)?;
+    // SAFETY: the caller promises the call's arrays, and the accumulators outlive the work that uses them.
+    unsafe {
+        let (mut on_host, on_card);
+        let address = match queue {
+            Queue::Cpu => {
+                on_host = reserved::<[u64; 2]>(count)?;
+                on_host.resize(count, [0; 2]);
+                on_host.as_mut_ptr() as usize
+            }
+            Queue::Gpu(queue) => {
+                on_card = gpu::scratch::Scratch::for_list(queue, count, 2 * computed.size())?;
+                on_card.address
+            }
+        };
+        let values = [0, 1].map(|index| address + index * count * computed.size());
+        job.results = values.map(|address| Array::dense(device, address, computed, &shape.0)).into_iter().collect();
+        segment_reduce(queue, Job { unfinished: true, ..job }, segments, &SegmentRules::default())?;
+
+        let values = values.map(|address| Array::dense(device, address, computed, &[count])).into_iter().collect();
+        let spread = Spread { items, results: simplified(&results), width, values, map, offsets, order };
+        match queue {
+            Queue::Cpu => cpu::spread::spread(&spread),
+            Queue::Gpu(queue) => gpu::spread::spread(queue, &spread),
+        }
+    }
+}

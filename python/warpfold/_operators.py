@@ -1,0 +1,91 @@
+"""Users' own operators and semirings."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from . import _native
+from ._libraries._base import number
+from ._trace import Traced, trace
+
+
+class Operator:
+    """Your own operator, for every primitive and device. `operator` makes one, and says how it is written."""
+
+    def __init__(self, function: Callable[[Any, Any], Any], *, identity: Any, commutative: bool = False) -> None:
+        if not callable(function):
+            raise TypeError(f"an operator is made of a function of two operands, not of {type(function).__name__}")
+        functools.update_wrapper(self, function, updated=())
+        self._function, self._identity, self._commutative = function, identity, bool(commutative)
+        self._traced: dict[tuple[tuple[int, ...], bool], _native.Operator] = {}
+
+    def __call__(self, left: Any, right: Any) -> Any:
+        """The function itself, so that another may use it."""
+        return self._function(left, right)
+
+    def __repr__(self) -> str:
+        return f"<warpfold.Operator {getattr(self._function, '__name__', '')}>"
+
+    def _for_items(self, codes: tuple[int, ...], are_tuples: bool) -> _native.Operator:
+        if (codes, are_tuples) not in self._traced:
+            tracer, count = _native.Tracer(codes, True), len(codes)
+
+            def arrange(members: list[Traced]) -> list[Any]:
+                return [tuple(members[:count]), tuple(members[count:])] if are_tuples else members
+
+            def finish(results: list[Any]) -> _native.Operator:
+                return tracer.finish_operator(results, members_of(self._identity, "its identity"), self._commutative)
+
+            self._traced[codes, are_tuples] = trace(self._function, "operator", tracer, arrange, finish)[0]
+        return self._traced[codes, are_tuples]
+
+
+Op: TypeAlias = str | Operator | tuple[str | Operator, ...]
+
+
+def operator(*, identity: Any, commutative: bool = False) -> Callable[[Callable[[Any, Any], Any]], Operator]:
+    """Makes an operator of an associative function of two items: numbers, or for a tuple of arrays tuples of them.
+
+    The function runs once for each type of items, on stand-ins that record what it does. So write it with Python's
+    operators, ``x.astype(dtype)`` and functions such as `where`, `minimum` and `exp`, and with no ``if`` on an item.
+    It must give an item of the same type.
+
+    Args:
+        identity: The item that leaves every other as it is.
+        commutative: Whether its operands may be swapped, which is faster.
+    """
+    return functools.partial(Operator, identity=identity, commutative=commutative)
+
+
+class Semiring:
+    """Your own semiring, for `spmv`.
+
+    Args:
+        add: What reduces the products of a row: an operator's name, an `Operator`, or a tuple of them.
+        multiply: A function of an entry and of the item of its column, which is traced as a `map` is. It gives a
+            number or a tuple of them. A pattern skips it.
+    """
+
+    __slots__ = ("_add", "_multiply")
+
+    def __init__(self, add: Op, multiply: Callable[[Any, Any], Any]) -> None:
+        if not callable(multiply):
+            raise TypeError(f"multiply must be a function of an entry and an item, not {type(multiply).__name__}")
+        self._add, self._multiply = check_op(add, "add"), multiply
+
+    def __repr__(self) -> str:
+        return f"<warpfold.Semiring: {self._add!r}, {getattr(self._multiply, '__name__', '')}>"
+
+
+def check_op(op: Any, name: str) -> Op:
+    for part in op if isinstance(op, tuple) else (op,):
+        if not isinstance(part, str | Operator):
+            wanted = "an operator's name, such as 'sum', a wf.Operator or a tuple of them"
+            cure = ": make an operator of a function with wf.operator(identity=...)" if callable(part) else ""
+            raise TypeError(f"{name} must be {wanted}, not {type(part).__name__}{cure}")
+    return op  # type: ignore[no-any-return]
+
+
+def members_of(value: Any, name: str) -> list[complex]:
+    """A number, or a tuple of them."""
+    return [number(member, name) for member in (value if isinstance(value, tuple | list) else (value,))]

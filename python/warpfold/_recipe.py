@@ -1,0 +1,98 @@
+"""What a call asks for beyond one built-in operator over one array."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _native
+from ._libraries import library_of
+from ._libraries._base import View
+from ._operators import Op, Operator, Semiring, check_op, members_of
+from ._trace import Traced, trace
+
+# An operator, and the members of its `initial` and its `empty`.
+Part: TypeAlias = tuple[str | _native.Operator, list[complex] | None, list[complex] | None]
+
+
+def is_struct(x: Any) -> bool:
+    """Whether `x` is a tuple of arrays, and not one of numbers."""
+    return isinstance(x, tuple) and any(
+        isinstance(it, list | tuple | range) or (hasattr(it, "shape") and not isinstance(it, np.generic)) for it in x
+    )
+
+
+class Recipe:
+    """The native module asks it for the map, then for the parts, and then for the views of any `out`."""
+
+    __slots__ = ("_are_tuples", "_arrays", "_empty", "_initial", "_map", "_members", "_op", "_out", "others", "skipna")
+
+    def __init__(self, x: Any, op: Op | Semiring, map: Any, skipna: bool, initial: Any, empty: Any, out: Any) -> None:
+        self._map: Any
+        if map is not None and not callable(map):
+            raise TypeError(f"map must be a function, not {type(map).__name__}")
+        self._are_tuples = is_struct(x)
+        read = (
+            [library_of(it).read(it, f"x[{index}]") for index, it in enumerate(x) if index] if self._are_tuples else []
+        )
+        self._arrays, self.others = [array for array, _ in read], [view for _, view in read]
+        self._op, self._map = (op._add, op._multiply) if isinstance(op, Semiring) else (check_op(op, "op"), map)
+        self.skipna, self._initial, self._empty, self._out = bool(skipna), initial, empty, out
+        self._members = 1
+
+    def map(self, codes: list[int]) -> _native.Expression | None:
+        return None if self._map is None else self._trace("map", codes, lambda members: members)
+
+    def multiply(self, codes: list[int]) -> _native.Expression:
+        """The entry's type is the last."""
+        return self._trace("multiplication", codes, lambda it: (it[-1], tuple(it[:-1]) if self._are_tuples else it[0]))
+
+    def _trace(self, role: str, codes: list[int], arrange: Callable[[list[Traced]], Any]) -> _native.Expression:
+        tracer = _native.Tracer(codes, False)
+        expression, self._are_tuples = trace(self._map, role, tracer, arrange, tracer.finish_map)
+        return expression
+
+    def parts(self, codes: list[int]) -> list[Part]:
+        """For items of these types."""
+        self._members, ops = len(codes), self._op if isinstance(self._op, tuple) else (self._op,)
+        return [
+            (op._for_items(tuple(codes), self._are_tuples) if isinstance(op, Operator) else op, initial, empty)
+            for op, initial, empty in zip(
+                ops, self._each("initial", self._initial), self._each("empty", self._empty), strict=True
+            )
+        ]
+
+    def _each(self, name: str, given: Any) -> list[list[complex] | None]:
+        """An option for each operator."""
+        values = [given]
+        if isinstance(self._op, tuple):
+            values = list(given) if isinstance(given, tuple) else values * len(self._op)
+            if len(values) != len(self._op):
+                raise ValueError(f"{name} must be a number, or one for each of {len(self._op)} operators, not {given}")
+        return [None if value is None else members_of(value, name) for value in values]
+
+    def grouped(self, take: Callable[[], Any]) -> Any:
+        """The results as the call gives them. `take` gives each array in turn."""
+
+        def of(op: str | Operator) -> Any:
+            is_tuple = self._are_tuples and isinstance(op, Operator)
+            return tuple(take() for _ in range(self._members)) if is_tuple else take()
+
+        return tuple(map(of, self._op)) if isinstance(self._op, tuple) else of(self._op)
+
+    def outs(self) -> list[View] | None:
+        if self._out is None:
+            return None
+        wanted, given = self.grouped(lambda: "array"), _outline(self._out)
+        if given != wanted:
+            raise TypeError(f"out must be like the results, {wanted}, not {given}".replace("'", ""))
+        return [library_of(array).write(array) for array in arrays_of(self._out)]
+
+
+def _outline(out: Any) -> Any:
+    return tuple(map(_outline, out)) if isinstance(out, tuple) else "array"
+
+
+def arrays_of(out: Any) -> list[Any]:
+    """Those of nested tuples, in order."""
+    return [array for part in out for array in arrays_of(part)] if isinstance(out, tuple) else [out]
