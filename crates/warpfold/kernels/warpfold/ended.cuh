@@ -42,41 +42,41 @@ template <class Op, int THREADS, int ITEMS> struct EndedParts {
   WF_INLINE Part of(u32, u32 end, const u32*) { return parts[end - 1]; }
 };
 
-// For accumulators that are much larger than items: only each thread's first segment. Any others lie within its items,
-// which it leaves instead, to be folded again.
+// For accumulators that are much larger than items: one for each thread. If several segments end among a thread's
+// items, it leaves those items instead, to be folded again.
 template <class Op, int THREADS, int ITEMS> struct EndedItems {
   using Part = typename Op::Acc;
   Part firsts[THREADS];
   PaddedTile<typename Op::Item, THREADS, ITEMS> items;
 
+  static WF_INLINE bool are_several(u32 tails) { return tails & (tails - 1); }
+
   template <class Run> WF_INLINE Part fold(const Run& run, u32 tails) {
-    if (tails & (tails - 1)) {
+    Part part = Op::identity();
+    u32 last = tails ? 1u << highest_bit(tails) : 0;
+    WF_UNROLL for (int j = 0; j < ITEMS; j++) {
+      part = Op::extend(part, run[j], threadIdx.x * ITEMS + j);
+      if (last >> j & 1) firsts[threadIdx.x] = part, part = Op::identity();
+    }
+    if (are_several(tails)) {
+      firsts[threadIdx.x] = Op::identity();
       WF_UNROLL for (int j = 0; j < ITEMS; j++) items.row()[j] = run[j];
     }
-    Part part = Op::identity();
-    WF_UNROLL for (int j = 0; j < ITEMS; j++) step(part, run[j], j, tails);
     return part;
   }
 
   WF_INLINE void take(Part& part, typename Op::Item item, u32 j, u32 tails) {
     items.row()[j] = item;
-    step(part, item, j, tails);
-  }
-
-  WF_INLINE void step(Part& part, typename Op::Item item, u32 j, u32 tails) {
     part = Op::extend(part, item, threadIdx.x * ITEMS + j);
-    if (tails >> j & 1) {
-      if ((tails & -tails) >> j & 1) firsts[threadIdx.x] = part;
-      part = Op::identity();
-    }
+    if (tails >> j & 1) firsts[threadIdx.x] = are_several(tails) ? Op::identity() : part, part = Op::identity();
   }
 
   WF_INLINE Part& first(u32) { return firsts[threadIdx.x]; }
 
   WF_INLINE Part of(u32 begin, u32 end, const u32* tails) {
     u32 thread = (end - 1) / ITEMS;
-    if (lowest_bit(tails[thread]) == int((end - 1) % ITEMS)) return firsts[thread];
-    Part part = Op::identity();
+    Part part = lowest_bit(tails[thread]) == int((end - 1) % ITEMS) ? firsts[thread] : Op::identity();
+    if (!are_several(tails[thread])) return part;
     WF_NO_UNROLL for (u32 at = greater(begin, thread * ITEMS); at < end; at++) part = Op::extend(part, items[at], at);
     return part;
   }

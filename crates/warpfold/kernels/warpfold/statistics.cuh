@@ -17,6 +17,9 @@ template <class V> WF_INLINE Complex<V> operator-(Complex<V> a, Complex<V> b) { 
 template <class V> WF_INLINE Complex<V> operator*(Complex<V> a, V b) { return {a.re * b, a.im * b}; }
 template <class V> WF_INLINE Complex<V> operator/(Complex<V> a, V b) { return {a.re / b, a.im / b}; }
 
+WF_INLINE f32 size_of(f32 value) { return fabsf(value); }
+WF_INLINE f64 size_of(f64 value) { return fabs(value); }
+
 template <class V> WF_INLINE RealOf<V> squared_size(V value) {
   if constexpr (is_complex<V>) return value.re * value.re + value.im * value.im;
   else return value * value;
@@ -88,7 +91,8 @@ template <class T, bool ROOT, class V = Doubled<T>, class Number = u64> struct V
       return combine(acc, lift(item, 0));
     } else {
       V apart = cast<V>(item) - acc.mean, mean = multiply_add(apart, reciprocal(Real(acc.count + 1)), acc.mean);
-      return {mean, multiply_add(apart, cast<V>(item) - mean, acc.squares), acc.count + 1};
+      // The two distances have one sign, unless the first overflows.
+      return {mean, multiply_add(size_of(apart), size_of(cast<V>(item) - mean), acc.squares), acc.count + 1};
     }
   }
   static WF_INLINE Acc append(Acc acc, T item, u32 position) { return extend(acc, item, position); }

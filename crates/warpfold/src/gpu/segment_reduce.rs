@@ -71,8 +71,12 @@ fn block_shape(tuning: &SegmentTuning, job: &Job, width: usize) -> (usize, usize
     let (operator, row_bytes, is_plain) = (job.operator, width * job.source.item_bytes(), job.source.picks.is_plain());
     let (part, loaded) = (width * operator.text.local_size, items_in(tuning.thread_bytes, row_bytes));
     if leaves_items(job, width) {
-        let threads = if part <= 32 { tuning.heavy_threads } else { threads_for(operator, tuning.heavy_threads) };
-        return (threads, loaded.min(items_in(tuning.thread_bytes, operator.item.size())).min(MAX_ITEMS));
+        // Joining threads is dear, so each takes more items, if shared memory has room.
+        let (threads, bytes) = match part {
+            ..=32 => (tuning.heavy_threads, tuning.heavy_thread_bytes),
+            _ => (threads_for(operator, tuning.heavy_threads), tuning.thread_bytes),
+        };
+        return (threads, items_in(bytes, row_bytes.max(operator.item.size())).min(MAX_ITEMS));
     }
     let (threads, items) = match (is_plain, width) {
         // Joining threads is dear for large accumulators, so half as many share the room.

@@ -84,6 +84,7 @@ pub struct SegmentTuning {
     pub resident: [usize; 3],
     /// For accumulators that are much larger than items.
     pub heavy_threads: usize,
+    pub heavy_thread_bytes: usize,
     pub stitch_threads: usize,
     /// The fewest segments that a helping block takes, a power of two.
     pub least_share: usize,
@@ -228,6 +229,7 @@ impl Tuning {
             kept: 2,
             resident: [4, 4, 4],
             heavy_threads: 128,
+            heavy_thread_bytes: 128,
             stitch_threads: 512,
             least_share: 4096,
             max_helpers: 2048,
@@ -236,7 +238,7 @@ impl Tuning {
 
     /// Measured on an H100.
     pub const HOPPER: Self = Self {
-        segments: SegmentTuning { resident: [8, 6, 5], ..Self::DEFAULT.segments },
+        segments: SegmentTuning { resident: [8, 6, 4], ..Self::DEFAULT.segments },
         ranges: RangeTuning { resident: 12, ..Self::DEFAULT.ranges },
         ..Self::DEFAULT
     };
