@@ -18,6 +18,7 @@ mod order;
 mod partials;
 pub mod picks;
 mod prefixes;
+mod recycled;
 pub mod reduce;
 pub mod reproducible;
 mod rows;

@@ -80,15 +80,20 @@ impl Skipping {
     /// The rows must be valid, and `absent` theirs.
     unsafe fn close_up(&self, rows: Rows, absent: &[bool], column: usize, present: &mut Present) -> Rows {
         let (size, mut count) = (self.inner.item.size(), 0);
-        present.rows.resize(rows.count, 0);
+        present.rows.clear();
+        present.rows.reserve(rows.count);
         present.before.resize(rows.count + 1, 0);
-        let (listed, marks) = (&mut present.rows[..], absent[column..].chunks(rows.width));
-        for (row, (mark, before)) in marks.zip(&mut present.before[1..]).enumerate() {
-            listed[count] = row;
-            count += usize::from(!mark[0]);
+        let listed = present.rows.as_mut_ptr();
+        for (row, before) in present.before[1..].iter_mut().enumerate() {
+            // SAFETY: the count is at most the row, and there is a mark for each item.
+            unsafe {
+                listed.add(count).write(row);
+                count += usize::from(!absent.get_unchecked(row * rows.width + column));
+            }
             *before = count as u32;
         }
-        present.rows.truncate(count);
+        // SAFETY: so many were written.
+        unsafe { present.rows.set_len(count) };
         let items = present.items.space(&self.inner.item, count);
         // SAFETY: the caller promises the rows, and the space was just reserved.
         unsafe {

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::interleave::transpose;
 use super::lanes::LONGEST_RUN;
+use super::recycled::Recycled;
 use crate::model::array::{Array, Arrays};
 use crate::model::dtype::DType;
 use crate::model::error::{Result, reserved};
@@ -15,7 +16,7 @@ use crate::model::layout::Axis;
 use crate::model::number::{Number, with_number};
 use crate::model::operator::{Operator, Rows};
 use crate::model::picks::Multiply;
-use crate::model::record::{Member, Record, Word};
+use crate::model::record::{Member, Record};
 
 /// A task is this many pieces, and is the unit that threads share.
 pub const PIECES_PER_TASK: usize = 8;
@@ -27,7 +28,7 @@ pub fn piece_len(operator: &Operator) -> usize {
 
 /// A thread's reusable space for records.
 #[derive(Default)]
-pub struct Staging(Vec<Word>);
+pub struct Staging(Recycled);
 
 impl Staging {
     pub fn space(&mut self, record: &Record, count: usize) -> *mut u8 {
@@ -35,8 +36,7 @@ impl Staging {
     }
 
     pub fn bytes(&mut self, count: usize) -> *mut u8 {
-        self.0.reserve(count.div_ceil(8));
-        self.0.as_mut_ptr().cast()
+        self.0.bytes(count)
     }
 
     /// So many bytes, from the start of a line of the cache.
@@ -89,9 +89,9 @@ impl Staging {
             if array.dtype == T::DTYPE && array.is_dense() && !range.is_empty() {
                 return std::slice::from_raw_parts((array.address as *const T).add(range.start), range.len());
             }
-            self.0.reserve((size_of::<T>() * range.len()).div_ceil(8));
-            gather_member(array, range.clone(), T::DTYPE, self.0.as_mut_ptr() as usize, size_of::<T>());
-            std::slice::from_raw_parts(self.0.as_ptr().cast(), range.len())
+            let space = self.bytes(size_of::<T>() * range.len());
+            gather_member(array, range.clone(), T::DTYPE, space as usize, size_of::<T>());
+            std::slice::from_raw_parts(space.cast(), range.len())
         }
     }
 
@@ -146,13 +146,14 @@ impl Staging {
     pub unsafe fn write(&mut self, job: &Job, first: usize, accs: *mut u8, count: usize, amend: impl FnOnce(*mut u8)) {
         let (table, record) = (job.operator.table(), job.written());
         let direct = in_place(&job.results, record, first).filter(|_| !job.unfinished && job.blend.is_none());
-        let records = if job.unfinished { accs } else { direct.unwrap_or_else(|| self.space(record, count)) };
+        let are_finished = job.unfinished || direct.is_none() && table.finishes_as_is();
+        let records = if are_finished { accs } else { direct.unwrap_or_else(|| self.space(record, count)) };
         // SAFETY: `accs` and `records` each hold `count` records, and `start` is one accumulator.
         unsafe {
             if let Some(start) = &job.start {
                 table.combine(start.as_ptr(), 0, accs, count);
             }
-            if !job.unfinished {
+            if !are_finished {
                 table.finish(accs, count, records);
             }
         }

@@ -276,16 +276,20 @@ impl<T: Number, V: Inexact> Fold for LogSumExp<T, V> {
             return fold_in_order(self, items, 0);
         }
         let top = lanes::fold::<Extreme<true, T, V::Real>>(items);
-        // Each item at the top adds exactly 1, and those are counted apart.
-        let term =
-            |item: T| if item.cast::<V::Real>() == top { 0u8.cast() } else { (item.cast::<V::Real>() - top).exp() };
         vectorised(
             #[inline(always)]
             |_| {
+                // Each item at the top adds exactly 1, and those are counted apart.
                 let tops = items.iter().fold(-1, |tops, item| tops + i32::from(item.cast::<V::Real>() == top));
-                let mut rest = f64::from(tops);
-                for block in items.chunks(256) {
-                    rest += sum_of::<T, V::Real>(block, term).cast::<f64>();
+                let (mut rest, mut terms) = (f64::from(tops), [MaybeUninit::<V::Real>::uninit(); 256]);
+                for block in items.chunks(terms.len()) {
+                    // In a loop of their own, the powers are vectorised.
+                    for (term, item) in terms.iter_mut().zip(block) {
+                        let (item, power) = (item.cast::<V::Real>(), (item.cast::<V::Real>() - top).exp());
+                        term.write(if item == top { 0u8.cast() } else { power });
+                    }
+                    // SAFETY: these were just written.
+                    rest += sum_of(&terms[..block.len()], |term| unsafe { term.assume_init() }).cast::<f64>();
                 }
                 Exponentials { top, rest: rest.cast() }
             },

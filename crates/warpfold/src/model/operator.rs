@@ -102,6 +102,11 @@ pub trait Table: Send + Sync {
 
     unsafe fn finish(&self, accs: *const u8, count: usize, results: *mut u8);
 
+    /// Whether `finish` only copies.
+    fn finishes_as_is(&self) -> bool {
+        false
+    }
+
     /// Writes the accumulator that finishes as `result`. Returns false if a result says too little for that.
     unsafe fn resume(&self, result: *const u8, acc: *mut u8) -> bool;
 }

@@ -256,6 +256,11 @@ impl Table for Custom {
         unsafe { cast_records(&self.acc, accs, &self.item, results, count) }
     }
 
+    fn finishes_as_is(&self) -> bool {
+        // An item's bool may be any byte, and a result's is 0 or 1.
+        self.item == self.acc && self.leaves.iter().all(|leaf| leaf.dtype != DType::Bool)
+    }
+
     unsafe fn resume(&self, result: *const u8, acc: *mut u8) -> bool {
         // SAFETY: the caller passes one result and one accumulator.
         unsafe { cast_records(&self.item, result, &self.acc, acc, 1) };
