@@ -1,6 +1,5 @@
 """The examples run, and give NumPy's answers."""
 
-
 import numpy as np
 import pytest
 from conftest import run

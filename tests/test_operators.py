@@ -240,3 +240,19 @@ def test_the_largest_operator_runs(lib):
     matrices = np.random.default_rng(0).integers(-9, 9, (3_000, 5, 5)) * 2 + np.eye(5, dtype=int)
     found = wf.reduce(tuple(lib.put(matrices.reshape(-1, 25).T.copy())), product)
     assert_equal(lib, found, functools.reduce(np.matmul, matrices).flat)
+
+
+@pytest.mark.parametrize("offsets", [None, [0, 8192, 30_000, 30_001, 50_000], [9000, 41_000]])
+def test_a_scan_of_floats_has_the_same_bits_in_any_layout(lib, offsets):
+    op = wf.operator(identity=(1.0, 0.0))(lambda left, right: (left[0] * right[0], right[0] * left[1] + right[1]))
+    pairs = np.random.default_rng(0).normal((1, 0), (0.01, 1), (50_000, 2)).astype("f4")
+
+    def scanned(members):
+        found = wf.scan(members, op) if offsets is None else wf.segment_scan(members, offsets, op)
+        return np.array([lib.get(member) for member in found])
+
+    apart, together = scanned(tuple(lib.put(member.copy()) for member in pairs.T)), scanned(tuple(lib.put(pairs).T))
+    assert apart.tobytes() == together.tobytes()
+    first, end = offsets[:2] if offsets else (0, len(pairs))
+    expected = list(itertools.accumulate(map(tuple, pairs[first:end].astype("f8")), op))
+    np.testing.assert_allclose(apart.T[first:end], expected, 1e-3, 1e-2)

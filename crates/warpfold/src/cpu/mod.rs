@@ -18,7 +18,6 @@ mod order;
 mod partials;
 pub mod picks;
 mod prefixes;
-mod recycled;
 pub mod reduce;
 pub mod reproducible;
 mod rows;

@@ -3,13 +3,15 @@
 //! A task scans its piece into accumulators that stay in the cache. In its turn it then swaps the piece's total for
 //! what comes before, and finishes. Wide rows go in bands of columns, one band after another.
 
+use std::any::Any;
 use std::ops::Range;
 
+use super::expression::custom::Custom;
 use super::feed::Feed;
 use super::heads::{Heads, marked};
 use super::order::Order;
 use super::partials::Partials;
-use super::staging::Staging;
+use super::staging::{Staging, columns_of};
 use super::threads::for_each_task_in_order;
 use super::turns::Turns;
 use crate::model::error::Result;
@@ -117,7 +119,11 @@ pub unsafe fn scan(mut job: Job, scan: &Scan) -> Result<()> {
     let (job, heads) = (&job, unsafe { Heads::new(scan) });
     let (size, covered) = (operator.accumulator.size(), heads.covered());
 
-    let piece = PIECE_BYTES / size.max(operator.item.size());
+    let custom = (operator.table() as &dyn Any).downcast_ref::<Custom>().filter(|_| width == 1);
+    let piece = custom.map_or(PIECE_BYTES / size.max(operator.item.size()), |custom| custom.block_rows(1));
+    // A user's operator works on a column for each member, so plain arrays need not become records on the way.
+    let is_plain = job.source.map.is_none() && start.is_none() && !(exclusive || reverse);
+    let columnar = custom.filter(|custom| is_plain && custom.takes_columns());
     let band_width = width.div_ceil(width.div_ceil(piece / LEAST_PIECE_ROWS.min(rows)));
     let piece_rows = piece / band_width;
     let pieces = rows.div_ceil(piece_rows);
@@ -134,6 +140,21 @@ pub unsafe fn scan(mut job: Job, scan: &Scan) -> Result<()> {
         let before = space.accs.space(&operator.accumulator, (1 + count) * columns.len());
         let inclusive = before.wrapping_add(row_bytes);
         let accs = if exclusive { before } else { inclusive };
+        if let Some(custom) = columnar
+            && let Some(from) = columns_of(&job.source.arrays, &operator.item, range.start)
+            && let Some(to) = columns_of(&job.results, &operator.item, range.start)
+            && marked(&space.heads).all(|head| head == 0)
+            && (covered.start <= range.start && range.end <= covered.end)
+        {
+            // SAFETY: as below, and each of the two is one accumulator.
+            return unsafe {
+                custom.scan_columns([&from, &to], count, |total| {
+                    turn.take(|carry| carry.swap(&band, (open > 0).then_some(before), total, open == 0));
+                    total.copy_from_nonoverlapping(before, size);
+                    open > 0
+                });
+            };
+        }
         // SAFETY: the piece lies in the arrays and is this task's alone. It is read whole before any is written.
         // Rows of accumulators lie in the space just reserved, and are filled before they are read.
         unsafe {

@@ -7,7 +7,6 @@ use smallvec::SmallVec;
 
 use super::interleave::transpose;
 use super::lanes::LONGEST_RUN;
-use super::recycled::Recycled;
 use crate::model::array::{Array, Arrays};
 use crate::model::dtype::DType;
 use crate::model::error::{Result, reserved};
@@ -16,7 +15,7 @@ use crate::model::layout::Axis;
 use crate::model::number::{Number, with_number};
 use crate::model::operator::{Operator, Rows};
 use crate::model::picks::Multiply;
-use crate::model::record::{Member, Record};
+use crate::model::record::{Member, Record, Word};
 
 /// A task is this many pieces, and is the unit that threads share.
 pub const PIECES_PER_TASK: usize = 8;
@@ -28,7 +27,7 @@ pub fn piece_len(operator: &Operator) -> usize {
 
 /// A thread's reusable space for records.
 #[derive(Default)]
-pub struct Staging(Recycled);
+pub struct Staging(Vec<Word>);
 
 impl Staging {
     pub fn space(&mut self, record: &Record, count: usize) -> *mut u8 {
@@ -36,7 +35,8 @@ impl Staging {
     }
 
     pub fn bytes(&mut self, count: usize) -> *mut u8 {
-        self.0.bytes(count)
+        self.0.reserve(count.div_ceil(8));
+        self.0.as_mut_ptr().cast()
     }
 
     /// So many bytes, from the start of a line of the cache.
@@ -167,7 +167,7 @@ impl Staging {
                 blend::<T>(how, std::slice::from_raw_parts_mut(records.cast(), count), &job.results[0], first);
             });
         }
-        if let Some(columns) = columns_of(&job.results, record, first) {
+        if let Some(columns) = columns_of(&job.results, record, first).filter(|columns| columns.len() > 1) {
             // SAFETY: the range lies in the caller's results.
             return unsafe { transpose::<true>(records, record.size(), record.members(), &columns, count) };
         }
@@ -235,7 +235,7 @@ pub unsafe fn scatter<T: Number>(items: &[T], array: &Array, first: usize) {
 ///
 /// The arrays must be valid and hold `range`, and `run` have room for as many records.
 pub unsafe fn gather(arrays: &[Array], record: &Record, range: Range<usize>, run: *mut u8) {
-    if let Some(columns) = columns_of(arrays, record, range.start) {
+    if let Some(columns) = columns_of(arrays, record, range.start).filter(|columns| columns.len() > 1) {
         // SAFETY: the caller promises it.
         return unsafe { transpose::<false>(run, record.size(), record.members(), &columns, range.len()) };
     }
@@ -268,10 +268,10 @@ fn in_place(arrays: &[Array], record: &Record, first: usize) -> Option<*mut u8> 
     record.is_laid_out_by(arrays).then(|| (arrays[0].address + first * record.size()) as _)
 }
 
-/// The address of item `first` of each of several arrays, if they are runs of the record's members.
-fn columns_of(arrays: &[Array], record: &Record, first: usize) -> Option<SmallVec<[*mut u8; 8]>> {
+/// The address of item `first` of each array, if they are runs of the record's members.
+pub fn columns_of(arrays: &[Array], record: &Record, first: usize) -> Option<SmallVec<[*mut u8; 8]>> {
     let is_run = |(array, member): (&Array, &Member)| array.dtype == member.dtype && array.is_dense();
-    let are_runs = arrays.len() > 1 && arrays.iter().zip(record.members()).all(is_run);
+    let are_runs = arrays.iter().zip(record.members()).all(is_run);
     are_runs.then(|| arrays.iter().map(|array| (array.address + first * array.dtype.size()) as _).collect())
 }
 

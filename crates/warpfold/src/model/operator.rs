@@ -1,5 +1,6 @@
 //! An operator with its types erased: a value, which every primitive and back end can run.
 
+use std::any::Any;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -74,7 +75,7 @@ impl Origin {
 ///
 /// Every pointer must be aligned and valid for the stated number of the operator's records.
 #[allow(clippy::missing_safety_doc)]
-pub trait Table: Send + Sync {
+pub trait Table: Any + Send + Sync {
     /// Whether operands may be swapped.
     fn commutes(&self) -> bool;
 

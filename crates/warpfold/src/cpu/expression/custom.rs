@@ -12,7 +12,7 @@ use crate::model::operator::{Origin, Rows, Table};
 use crate::model::record::{Member, Record, Value};
 
 /// The accumulators that one tree takes.
-const BLOCK_BYTES: usize = 32 << 10;
+const BLOCK_BYTES: usize = 64 << 10;
 /// Segments of so many items, on average, are folded one by one. Shorter ones are scanned together.
 const LEAST_FOLDED: usize = 768;
 
@@ -69,7 +69,7 @@ impl Custom {
         }
     }
 
-    fn block_rows(&self, width: usize) -> usize {
+    pub fn block_rows(&self, width: usize) -> usize {
         (BLOCK_BYTES / self.acc.size() / width).max(8)
     }
 
@@ -156,6 +156,44 @@ impl Custom {
         }
     }
 
+    /// Whether [`scan_columns`](Self::scan_columns) can be used.
+    pub fn takes_columns(&self) -> bool {
+        self.finishes_as_is() && self.leaves.len() == self.item.members().len()
+    }
+
+    /// Scans one block that lies as a column for each member, straight to such columns. `swap` is given the block's
+    /// total, and replaces it with what comes before, if anything does. The bits are those of `scan` and `prepend`.
+    ///
+    /// # Safety
+    ///
+    /// The columns must hold `count` items, at least one.
+    pub unsafe fn scan_columns(&self, [from, to]: [&[*mut u8]; 2], count: usize, swap: impl FnOnce(*mut u8) -> bool) {
+        /// The rows of what comes before, few enough to stay in the cache.
+        const REPEATS: usize = 512;
+        let (mut tree, mut total, size) = (self.tree(false, false, count, 1), self.identity.clone(), self.acc.size());
+        let copy = |from: &[*mut u8], to: &[*mut u8]| {
+            for ((from, to), leaf) in from.iter().zip(to).zip(&self.leaves) {
+                // SAFETY: one side is the caller's, and the other the tree's.
+                unsafe { to.copy_from_nonoverlapping(*from, count * leaf.dtype.size()) };
+            }
+        };
+        // SAFETY: the block fits the tree, whose spare rows hold the repeats.
+        unsafe {
+            copy(from, &tree.at(0));
+            tree.scan(0, count);
+            tree.store(count - 1, 1, &self.leaves, size, total.as_mut_ptr());
+            if !swap(total.as_mut_ptr()) {
+                return copy(&tree.at(0), to);
+            }
+            tree.load(Rows::dense(total.as_ptr(), 1, 1), &self.leaves, size, count);
+            tree.repeat(count, REPEATS.min(count));
+            for first in (0..count).step_by(REPEATS) {
+                let to = to.iter().zip(&self.leaves).map(|(to, leaf)| to.add(first * leaf.dtype.size()));
+                tree.combine_into(count, first, to, REPEATS.min(count - first));
+            }
+        }
+    }
+
     /// Replaces rows of accumulators with `earlier` ∘ each. `earlier` is one row if `is_repeated`, and else as many.
     ///
     /// # Safety
@@ -168,8 +206,7 @@ impl Custom {
         unsafe {
             if is_repeated {
                 tree.load(earlier.part(0..1, &self.acc), &self.leaves, size, 0);
-                (0..block.next_power_of_two().ilog2())
-                    .for_each(|bit| tree.copy(0, 1 << bit, (block - (1 << bit)).min(1 << bit)));
+                tree.repeat(0, block);
             }
             for first in (0..accs.count).step_by(block) {
                 let range = first..accs.count.min(first + block);

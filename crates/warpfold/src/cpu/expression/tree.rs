@@ -119,6 +119,29 @@ impl<'a> Tree<'a> {
         unsafe { self.runner.run(row(left).chain(row(right)).chain(row(to)), count * self.width) }
     }
 
+    /// Makes `count` rows of the one at `at`.
+    ///
+    /// # Safety
+    ///
+    /// It must be filled, and the others be rows of the tree.
+    pub unsafe fn repeat(&self, at: usize, count: usize) {
+        for filled in (0..count.next_power_of_two().ilog2()).map(|bit| 1 << bit) {
+            // SAFETY: the caller promises it.
+            unsafe { self.copy(at, at + filled, filled.min(count - filled)) };
+        }
+    }
+
+    /// As [`combine`](Self::combine), but to a column for each leaf.
+    ///
+    /// # Safety
+    ///
+    /// The rows must be filled, and those columns have room for them.
+    pub unsafe fn combine_into(&mut self, left: usize, right: usize, to: impl Iterator<Item = *mut u8>, count: usize) {
+        let row = |row| Self::row(&self.columns, row);
+        // SAFETY: the caller promises it.
+        unsafe { self.runner.run(row(left).chain(row(right)).chain(to), count * self.width) }
+    }
+
     /// Moves `count` rows at `whole` to the even and the odd ones if `SPLIT`, and else back.
     ///
     /// # Safety
