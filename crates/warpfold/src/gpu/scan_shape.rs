@@ -30,8 +30,9 @@ impl ScanShape {
         let (threads, acc) = (threads_for(job.operator, tuning.threads), job.operator.accumulator.size());
         let read = job.source.arrays.iter().map(|array| array.dtype.size());
         let widest = read.chain(job.written().members().iter().map(|member| member.dtype.size())).max().unwrap_or(1);
-        let mut shape =
-            Self { threads, run: items_in(16, widest), runs: 1, stages: 2, lanes: 1, across: 0, ledgers: 1 };
+        // Results may lie together as structs, and a thread that stores two vectors side by side is slower.
+        let run = items_in(16, widest.max(1 << job.written().size().trailing_zeros()));
+        let mut shape = Self { threads, run, runs: 1, stages: 2, lanes: 1, across: 0, ledgers: 1 };
         if scan.width > 1 {
             shape.lanes = items_in(16, widest.max(acc)).min(1 << scan.width.trailing_zeros());
             shape.across = items_in(tuning.band_bytes, shape.lanes * widest)
