@@ -2,7 +2,7 @@
 // items, and `tails` says which of them are the last of a segment. Both kinds have:
 //   fold(run, tails)        folds a thread's items, leaves the segments that end among them, and gives the rest
 //   take(part, item, ...)   the same, an item at a time
-//   first(tails)            the thread's first segment, which earlier threads may hold a part of
+//   carry_in(part, tails)   takes what earlier threads hold of the thread's first segment
 //   of(begin, end, tails)   the accumulator of a segment
 #pragma once
 #include "warpfold/operators.cuh"
@@ -38,46 +38,82 @@ template <class Op, int THREADS, int ITEMS> struct EndedParts {
     if (tails >> j & 1) parts.row()[j] = part, part = Op::identity();
   }
 
-  WF_INLINE Part& first(u32 tails) { return parts.row()[lowest_bit(tails)]; }
+  WF_INLINE void carry_in(Part before, u32 tails) {
+    Part& first = parts.row()[lowest_bit(tails)];
+    first = Op::combine(before, first);
+  }
+
   WF_INLINE Part of(u32, u32 end, const u32*) { return parts[end - 1]; }
 };
 
-// For accumulators that are much larger than items: one for each thread. If several segments end among a thread's
-// items, it leaves those items instead, to be folded again.
-template <class Op, int THREADS, int ITEMS> struct EndedItems {
+// For accumulators that are much larger than items: the items themselves, which `of` folds, and what was carried in.
+// A thread has many items, so its warp loads them, in runs of RUN.
+template <class Op, int THREADS, int ITEMS, int RUN> struct EndedItems {
   using Part = typename Op::Acc;
-  Part firsts[THREADS];
-  PaddedTile<typename Op::Item, THREADS, ITEMS> items;
+  using Item = typename Op::Item;
+  static constexpr int RUNS = ITEMS / RUN;
+  // Items are folded so many to a branch.
+  static constexpr int GROUP = sizeof(Part) <= 32 ? lesser(ITEMS, 4) : 1;
 
-  static WF_INLINE bool are_several(u32 tails) { return tails & (tails - 1); }
+  // A thread's items, as a run. The padding spreads rows over banks.
+  struct alignas(16) Row {
+    Item items[ITEMS + (15 + sizeof(Item)) / sizeof(Item)];
+  };
 
-  template <class Run> WF_INLINE Part fold(const Run& run, u32 tails) {
-    Part part = Op::identity();
-    u32 last = tails ? 1u << highest_bit(tails) : 0;
-    WF_UNROLL for (int j = 0; j < ITEMS; j++) {
-      part = Op::extend(part, run[j], threadIdx.x * ITEMS + j);
-      if (last >> j & 1) firsts[threadIdx.x] = part, part = Op::identity();
+  Part carried[THREADS];
+  Row rows[THREADS];
+
+  template <class Source> static WF_INLINE auto load(const Source& source, i64 tile_start) {
+    struct {
+      decltype(source.template run<RUN>(0)) runs[RUNS];
+    } loaded;
+    i64 first = tile_start + (warp_id() * WARP * ITEMS + lane_id() * RUN);
+    WF_UNROLL for (int r = 0; r < RUNS; r++) loaded.runs[r] = source.template run<RUN>(first + r * WARP * RUN);
+    return loaded;
+  }
+
+  // A barrier must follow.
+  template <class Loaded> WF_INLINE void share(const Loaded& loaded) {
+    Row* first = rows + warp_id() * WARP + lane_id() / RUNS;
+    WF_UNROLL for (int r = 0; r < RUNS; r++) {
+      auto run = loaded.runs[r].settled();
+      WF_UNROLL for (int j = 0; j < RUN; j++) first[r * WARP / RUNS].items[lane_id() % RUNS * RUN + j] = run[j];
     }
-    if (are_several(tails)) {
-      firsts[threadIdx.x] = Op::identity();
-      WF_UNROLL for (int j = 0; j < ITEMS; j++) items.row()[j] = run[j];
+  }
+
+  WF_INLINE auto own() const {
+    return Held<Item, ITEMS>::from([&](int j) { return rows[threadIdx.x].items[j]; });
+  }
+
+  template <class Run> WF_INLINE Part fold(const Run& run, u32 tails) const {
+    Part part = Op::identity();
+    int begin = tails ? highest_bit(tails) + 1 : 0;
+    u32 position = threadIdx.x * ITEMS;
+    WF_NO_UNROLL for (int j = begin; j % GROUP; j++) part = Op::extend(part, rows[threadIdx.x].items[j], position + j);
+    WF_UNROLL for (int j = 0; j < ITEMS; j += GROUP) {
+      if (j < begin) continue;
+      WF_UNROLL for (int k = j; k < j + GROUP; k++) part = Op::extend(part, run[k], position + k);
     }
     return part;
   }
 
-  WF_INLINE void take(Part& part, typename Op::Item item, u32 j, u32 tails) {
-    items.row()[j] = item;
-    part = Op::extend(part, item, threadIdx.x * ITEMS + j);
-    if (tails >> j & 1) firsts[threadIdx.x] = are_several(tails) ? Op::identity() : part, part = Op::identity();
+  WF_INLINE void take(Part& part, Item item, u32 j, u32 tails) {
+    rows[threadIdx.x].items[j] = item;
+    part = tails >> j ? Op::identity() : Op::extend(part, item, threadIdx.x * ITEMS + j);
   }
 
-  WF_INLINE Part& first(u32) { return firsts[threadIdx.x]; }
+  WF_INLINE void carry_in(Part before, u32) { carried[threadIdx.x] = before; }
 
-  WF_INLINE Part of(u32 begin, u32 end, const u32* tails) {
-    u32 thread = (end - 1) / ITEMS;
-    Part part = lowest_bit(tails[thread]) == int((end - 1) % ITEMS) ? firsts[thread] : Op::identity();
-    if (!are_several(tails[thread])) return part;
-    WF_NO_UNROLL for (u32 at = greater(begin, thread * ITEMS); at < end; at++) part = Op::extend(part, items[at], at);
+  WF_INLINE Part of(u32 begin, u32 end, const u32* tails) const {
+    u32 thread = (end - 1) / ITEMS, at = greater(begin, thread * ITEMS);
+    Part part = lowest_bit(tails[thread]) == int((end - 1) % ITEMS) ? carried[thread] : Op::identity();
+    const Item* items = rows[thread].items;
+    WF_NO_UNROLL for (; at + GROUP <= end; at += GROUP) {
+      WF_UNROLL for (int k = 0; k < GROUP; k++) part = Op::extend(part, items[at % ITEMS + k], at + k);
+    }
+    if constexpr (GROUP > 1) {
+      WF_NO_UNROLL for (; at < end; at++) part = Op::extend(part, items[at % ITEMS], at);
+    }
     return part;
   }
 };

@@ -12,9 +12,9 @@
 namespace wf {
 
 // A thread holds ITEMS consecutive items, and keeps the bounds of its first KEPT segments in registers.
-// LEAVES_ITEMS chooses between the kinds of `ended.cuh`.
+// SHARED_RUN is the RUN of `EndedItems`, or 0 for `EndedParts`.
 template <class Op, class Source, class Results, class Offsets, int THREADS, int ITEMS, int KEPT, int STITCH_THREADS,
-          int LEAVES_ITEMS>
+          int SHARED_RUN>
 struct SegmentReduce {
   using Acc = typename Op::Acc;
   using Local = typename Op::Local;
@@ -23,6 +23,8 @@ struct SegmentReduce {
   static constexpr int TILE = THREADS * ITEMS;
   static constexpr u32 EARLY_BLOCKS = 1024, TILES_AHEAD = (5 << 18) / TILE;
   static constexpr bool IS_PICKED = Source::ROW_REUSE == Reuse::PICKED;
+  static constexpr bool SHARES_ITEMS = SHARED_RUN > 0;
+  using Ended = Choose<SHARES_ITEMS, EndedItems<Local, THREADS, ITEMS, SHARED_RUN>, EndedParts<Local, THREADS, ITEMS>>;
   static_assert(ITEMS <= 32);
 
   // For plain f32 these take 128 bytes. With any more, NVRTC 13.0 makes slower code.
@@ -47,7 +49,7 @@ struct SegmentReduce {
   };
 
   struct Shared {
-    Choose<bool(LEAVES_ITEMS), EndedItems<Local, THREADS, ITEMS>, EndedParts<Local, THREADS, ITEMS>> ended;
+    Ended ended;
     // For each thread, which of its items are the last of a segment.
     u32 tails[THREADS];
     BlockStorage<Local, THREADS> block;
@@ -60,10 +62,26 @@ struct SegmentReduce {
     }
   };
 
-  // For the threads at the array's end, which have fewer items or none.
+  static WF_INLINE auto load_rows(const Params& p, i64 tile_start) {
+    if constexpr (SHARES_ITEMS) return Ended::load(p.source, tile_start);
+    else return p.source.template rows<ITEMS, 1>(tile_start + threadIdx.x * ITEMS);
+  }
+
+  template <class Rows> static WF_INLINE auto follow(const Params& p, const Rows& rows) {
+    if constexpr (SHARES_ITEMS) return rows;
+    else return p.source.template follow<1>(rows);
+  }
+
+  template <class Run> static WF_INLINE auto own_items(const Run& run, const Shared& shared) {
+    if constexpr (SHARES_ITEMS) return shared.ended.own();
+    else return run.settled();
+  }
+
+  // For the threads at the array's end, which may have fewer items or none.
   static WF_INLINE Part fold_short_run(const Params& p, i64 tile_start, u32 in_tile, u32 tails, Shared& shared) {
     Part part = Local::identity();
-    WF_NO_UNROLL for (u32 item = threadIdx.x * ITEMS; item < in_tile; item++) {
+    u32 end = SHARES_ITEMS ? lesser<u32>(in_tile, (threadIdx.x + 1) * ITEMS) : in_tile;
+    WF_NO_UNROLL for (u32 item = threadIdx.x * ITEMS; item < end; item++) {
       shared.ended.take(part, p.source.row(tile_start + item, 1)[0], item % ITEMS, tails);
     }
     return part;
@@ -122,9 +140,9 @@ struct SegmentReduce {
     auto work = bit_cast<Assignment>(load_vector<Reuse::WRITTEN>((const Vector*)(p.tiling.assignments + blockIdx.x)));
     i64 tile_start = p.tiling.tile_start(tile);
     u32 in_tile = u32(lesser<i64>(p.count - tile_start, TILE));
-    bool is_whole = (threadIdx.x + 1) * ITEMS <= in_tile;
-    decltype(p.source.template rows<ITEMS, 1>(0)) rows;
-    if (is_whole) rows = p.source.template rows<ITEMS, 1>(tile_start + threadIdx.x * ITEMS);
+    bool is_whole = ((SHARES_ITEMS ? threadIdx.x | (WARP - 1) : threadIdx.x) + 1) * ITEMS <= in_tile;
+    decltype(load_rows(p, 0)) rows;
+    if (is_whole) rows = load_rows(p, tile_start);
     // Picked items that lie together come from the caches, so memory has room for the indices of a later tile. Else
     // those would only push the items out.
     if (i64 later = tile_start + TILES_AHEAD * TILE; threadIdx.x == 0 && later + TILE <= p.count) {
@@ -138,14 +156,14 @@ struct SegmentReduce {
     Span kept[KEPT] = {};
     // Items before the first segment belong to another block, or to no segment.
     if (threadIdx.x == 0 && work.begin) shared.mark_end(work.begin);
-    decltype(p.source.template follow<1>(rows)) run;
+    decltype(follow(p, rows)) run;
     if constexpr (IS_PICKED) {
       // The offsets are on their way while the indices are followed.
       auto bounds = taken.load_bounds(threadIdx.x);
-      if (is_whole) run = p.source.template follow<1>(rows);
+      if (is_whole) run = follow(p, rows);
       taken.to_spans(bounds, kept);
     } else {
-      run = p.source.template follow<1>(rows);
+      run = follow(p, rows);
     }
     if (threadIdx.x < taken.count) {
       if constexpr (!IS_PICKED) taken.load_spans(threadIdx.x, kept);
@@ -156,15 +174,18 @@ struct SegmentReduce {
         shared.mark_ends(spans);
       }
     }
+    if constexpr (SHARES_ITEMS) {
+      if (is_whole) shared.ended.share(run);
+    }
     __syncthreads();
 
     u32 tails = shared.tails[threadIdx.x];
     LaneMask lanes_with_tails = ballot(tails != 0);
     Part rest = !is_whole          ? fold_short_run(p, tile_start, in_tile, tails, shared)
-                : lanes_with_tails ? shared.ended.fold(run.settled(), tails)
-                                   : Local::fold(run.settled(), threadIdx.x * ITEMS);
+                : lanes_with_tails ? shared.ended.fold(own_items(run, shared), tails)
+                                   : Local::fold(own_items(run, shared), threadIdx.x * ITEMS);
     Part before = block_carry_in(rest, lanes_with_tails, shared.block);
-    if (tails) shared.ended.first(tails) = Local::combine(before, shared.ended.first(tails));
+    if (tails) shared.ended.carry_in(before, tails);
     if (threadIdx.x == THREADS - 1 && work.writes_carry) {
       store(p.carries + tile, promote<Op>(tails ? rest : Local::combine(before, rest), tile_start));
     }

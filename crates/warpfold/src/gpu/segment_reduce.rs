@@ -8,7 +8,7 @@ use super::scratch::{Need, Scratch};
 use super::segment_columns::{self, segment_columns};
 use super::segment_plan::{PLAN, Tiling, pack_rules};
 use super::source;
-use super::tuning::{SegmentTuning, items_in, threads_for};
+use super::tuning::{SegmentTuning, items_in, run_len, threads_for};
 use crate::model::error::Result;
 use crate::model::job::{Job, SegmentRules};
 use crate::model::offsets::Offsets;
@@ -109,7 +109,7 @@ fn resident_blocks(job: &Job, width: usize, offsets: &Offsets, [lean, usual, hea
     } else if is_aligned && part <= 8 {
         usual
     } else if leaves_items(job, width) && part <= 32 {
-        if is_aligned { heavy } else { heavy.min(4) }
+        if is_aligned { heavy } else { heavy.min(3) }
     } else if part <= 16 && job.operator.accumulator.size() <= 32 {
         usual.min(4)
     } else {
@@ -152,7 +152,8 @@ pub unsafe fn segment_reduce(
     pack_rules(&mut arguments, job, width, rules);
     arguments.numbers([job.source.items(width)]).numbers(plan.parts_at.map(|offset| scratch.address + offset));
 
-    let last_constant = if width == 1 { leaves_items(job, width).into() } else { width };
+    let shared_run = if leaves_items(job, width) { run_len(job).min(plan.items) } else { 0 };
+    let last_constant = if width == 1 { shared_run } else { width };
     let functions = queue.card.kernels(&Program {
         template: if width == 1 { &PLAIN } else { &LANES },
         subject: Subject::Job(job),

@@ -14,6 +14,7 @@ crate::facts! {
     any: [
         statistics_of_segments_skip_nan,
         positions_count_skipped_items,
+        a_tuple_sees_narrow_items_in_order,
         skipped_items_repeat_the_running_result,
         a_softmax_shares_out_each_segment,
         a_softmax_of_bad_offsets_touches_nothing_else,
@@ -127,6 +128,36 @@ fn positions_count_skipped_items(rig: &Rig) -> Result<()> {
             (0..count).filter(|&at| ids[at] == id && !items[at].is_nan()).min_by(|&a, &b| items[a].total_cmp(&items[b]))
         };
         assert_items(rig, found, (0..50).map(|id| first_least(id).map_or(-1, |at| at as i64)))?;
+    }
+    Ok(())
+}
+
+/// The accumulators are several times the size of the items, so a GPU shares the items among its threads.
+fn a_tuple_sees_narrow_items_in_order(rig: &Rig) -> Result<()> {
+    let (context, count) = (&rig.context, item_count(rig));
+    macro_rules! check {
+        ($T:ty, $skipped:expr) => {
+            let last_nonzero = Custom::new(0 as $T, |a, b| b.eq(0).select(a, b))?;
+            for seed in rounds(rig) {
+                let mut rng = Rng::with_seed(seed);
+                let all = Vec::from_iter((0..count + $skipped).map(|_| rng.u8(..).saturating_sub(99) as $T));
+                let (held, offsets) = (context.upload(&all)?, random::offsets(&mut rng, count));
+                let expected = offsets.windows(2).map(|pair| {
+                    let own = &all[$skipped..][pair[0]..pair[1]];
+                    let greatest = (0..own.len()).rev().max_by_key(|&at| own[at]).map_or(-1, |at| at as i64);
+                    let last = own.iter().copied().rfind(|&item| item != 0).unwrap_or(0);
+                    (last, greatest, own.iter().map(|&item| item as i64).sum::<i64>(), own.len() as i64)
+                });
+                let (segments, op) = (Segments::from_offsets(context, &offsets)?, (&last_nonzero, ArgMax, Sum, Count));
+                assert_items(rig, context.segment_reduce(&held.slice($skipped..)?, &segments, op)?, expected)?;
+            }
+        };
+    }
+    if rig.back_end != BackEnd::Emulator(64) {
+        check!(i16, 3);
+    }
+    if rig.back_end != BackEnd::Emulator(32) {
+        check!(i64, 0);
     }
     Ok(())
 }
