@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/semantics.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/operators.md", "docs/semantics.md"])
 def test_the_examples_hold(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples

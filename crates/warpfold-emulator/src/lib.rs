@@ -28,5 +28,7 @@ fn fault(message: impl ToString) -> Error {
 
 /// The manual's Rust examples run as doctests here, because this crate is never packaged without the manual.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../../../README.md"), include_str!("../../../docs/rust.md"))]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/rust.md")]
+#[doc = include_str!("../../../docs/operators.md")]
 struct Manual;
