@@ -120,3 +120,21 @@ def test_the_exponential_of_f32_is_within_the_last_bit():
     x = np.linspace(-110, 95, 2_000_001, dtype="f4")
     with np.errstate(over="ignore"):
         np.testing.assert_array_max_ulp(each(wf.exp, x), np.exp(x.astype("f8")).astype("f4"), 1)
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype"),
+    [
+        (lambda a: a**2, "c16"),
+        (lambda a: np.clip(a, min=2), "i4"),
+        (lambda a: np.clip(a, a_min=2, a_max=3), "f4"),
+        (lambda a: np.clip(2, a, 3), "i8"),
+        (lambda a: np.clip(a, -1, 300), "u1"),
+        (lambda a: np.round(a / 2), "f4"),
+        (np.round, "i2"),
+        (lambda a: sum(divmod(7, a + 1)), "i4"),
+    ],
+)
+def test_other_spellings_trace_as_numpy_runs_them(function, dtype):
+    x = np.arange(9).astype(dtype)
+    np.testing.assert_array_equal(each(function, x), function(x), strict=True)

@@ -1,8 +1,10 @@
 """Users' operators, maps and semirings, in every primitive."""
 
+import copy
 import functools
 import itertools
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -193,7 +195,7 @@ def test_what_cannot_be_traced_says_what_to_write(function, cure):
     [
         (lambda a, b: a, 0, TypeError, r"its identity must be 2 numbers, as the items are \(uint8, int64\)"),
         (lambda a, b: a + b, (0, 0), TypeError, "its result must be 2 numbers, .* but it is 4"),
-        (lambda a, b: (a[1], b[1]), (0, 0), TypeError, "gives int64 for items of uint8: cast"),
+        (lambda a, b: (a[1], b[1]), (0, 0), TypeError, "gives int64 for items of uint8 .*: cast"),
         (lambda a, b: a, (0, np.inf), ValueError, "its identity is inf, .*give one that suits"),
         (lambda a, b: a, ("0", 0), TypeError, "its identity must be a Python or NumPy number"),
         (lambda a, b: (sum([a[0]] * 10_002), 0), (0, 0), ValueError, "over 10000 operations"),
@@ -215,7 +217,7 @@ def test_bad_calls_are_named_and_leave_out_alone():
         (TypeError, r"like the results, \(array, array\), not array", lambda: wf.reduce(x, affine, out=out[0])),
         (TypeError, "out must be of type int64", lambda: wf.reduce(x, affine, out=out)),
         (ValueError, "one shape", lambda: wf.reduce((x[0], x[1][1:]), affine)),
-        (ValueError, "initial needs 2 values", lambda: wf.reduce(x, affine, initial=1)),
+        (ValueError, "initial must be 2 numbers", lambda: wf.reduce(x, affine, initial=1)),
         (ValueError, "may take 256 bytes", lambda: wf.reduce(x[1], "count", map=lambda a: (a,) * 33)),
         (ValueError, "out overlaps", lambda: wf.scan((x[1], x[1]), affine, out=(x[1], x[1]))),
     ]:
@@ -256,3 +258,20 @@ def test_a_scan_of_floats_has_the_same_bits_in_any_layout(lib, offsets):
     first, end = offsets[:2] if offsets else (0, len(pairs))
     expected = list(itertools.accumulate(map(tuple, pairs[first:end].astype("f8")), op))
     np.testing.assert_allclose(apart.T[first:end], expected, 1e-3, 1e-2)
+
+
+def greater(left, right):
+    return wf.where(right[0] > left[0], right, left)
+
+
+def test_operators_are_pickled_and_copied_after_use():
+    best, items = wf.operator(identity=(-1, -1))(greater), (np.array([3, 8, 8]), np.arange(3))
+    assert wf.reduce(items, best) == (8, 1)
+    for same in (pickle.loads(pickle.dumps(best)), copy.deepcopy(best)):
+        assert wf.reduce(items, same) == (8, 1)
+    assert pickle.loads(pickle.dumps(affine)) is affine
+
+
+def test_a_semiring_is_no_operator():
+    with pytest.raises(TypeError, match=r"op must be .* not Semiring"):
+        wf.reduce([1, 2], wf.Semiring("max", wf.minimum), map=abs)

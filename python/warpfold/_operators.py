@@ -1,6 +1,7 @@
 """Users' own operators and semirings."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -25,6 +26,15 @@ class Operator:
 
     def __repr__(self) -> str:
         return f"<warpfold.Operator {getattr(self._function, '__name__', '')}>"
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """One that has taken its function's name is pickled by that, as a function is."""
+        name = getattr(self, "__qualname__", "")
+        found: Any = sys.modules.get(self.__module__)
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        remake = operator(identity=self._identity, commutative=self._commutative)
+        return name if found is self else (remake, (self._function,))
 
     def _for_items(self, codes: tuple[int, ...], are_tuples: bool) -> _native.Operator:
         if (codes, are_tuples) not in self._traced:

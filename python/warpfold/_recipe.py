@@ -8,7 +8,7 @@ import numpy as np
 from . import _native
 from ._libraries import library_of
 from ._libraries._base import View
-from ._operators import Op, Operator, Semiring, check_op, members_of
+from ._operators import Op, Operator, check_op, members_of
 from ._trace import Traced, trace
 
 # An operator, and the members of its `initial` and its `empty`.
@@ -18,7 +18,9 @@ Part: TypeAlias = tuple[str | _native.Operator, list[complex] | None, list[compl
 def is_struct(x: Any) -> bool:
     """Whether `x` is a tuple of arrays, and not one of numbers."""
     return isinstance(x, tuple) and any(
-        isinstance(it, list | tuple | range) or (hasattr(it, "shape") and not isinstance(it, np.generic)) for it in x
+        isinstance(it, list | tuple | range)
+        or ((hasattr(it, "shape") or hasattr(it, "__dlpack__")) and not isinstance(it, np.generic))
+        for it in x
     )
 
 
@@ -27,8 +29,7 @@ class Recipe:
 
     __slots__ = ("_are_tuples", "_arrays", "_empty", "_initial", "_map", "_members", "_op", "_out", "others", "skipna")
 
-    def __init__(self, x: Any, op: Op | Semiring, map: Any, skipna: bool, initial: Any, empty: Any, out: Any) -> None:
-        self._map: Any
+    def __init__(self, x: Any, op: Op, map: Any, skipna: bool, initial: Any, empty: Any, out: Any) -> None:
         if map is not None and not callable(map):
             raise TypeError(f"map must be a function, not {type(map).__name__}")
         self._are_tuples = is_struct(x)
@@ -36,7 +37,7 @@ class Recipe:
             [library_of(it).read(it, f"x[{index}]") for index, it in enumerate(x) if index] if self._are_tuples else []
         )
         self._arrays, self.others = [array for array, _ in read], [view for _, view in read]
-        self._op, self._map = (op._add, op._multiply) if isinstance(op, Semiring) else (check_op(op, "op"), map)
+        self._op, self._map = check_op(op, "op"), map
         self.skipna, self._initial, self._empty, self._out = bool(skipna), initial, empty, out
         self._members = 1
 
@@ -90,7 +91,7 @@ class Recipe:
 
 
 def _outline(out: Any) -> Any:
-    return tuple(map(_outline, out)) if isinstance(out, tuple) else "array"
+    return tuple(map(_outline, out)) if isinstance(out, tuple) else "list" if isinstance(out, list) else "array"
 
 
 def arrays_of(out: Any) -> list[Any]:

@@ -119,7 +119,8 @@ class CSR:
         self._prepare(state[0], state[1], None, state[2])
 
     def __repr__(self) -> str:
-        return f"<warpfold.CSR: {self._shape[0]} x {self._shape[1]}, {len(self.indices)} entries>"
+        (entries,) = library_of(self.indices).read(self.indices, "indices")[1][2]
+        return f"<warpfold.CSR: {self._shape[0]} x {self._shape[1]}, {entries} entries>"
 
 
 def spmv(
@@ -156,7 +157,10 @@ def spmv(
     else:
         lists, shape = _lists_of(A)
         _held, matrix = _describe(lists, _shape_of(shape), None, None)
-    call = prepare_plain(x, str(semiring), out) if isinstance(semiring, str) else prepare(x, semiring, None, None, out)
+    if isinstance(semiring, str):
+        call = prepare_plain(x, str(semiring), out)
+    else:
+        call = prepare(x, semiring._add, None, None, out, map=semiring._multiply)
     result = _native.spmv(call, matrix, (number(alpha, "alpha"), number(beta, "beta")), bool(check))
     return outcome(call, result, out)
 

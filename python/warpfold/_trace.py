@@ -49,9 +49,17 @@ class Traced:
     def astype(self, dtype: Any) -> "Traced":
         return Traced(self._tracer, self._tracer.cast(self._handle, code_of(dtype, "the type of a cast")))
 
-    def clip(self, min: Any = None, max: Any = None) -> "Traced":
-        raised = self if min is None else self._apply("maximum", self, min)
-        return raised if max is None else self._apply("minimum", raised, max)
+    def clip(self, min: Any = None, max: Any = None) -> Any:
+        return _clip(self, min, max)
+
+    def round(self, decimals: int = 0) -> "Traced":
+        if decimals != 0:
+            raise TypeError("round is traced only to whole numbers: scale the value first")
+        return self if self.dtype.kind in "biu" else self._apply("rint", self)
+
+    def __pow__(self, other: Any) -> "Traced":
+        is_square = type(other) is int and other == 2
+        return self._apply("square", self) if is_square else self._apply("power", self, other)
 
     __add__, __radd__ = _binary("add")
     __sub__, __rsub__ = _binary("subtract")
@@ -59,7 +67,7 @@ class Traced:
     __truediv__, __rtruediv__ = _binary("divide")
     __floordiv__, __rfloordiv__ = _binary("floor_divide")
     __mod__, __rmod__ = _binary("remainder")
-    __pow__, __rpow__ = _binary("power")
+    __rpow__ = _binary("power")[1]
     __and__, __rand__ = _binary("bitwise_and")
     __or__, __ror__ = _binary("bitwise_or")
     __xor__, __rxor__ = _binary("bitwise_xor")
@@ -75,6 +83,9 @@ class Traced:
     def __divmod__(self, other: Any) -> tuple["Traced", "Traced"]:
         return self // other, self % other
 
+    def __rdivmod__(self, other: Any) -> tuple["Traced", "Traced"]:
+        return other // self, other % self
+
     __bool__ = _refusal(
         "a traced value is neither true nor false: in place of `if` write wf.where(condition, a, b), in place of min "
         "and max wf.minimum and wf.maximum, and in place of `and`, `or` and `not` write &, | and ~"
@@ -84,7 +95,7 @@ class Traced:
         "math.exp(x) or round(x) write wf.exp(x) or wf.rint(x), and in place of a lookup write wf.where"
     )
     __getitem__ = __iter__ = __len__ = _refusal("this is a single number: for items of several, pass a tuple of arrays")
-    __array__ = _refusal(f"a traced value is no array: write it with {_FUNCTIONS}")
+    __array__ = _refusal(f"a traced value is no array or NumPy number: write it with {_FUNCTIONS}")
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"a traced value has no {name}: write it with {_FUNCTIONS}")
@@ -95,14 +106,28 @@ class Traced:
         return self._apply(ufunc.__name__, *operands)
 
     def __array_function__(self, function: Any, _: Any, operands: Sequence[Any], options: dict[str, Any]) -> Any:
-        if function is np.clip and operands[0] is self and not options:
-            return self.clip(*operands[1:])
+        if function in (np.clip, np.round, np.around):
+            rest = {name.removeprefix("a_"): value for name, value in options.items()}
+            return (_clip if function is np.clip else Traced.round)(*operands, **rest)
+        if function is np.where and len(operands) == 3 and all(isinstance(it, tuple) for it in operands[1:]):
+            if len(operands[1]) != len(operands[2]):
+                raise TypeError(f"where takes tuples of one length, not {len(operands[1])} and {len(operands[2])}")
+            return tuple(np.where(self, *pair) for pair in zip(*operands[1:], strict=True))
         if function not in (np.where, np.real, np.imag) or options:
             raise TypeError(f"{function.__name__} cannot be traced: write it with {_FUNCTIONS}")
         return self._apply(function.__name__, *operands)
 
     def __repr__(self) -> str:
         return f"<traced {_native.DTYPES[self._handle[1]]}>"
+
+
+def _clip(a: Any, min: Any = None, max: Any = None) -> Any:
+    """As in NumPy, a Python integer beyond the type's range is no bound."""
+    if isinstance(a, Traced) and a.dtype.kind in "iu":
+        min = None if type(min) is int and min <= np.iinfo(a.dtype).min else min
+        max = None if type(max) is int and max >= np.iinfo(a.dtype).max else max
+    raised = a if min is None else np.maximum(a, min)
+    return raised if max is None else np.minimum(raised, max)
 
 
 def _operand(tracer: _native.Tracer, value: Any) -> tuple[int, int] | complex:

@@ -41,7 +41,7 @@ pub fn segment_reduce<'py>(
     let (items, (queue, source, compound)) = (source.divided().map_err(raise)?, call.prepare_over(source, empty)?);
     let (mut job, divided) = (compound.job(source), segments.divided()?);
     if absolute && !job.operator.positional {
-        return Err(PyValueError::new_err(format!("absolute is for argmin and argmax, not {}", job.operator.name)));
+        return Err(PyValueError::new_err("absolute is for argmin and argmax, and the call has neither"));
     }
     let rules = SegmentRules { empty: compound.empty.clone(), absolute };
     let shape = erased::segment_reduce_shape(&queue, &job, &divided.segments).map_err(raise)?;

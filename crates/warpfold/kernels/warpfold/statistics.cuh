@@ -56,6 +56,41 @@ template <class T, class Number = u64> struct Mean : Operator<Mean<T, Number>> {
   static WF_INLINE T finish(Acc acc) { return cast<T>(cast<Doubled<T>>(acc.sum) / f64(acc.count)); }
 };
 
+// The variance of a tile in f32. Its mean counts from one of its items, or a large one would leave it too few digits.
+template <class Plain> struct PivotedVariance : Operator<PivotedVariance<Plain>> {
+  using Item = typename Plain::Item;
+  using V = Computed<Item>;
+  using Near = typename Plain::template Over<V>;
+  struct Acc {
+    typename Near::Acc near;
+    V pivot;
+  };
+  using Result = typename Plain::Result;
+  static constexpr bool COMMUTES = true;
+
+  static WF_INLINE Acc identity() { return {}; }
+  static WF_INLINE Acc lift(Item item, u32) { return {Near::lift(cast<V>(item) - cast<V>(item), 0), cast<V>(item)}; }
+
+  static WF_INLINE Acc combine(Acc left, Acc right) {
+    if (left.near.count == 0) left.pivot = right.pivot;
+    right.near.mean = right.near.mean + (right.pivot - left.pivot);
+    return {Near::combine(left.near, right.near), left.pivot};
+  }
+
+  static WF_INLINE Acc extend(Acc acc, Item item, u32) {
+    if (acc.near.count == 0) acc.pivot = cast<V>(item);
+    return append(acc, item, 0);
+  }
+
+  static WF_INLINE Acc append(Acc acc, Item item, u32) {
+    return {Near::extend(acc.near, cast<V>(item) - acc.pivot, 0), acc.pivot};
+  }
+
+  template <class Run> static WF_INLINE Acc fold(const Run& run, u32) {
+    return {Near::beyond_first(run), cast<V>(run[0])};
+  }
+};
+
 // Merges means and the sums of squared distances from them (Chan, Golub and LeVeque, 1979), so nothing large cancels.
 // With ROOT it gives the standard deviation.
 template <class T, bool ROOT, class V = Doubled<T>, class Number = u64> struct Variance
@@ -69,7 +104,8 @@ template <class T, bool ROOT, class V = Doubled<T>, class Number = u64> struct V
   };
   using Result = RealOf<T>;
   // A float counts the items of a tile exactly, and needs no conversion.
-  using Local = Variance<T, ROOT, Computed<T>, RealOf<Computed<T>>>;
+  template <class Of> using Over = Variance<Of, ROOT, Computed<T>, RealOf<Computed<T>>>;
+  using Local = Choose<is_same<RealOf<Computed<T>>, f32>, PivotedVariance<Variance>, Over<T>>;
   static constexpr bool COMMUTES = true;
 
   static WF_INLINE Acc identity() { return {}; }
@@ -97,22 +133,31 @@ template <class T, bool ROOT, class V = Doubled<T>, class Number = u64> struct V
   }
   static WF_INLINE Acc append(Acc acc, T item, u32 position) { return extend(acc, item, position); }
 
-  // In two passes, with no division.
-  template <class Run> static WF_INLINE Acc fold(const Run& run, u32) {
+  // Of a run less its first item: in two passes, with no division.
+  template <class Run> static WF_INLINE Acc beyond_first(const Run& run) {
     V first = cast<V>(run[0]), total = {};
     WF_UNROLL for (int j = 1; j < Run::SIZE; j++) total = total + (cast<V>(run[j]) - first);
-    V beyond_first = total * Real(1.0 / Run::SIZE);
+    V mean = total * Real(1.0 / Run::SIZE);
     Real squares = 0;
     WF_UNROLL for (int j = 0; j < Run::SIZE; j++) {
-      V apart = cast<V>(run[j]) - first - beyond_first;
+      V apart = cast<V>(run[j]) - first - mean;
       if constexpr (is_complex<V>) squares += squared_size(apart);
       else squares = multiply_add(apart, apart, squares);
     }
-    return {first + beyond_first, squares, Run::SIZE};
+    return {mean, squares, Run::SIZE};
+  }
+
+  template <class Run> static WF_INLINE Acc fold(const Run& run, u32) {
+    Acc acc = beyond_first(run);
+    return {cast<V>(run[0]) + acc.mean, acc.squares, acc.count};
   }
 
   template <class Part> static WF_INLINE Acc widen(Part part) {
-    return {cast<V>(part.mean), part.squares, Number(u32(part.count))};
+    if constexpr (is_same<RealOf<Computed<T>>, f32>) {
+      return {cast<V>(part.pivot) + cast<V>(part.near.mean), part.near.squares, Number(u32(part.near.count))};
+    } else {
+      return {part.mean, part.squares, Number(u32(part.count))};
+    }
   }
 
   static WF_INLINE Result finish(Acc acc) {

@@ -1,5 +1,5 @@
 //! The table of an operator for which NaN items are absent. It hands the operator the others, closed up, a column at a
-//! time.
+//! time. In wide rows each item becomes an accumulator instead, and an absent one the identity.
 
 use super::heads::marked;
 use super::interleave::copy_spaced;
@@ -9,6 +9,11 @@ use super::staging::Staging;
 use crate::model::dtype::DType;
 use crate::model::operator::{Operator, Origin, Rows, Table};
 use crate::model::record::Member;
+
+/// From this width on, a call for each row costs less than one for each column.
+const WIDE: usize = 12;
+/// The items of wide rows whose accumulators stay in the cache.
+const LIFTED: usize = 2048;
 
 pub struct Skipping {
     pub inner: Operator,
@@ -106,6 +111,73 @@ impl Skipping {
         };
         Rows::dense(items, count, 1)
     }
+
+    /// # Safety
+    ///
+    /// There must be an accumulator for each mark.
+    unsafe fn blank(&self, absent: &[bool], accs: *mut u8) {
+        let (identity, size) = (self.inner.identity(), self.inner.accumulator.size());
+        for (at, _) in absent.iter().enumerate().filter(|(_, is_absent)| **is_absent) {
+            // SAFETY: the caller promises it.
+            unsafe { accs.add(at * size).copy_from_nonoverlapping(identity.as_ptr(), size) };
+        }
+    }
+
+    /// As [`Table::fold_segments`].
+    ///
+    /// # Safety
+    ///
+    /// As for that, and `absent` must be of the rows.
+    unsafe fn fold_wide(&self, rows: Rows, absent: &[bool], bounds: &[u32], origin: Origin, accs: *mut u8) {
+        let (table, width, most) = (self.inner.table(), rows.width, (LIFTED / rows.width).max(1));
+        let (mut space, singles) = (Staging::default(), Vec::from_iter(0..=most as u32));
+        let (lifted, pitch) =
+            (space.space(&self.inner.accumulator, most * width), width * self.inner.accumulator.size());
+        // SAFETY: the caller promises the rows and the accumulators, and the space holds the most that are lifted.
+        unsafe {
+            for (segment, pair) in bounds.windows(2).enumerate() {
+                let (total, begin, end) = (accs.add(segment * pitch), pair[0] as usize, pair[1] as usize);
+                if begin == end {
+                    table.fold_segments(rows, &[0, 0], origin, total);
+                }
+                for first in (begin..end).step_by(most) {
+                    let (count, position) = (most.min(end - first), origin.position(pair[0]));
+                    let origin = Origin::Item(position.wrapping_add((first - begin) as u64));
+                    let part = rows.part(first..first + count, &self.inner.item);
+                    table.fold_segments(part, &singles[..=count], origin, lifted);
+                    self.blank(&absent[first * width..][..count * width], lifted);
+                    (1..count).for_each(|row| {
+                        table.combine(lifted.add((row - 1) * pitch), 1, lifted.add(row * pitch), width)
+                    });
+                    let last = lifted.add((count - 1) * pitch);
+                    if first > begin {
+                        table.combine(total, 1, last, width);
+                    }
+                    total.copy_from_nonoverlapping(last, pitch);
+                }
+            }
+        }
+    }
+
+    /// As [`Table::scan`].
+    ///
+    /// # Safety
+    ///
+    /// As for that, and `absent` must be of the rows.
+    unsafe fn scan_wide(&self, rows: Rows, absent: &[bool], heads: &[u64], flipped: bool, accs: *mut u8) {
+        let (table, pitch) = (self.inner.table(), rows.width * self.inner.accumulator.size());
+        let all = Vec::from_iter(
+            (0..heads.len()).map(|word| !(u128::MAX << rows.count.saturating_sub(64 * word).min(64)) as u64),
+        );
+        // SAFETY: the caller promises the rows and the accumulators.
+        unsafe {
+            table.scan(rows, &all, flipped, accs);
+            self.blank(absent, accs);
+            for row in (1..rows.count).filter(|row| heads[row / 64] >> (row % 64) & 1 == 0) {
+                table.prepend(accs.add((row - 1) * pitch), rows.width, flipped, accs.add(row * pitch), 1);
+            }
+        }
+    }
 }
 
 impl Table for Skipping {
@@ -138,6 +210,9 @@ impl Table for Skipping {
         // SAFETY: the caller passes those rows, and an accumulator for each segment and column.
         unsafe {
             let Some(absent) = self.absent(rows) else { return table.fold_segments(rows, &bounds, origin, accs) };
+            if rows.width >= WIDE {
+                return self.fold_wide(rows, &absent, &bounds, origin, accs);
+            }
             let own = space.space(&self.inner.accumulator, segments);
             for column in 0..rows.width {
                 let kept = self.close_up(rows, &absent, column, &mut present);
@@ -164,6 +239,9 @@ impl Table for Skipping {
         // SAFETY: the caller passes those rows, and an accumulator for each item.
         unsafe {
             let Some(absent) = self.absent(rows) else { return table.scan(rows, heads, flipped, accs) };
+            if rows.width >= WIDE {
+                return self.scan_wide(rows, &absent, heads, flipped, accs);
+            }
             // The identity, and then the result of each item that is present.
             let own = space.space(&self.inner.accumulator, 1 + rows.count);
             table.identity(own);

@@ -18,6 +18,8 @@ static LANES: Template = Template { header: "segment_lanes", name: "SegmentLanes
 
 /// A thread's tails are the bits of one word.
 const MAX_ITEMS: usize = 32;
+/// What `ended.cuh` may take of the 48 KiB of shared memory that every card gives a block.
+const MAX_ENDED_BYTES: usize = 42 << 10;
 
 /// Whether items of `width` columns are narrow enough for these kernels. Wider ones go to `segment_columns`.
 fn suits(job: &Job, width: usize) -> bool {
@@ -62,8 +64,8 @@ impl Plan {
 
 /// Whether accumulators are so much larger than items that the kernel takes `EndedItems` of `ended.cuh`.
 fn leaves_items(job: &Job, width: usize) -> bool {
-    let part = job.operator.text.local_size;
-    width == 1 && job.source.picks.is_plain() && part > 8 && part >= 3 * job.operator.item.size()
+    let (part, item) = (job.operator.text.local_size, job.operator.item.size());
+    width == 1 && job.source.picks.is_plain() && part > 8 && part >= 3 * item && item <= 16
 }
 
 /// The threads of a block, and the items of each.
@@ -91,7 +93,10 @@ fn block_shape(tuning: &SegmentTuning, job: &Job, width: usize) -> (usize, usize
         (false, _) => (tuning.threads, loaded.min(tuning.picked_items)),
     };
     let room = items_in(tuning.thread_shared_bytes * tuning.threads / threads, part);
-    (threads_for(operator, threads), items.min(room).min(MAX_ITEMS))
+    let threads = threads_for(operator, threads);
+    // A row of several is padded by one.
+    let most = items_in((MAX_ENDED_BYTES / threads).saturating_sub(part), part);
+    (threads, items.min(room).min(most).min(MAX_ITEMS))
 }
 
 /// Blocks on a multiprocessor, by how many registers the kernel will want.

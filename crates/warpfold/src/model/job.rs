@@ -12,7 +12,7 @@ use super::expression::graph::Graph;
 use super::layout::{Layout, Shape};
 use super::operator::Operator;
 use super::picks::Picks;
-use super::record::{Record, Value};
+use super::record::{Record, Value, numbers};
 
 /// Says what item *i* is.
 #[derive(Clone, Debug)]
@@ -163,7 +163,7 @@ impl<'a> Job<'a> {
     pub(crate) fn check_source(&self, device: Device) -> Result<()> {
         let (arrays, wanted) = (&self.source.arrays, self.operator.item.members().len());
         let given = self.source.map.as_ref().map_or(arrays.len(), |map| map.output.members().len());
-        ensure!(given == wanted, Type, "{} takes items of {wanted} numbers, not {given}", self.operator.name);
+        ensure!(given == wanted, Type, "{} takes items of {}, not {given}", self.operator.name, numbers(wanted));
         for array in &arrays[1..] {
             let (first, other) = (self.source.shape(), array.layout.shape());
             ensure!(first == other, Value, "the arrays of x must have one shape, but there are {first} and {other}");

@@ -105,8 +105,8 @@ impl Record {
         ensure!(
             scalars.len() == self.members.len(),
             Value,
-            "{name} needs {} values, not {}",
-            self.members.len(),
+            "{name} must be {}, not {}",
+            numbers(self.members.len()),
             scalars.len()
         );
         let mut value = Value::zeroed(self);
@@ -120,6 +120,11 @@ impl Record {
         }
         Ok(value)
     }
+}
+
+/// So many, in words.
+pub fn numbers(count: usize) -> String {
+    if count == 1 { "one number".into() } else { format!("{count} numbers") }
 }
 
 /// Storage that suits any record. Padding within a record may be uninitialised.

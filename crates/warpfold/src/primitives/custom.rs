@@ -8,7 +8,7 @@ use crate::model::expression::graph::Graph;
 use crate::model::expression::tracer::{Operand, Tracer};
 use crate::model::number::Scalar;
 use crate::model::operator::{Description, Operator, Skips, Text};
-use crate::model::record::Record;
+use crate::model::record::{Record, numbers};
 
 fn listed(dtypes: &[DType]) -> String {
     let names = Vec::from_iter(dtypes.iter().map(|dtype| dtype.name())).join(", ");
@@ -26,14 +26,20 @@ pub fn custom_operator(
     let (item, wanted, count) = (Record::new(members), listed(members), members.len());
     let accumulated = Vec::from_iter(members.iter().map(|member| member.accumulated()));
     for (name, given) in [("its identity", identity.len()), ("its result", combined.len())] {
-        ensure!(given == count, Type, "{name} must be {count} numbers, as the items are {wanted}, but it is {given}");
+        ensure!(
+            given == count,
+            Type,
+            "{name} must be {}, as the items are {wanted}, but it is {given}",
+            numbers(count)
+        );
     }
     let mut results = Vec::new();
     for ((&result, &member), &dtype) in combined.iter().zip(members).zip(&accumulated) {
         if let Operand::Symbol(symbol) = result {
             let found = symbol.dtype();
-            let cure = "cast the result to that, or the items with dtype";
-            ensure!(found == member || found == dtype, Type, "it gives {found} for items of {member}: {cure}");
+            let cure = "cast the result to that, or the items with dtype or in the map";
+            let items = if count == 1 { String::new() } else { format!(" (they are {wanted})") };
+            ensure!(found == member || found == dtype, Type, "it gives {found} for items of {member}{items}: {cure}");
         }
         results.push(tracer.cast(result, dtype)?);
     }

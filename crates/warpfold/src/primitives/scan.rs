@@ -44,8 +44,8 @@ impl<'a> Along<'a> {
 
 /// Checks all of `job` but its results, and gives their shape, which is the source's.
 pub fn scan_shape(queue: &Queue, job: &Job, along: &Along) -> Result<Shape> {
-    let name = job.operator.name;
-    ensure!(!job.operator.positional, Value, "there is no scan of {name}: choose an operator that gives no position");
+    let cure = "choose operators that give no position";
+    ensure!(!job.operator.positional, Value, "there is no scan of argmin or argmax: {cure}");
     job.check_plain_source(queue.device())?;
     if let Along::Segments(offsets) = along {
         job.source.divided()?;

@@ -147,7 +147,7 @@ impl Statistic {
             _ => Form {
                 type_name: format!("wf::Variance<{item}, {}>", self == Self::Std),
                 accumulator: vec![V::Doubled::DTYPE, DType::F64, DType::U64],
-                local: vec![value, real, real],
+                local: if real == DType::F32 { vec![value, real, real, value] } else { vec![value, real, real] },
                 result: R::DTYPE,
                 table: table_of(Variance::<T, V::Doubled, R> { is_root: self == Self::Std, types: PhantomData }),
             },

@@ -15,6 +15,7 @@ crate::facts! {
         statistics_of_segments_skip_nan,
         positions_count_skipped_items,
         a_tuple_sees_narrow_items_in_order,
+        large_accumulators_fit_in_a_block,
         skipped_items_repeat_the_running_result,
         a_softmax_shares_out_each_segment,
         a_softmax_of_bad_offsets_touches_nothing_else,
@@ -112,6 +113,13 @@ fn positions_count_skipped_items(rig: &Rig) -> Result<()> {
     if rig.back_end != BackEnd::Emulator(32) {
         let found = context.reduce_axes(&held.shaped(&[count / 12, 12])?, &[1], op)?;
         assert_items(rig, found, (0..count / 12).map(|row| columns(12 * row..12 * row + 12, 1, 0)))?;
+        if rig.back_end.real() {
+            let offsets = random::offsets(&mut rng, count / 12);
+            let segments = Segments::from_offsets(context, &offsets)?;
+            let found = context.segment_reduce(&held.shaped(&[count / 12, 12])?, &segments, op)?;
+            let pairs = offsets.windows(2).flat_map(|pair| (0..12).map(|column| (pair[0]..pair[1], column)));
+            assert_items(rig, found, pairs.map(|(rows, column)| columns(rows, 12, column)))?;
+        }
         let offsets = random::offsets(&mut rng, count / 2);
         let found =
             context.segment_reduce(&held.shaped(&[count / 2, 2])?, &Segments::from_offsets(context, &offsets)?, op)?;
@@ -162,11 +170,29 @@ fn a_tuple_sees_narrow_items_in_order(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
+/// These take the most shared memory: picked items among many threads, and large items beside large accumulators.
+fn large_accumulators_fit_in_a_block(rig: &Rig) -> Result<()> {
+    let (context, ids) = (&rig.context, Vec::from_iter((0..9_000).map(|item| item % 3)));
+    if rig.back_end != BackEnd::Emulator(64) {
+        let items = context.upload(&Vec::from_iter((0..9_000).map(f64::from)))?;
+        let found = context.segment_reduce(&items, &Segments::from_ids(context, &ids, 3)?, (Min, Max, Mean))?;
+        assert_items(rig, found, [0.0, 1.0, 2.0].map(|id| (id, id + 8_997.0, id + 4_498.5)))?;
+    }
+    if rig.back_end != BackEnd::Emulator(32) {
+        let add = Custom::new(([0u64; 7], 0u64), |a, b| (std::array::from_fn(|at| a.0[at] + b.0[at]), a.1 + b.1))?;
+        let (items, halves) =
+            (context.upload(&vec![([1; 7], 2); 500])?, Segments::from_offsets(context, &[0, 3, 500])?);
+        let found = context.segment_reduce(&items, &halves, (&add, &add, &add, &add))?;
+        assert_items(rig, found, [3, 497].map(|count| [([count; 7], 2 * count); 4].into()))?;
+    }
+    Ok(())
+}
+
 fn skipped_items_repeat_the_running_result(rig: &Rig) -> Result<()> {
     let (context, count) = (&rig.context, item_count(rig));
     for seed in rounds(rig) {
         let mut rng = Rng::with_seed(seed);
-        let (items, width) = (gappy(&mut rng, count), 1 + 2 * (seed as usize % 2));
+        let (items, width) = (gappy(&mut rng, count), [1, 3, 1, 12][seed as usize % 4]);
         let offsets = [&[0][..], &random::offsets(&mut rng, count / width), &[count / width]].concat();
         let (held, segments) = (context.upload(&items)?, Segments::from_offsets(context, &offsets)?);
         let found = context.segment_scan(

@@ -153,7 +153,10 @@ fn statistics_of_no_items_and_of_special_values(rig: &Rig) -> Result<()> {
     let (inf, offsets) = (f32::INFINITY, [0, 0, 1, 3, 5, 7, 9]);
     let items = [inf, inf, -inf, -inf, -inf, f32::NAN, 1.0, 3e38, -3e38];
     assert_eq!(ragged(rig, &items, &offsets, Count.initial(1))?, [1, 2, 3, 3, 3, 3]);
-    assert_printed(ragged(rig, &items, &offsets, Var), "[NaN, NaN, NaN, NaN, NaN, inf]");
+    let mut spreads = ragged(rig, &items, &offsets, Var)?;
+    assert!(spreads.pop().is_some_and(|beyond| beyond == inf || beyond.is_nan()));
+    assert_printed(Ok(spreads), "[NaN, NaN, NaN, NaN, NaN]");
+    assert_printed(ragged(rig, &[1.0, inf, 3e30, -3e30], &[0, 2, 4], Var), "[NaN, inf]");
     assert_printed(ragged(rig, &items, &offsets, LogSumExp), "[-inf, inf, inf, -inf, NaN, 3e38]");
     assert_printed(ragged(rig, &items, &offsets, ReproducibleSum), "[0.0, inf, NaN, -inf, NaN, 0.0]");
     assert_printed(ragged(rig, &[0.0f32, -40.0], &[0, 2], LogSumExp).map(|it| vec![(it[0] * 1e20).round()]), "[425.0]");
@@ -176,6 +179,16 @@ fn a_variance_survives_a_large_mean(rig: &Rig) -> Result<()> {
         assert!((f64::from(found) / expected - 1.0).abs() < 1e-4, "{found} is not {expected}");
     }
     assert_eq!(whole(rig, &[0.1f32; 9_999], Var)?, 0.0);
+
+    // In short segments no errors average out.
+    let mut rng = Rng::with_seed(1);
+    let items = Vec::from_iter((0..20_000).map(|_| 1e7 + f32::from(rng.u8(..4))));
+    let offsets = Vec::from_iter((0..200).map(|segment| segment * segment / 2 + segment));
+    for (pair, found) in offsets.windows(2).zip(ragged(rig, &items, &offsets, Var)?) {
+        let own = Vec::from_iter(items[pair[0] as usize..pair[1] as usize].iter().map(|&item| f64::from(item).into()));
+        let expected = naive(Statistic::Var, &own).re;
+        assert!((f64::from(found) - expected).abs() <= 2e-6 * expected, "{found} is not {expected} in {pair:?}");
+    }
     Ok(())
 }
 

@@ -14,7 +14,7 @@ pub const MAX_OPERATIONS: usize = 10_000;
 /// Kernels take few arguments, so a map's further constants are part of its text.
 const MAX_CONSTANTS: usize = 128;
 
-/// A number that is not known yet. Each part is a node of its [`computed`](DType::computed) type.
+/// A number that is not known yet. Each part is a node of the type that it is computed in.
 #[derive(Clone, Copy, Debug)]
 pub struct Symbol {
     pub(super) dtype: DType,
