@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import warpfold as wf
+from benchmarks.gpu.cub import find_nvcc
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -61,6 +62,12 @@ def gpu(request):
 @pytest.fixture
 def torch():
     return module("torch")
+
+
+@pytest.fixture(scope="session")
+def nvcc():
+    need("nvcc", command := find_nvcc())
+    return command
 
 
 @pytest.fixture

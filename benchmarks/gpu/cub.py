@@ -11,10 +11,12 @@ from typing import Any
 
 from ..race import Call
 
-SOURCE = Path(__file__).with_suffix(".cu")
+HEADERS = Path(__file__).parents[2] / "crates/warpfold/kernels"
+# CUB's calls for whole arrays, and kernels that hold its collectives beside warpfold's.
+SOURCES = ("cub", "collectives")
 
 
-def _nvcc() -> list[str] | None:
+def find_nvcc() -> list[str] | None:
     """The compiler of NVIDIA's wheels (`pip install --group cub`), or else a toolkit's."""
     nvidia = importlib.util.find_spec("nvidia")
     for root in (nvidia and nvidia.submodule_search_locations) or ():
@@ -23,16 +25,18 @@ def _nvcc() -> list[str] | None:
     return ["nvcc"] if shutil.which("nvcc") else None
 
 
-def build(capability: str) -> Path | None:
-    digest = hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:12]
-    library = SOURCE.parents[1] / "results" / f"cub-sm_{capability}-{digest}.so"
+def build(capability: str, name: str = "cub") -> Path | None:
+    source = Path(__file__).with_name(f"{name}.cu")
+    read = [source, *(sorted(HEADERS.rglob("*.cuh")) if name == "collectives" else [])]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in read)).hexdigest()[:12]
+    library = source.parents[1] / "results" / f"{name}-sm_{capability}-{digest}.so"
     if not library.exists():
-        if not (nvcc := _nvcc()):
+        if not (nvcc := find_nvcc()):
             return None
-        print("Building CUB, once ...", file=sys.stderr, flush=True)
+        print(f"Building {source.name}, once ...", file=sys.stderr, flush=True)
         library.parent.mkdir(exist_ok=True)
-        options = ["-O3", "-std=c++17", f"-arch=sm_{capability}", "-shared", "-Xcompiler=-fPIC"]
-        subprocess.run([*nvcc, *options, SOURCE, "-o", library], check=True)
+        options = ["-O3", "-std=c++17", f"-arch=sm_{capability}", "-shared", "-Xcompiler=-fPIC", f"-I{HEADERS}"]
+        subprocess.run([*nvcc, *options, source, "-o", library], check=True)
     return library
 
 
@@ -60,4 +64,5 @@ def peer(library: Path, name: str, answer: Any, *arguments: Any) -> Call:
 
 
 if __name__ == "__main__":
-    print(build(sys.argv[1] if len(sys.argv) > 1 else "90") or "nvcc was not found: pip install --group cub")
+    for name in SOURCES:
+        print(build(sys.argv[1] if len(sys.argv) > 1 else "90", name) or "nvcc was not found: pip install --group cub")

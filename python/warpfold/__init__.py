@@ -44,6 +44,7 @@ from numpy import (
 from . import _native
 from ._devices import devices, set_num_threads
 from ._histogram import bincount, histogram
+from ._include import include_dir
 from ._native import DeviceError
 from ._operators import Operator, Semiring, operator
 from ._reduce import all, any, argmax, argmin, max, mean, min, prod, reduce, sum
@@ -87,6 +88,7 @@ __all__ = [
     "floor",
     "histogram",
     "hypot",
+    "include_dir",
     "isfinite",
     "isinf",
     "isnan",

@@ -42,7 +42,7 @@ def histogram(
         _held, call = prepare_counting(library, x, weights, axis, out)
         if isinstance(bins, str):
             raise TypeError(f"bins must be a count or edges: for {bins!r}, pass those of numpy.histogram_bin_edges")
-        if getattr(bins, "ndim", None) == 0 or not hasattr(bins, "__len__"):
+        if getattr(bins, "ndim", None) == 0 or not (hasattr(bins, "__len__") or hasattr(bins, "__dlpack__")):
             counts, edges = _native.histogram_even(call, _count(bins, "bins"), _ends(range), bool(density))
         else:
             edges, view = library_of(bins).read(bins, "bins")

@@ -8,6 +8,7 @@ from ._libraries._base import Library, View
 
 __all__ = [
     "DTYPES",
+    "FIRST_HIP",
     "VERSION",
     "DeviceError",
     "Expression",
@@ -15,9 +16,12 @@ __all__ = [
     "Tracer",
     "add_nvrtc_folder",
     "address_of",
+    "await_stream",
+    "awaited_stream",
     "bincount",
     "check_matrix",
     "check_segments",
+    "describe_capsule",
     "describe_devices",
     "devices",
     "histogram_edges",
@@ -39,6 +43,7 @@ __all__ = [
     "transpose",
 ]
 
+FIRST_HIP: int
 VERSION: str
 # NumPy's name for each element type. A type's code is its index here.
 DTYPES: list[str]
@@ -67,7 +72,10 @@ class Tracer:
 
 def address_of(array: NDArray[Any]) -> int: ...
 def add_nvrtc_folder(folder: str) -> None: ...
-def is_capturing(card: int, stream: int) -> bool: ...
+def describe_capsule(capsule: Any) -> tuple[int, tuple[int, int, int], list[int], list[int] | None, bool]: ...
+def awaited_stream(code: int) -> int: ...
+def await_stream(code: int) -> None: ...
+def is_capturing(code: int, stream: int) -> bool: ...
 def devices() -> list[str]: ...
 def describe_devices() -> str: ...
 def set_num_threads(threads: int) -> None: ...

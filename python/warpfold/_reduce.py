@@ -48,7 +48,7 @@ def _reduce(
         with on_stream(stream, x):
             return _reduce(x, op, axis, keepdims, initial, dtype, skipna, map, out, None)
     call = prepare(x, op, initial, dtype, out, skipna, map)
-    result = _native.reduce(call, None if axis is None else axis_list(axis, call[1].ndim), bool(keepdims))
+    result = _native.reduce(call, None if axis is None else axis_list(axis, len(call[2][2])), bool(keepdims))
     if out is not None:
         return written(out)
     return (

@@ -86,7 +86,7 @@ def reduce_by_key(
         runs, made = _native.reduce_by_key(call, view, out and view_of_out(out[0]))
     if out is not None:
         return written(out[0]), written(out[1])
-    run_keys, *results = (array if len(array) == runs else array[:runs] for array in made)
+    run_keys, *results = (array if array.shape[0] == runs else array[:runs, ...] for array in made)
     return run_keys, outcome(call, results[0] if isinstance(call[3], str) else results, None)
 
 

@@ -78,7 +78,7 @@ class Segments:
         return self
 
     def __len__(self) -> int:
-        return len(self._lists[0]) - (self._naming != "ranges")
+        return library_of(self._lists[0]).read(self._lists[0], self._naming)[1][2][0] - (self._naming != "ranges")
 
     def __repr__(self) -> str:
         return f"<warpfold.Segments: {len(self)} segments>"

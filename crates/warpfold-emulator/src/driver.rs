@@ -190,8 +190,8 @@ unsafe impl Driver for Emulator {
         self.state().wait_for(stream)
     }
 
-    unsafe fn stream_id(&self, stream: Stream) -> Result<u64> {
-        Ok(self.state().stream(stream)?.id)
+    unsafe fn stream_id(&self, stream: Stream) -> Result<Option<u64>> {
+        Ok(Some(self.state().stream(stream)?.id))
     }
 
     unsafe fn is_capturing(&self, stream: Stream) -> Result<bool> {

@@ -19,7 +19,7 @@ use warpfold::{Device, Error, ErrorKind};
 /// An emulated card whose warps have `width` lanes, 32 or 64.
 pub fn card(width: u32, tuning: Tuning) -> Card {
     let (driver, compiler) = (Box::new(Emulator::new(width)), Box::new(HostCompiler { width }));
-    Card::new(Device::Emulated(width), format!("emulator of width {width}"), driver, compiler, tuning)
+    Card::new(Device::Emulated(width), format!("emulator of width {width}"), width as usize, driver, compiler, tuning)
 }
 
 fn fault(message: impl ToString) -> Error {

@@ -1,13 +1,14 @@
 // What a HIP compiler would declare, over calls into the emulator. It comes before each kernel's text.
 
-struct Dim { unsigned x; };
+// Blocks have one dimension.
+struct Dim { unsigned x; static constexpr unsigned y = 0, z = 0; };
 
 // `Thread` in scheduler.rs. Kernels run one fiber at a time, which the scheduler names here.
 struct Thread {
   Dim thread_index, block_index, block_size, grid_size;
   char* shared;
   void (*block_barrier)();
-  const unsigned* (*exchange)(unsigned word);  // returns the word of each lane
+  const unsigned* (*exchange)(unsigned word, unsigned long long members);  // returns the word of each lane
   void (*pause)();
   void (*touch)(const void* address, unsigned long bytes);
 };
@@ -38,18 +39,29 @@ inline void __syncthreads() { (*current)->block_barrier(); }
 inline void __threadfence() { (*current)->pause(); }
 inline void __builtin_amdgcn_s_sleep(int) { (*current)->pause(); }
 
-inline unsigned __shfl(unsigned word, int lane) { return (*current)->exchange(word)[lane % WF_WARP]; }
-inline unsigned __shfl_xor(unsigned word, int bits) { return __shfl(word, threadIdx.x ^ bits); }
-inline unsigned __shfl_up(unsigned word, int by) {
-  int lane = threadIdx.x % WF_WARP;
-  return __shfl(word, lane < by ? lane : lane - by);
+// The lanes that meet at the next exchange. The words and votes of others are garbage.
+static unsigned long long among;
+#define WF_AMONG(members) (among = members)
+
+inline unsigned __lane_id() { return threadIdx.x % WF_WARP; }
+inline unsigned __shfl(unsigned word, int lane) {
+  unsigned long long members = among;
+  const unsigned* words = (*current)->exchange(word, members);
+  return members >> lane % WF_WARP & 1 ? words[lane % WF_WARP] : 0xa5a5a5a5;
+}
+inline unsigned __shfl_xor(unsigned word, int bits) { return __shfl(word, __lane_id() ^ bits); }
+inline unsigned __shfl_up(unsigned word, unsigned by) { return __shfl(word, __lane_id() - (__lane_id() < by ? 0 : by)); }
+inline unsigned __shfl_down(unsigned word, unsigned by) {
+  return __shfl(word, __lane_id() + (__lane_id() + by < WF_WARP ? by : 0));
 }
 inline unsigned long long __ballot(bool vote) {
-  const unsigned* votes = (*current)->exchange(vote);
-  unsigned long long mask = 0;
-  for (int lane = 0; lane < WF_WARP; lane++) mask |= (unsigned long long)votes[lane] << lane;
+  unsigned long long members = among, mask = 0;
+  const unsigned* votes = (*current)->exchange(vote, members);
+  for (int lane = 0; lane < WF_WARP; lane++) mask |= (members >> lane & 1 ? votes[lane] : lane % 3 == 0) * 1ull << lane;
   return mask;
 }
+inline void __builtin_amdgcn_wave_barrier() { (*current)->exchange(0, ~0ull >> (64 - WF_WARP)); }
+inline void __builtin_amdgcn_fence(int, const char*) {}
 
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 inline int __ffsll(unsigned long long bits) { return __builtin_ffsll(bits); }

@@ -27,10 +27,13 @@ pub struct Kernel {
     pub attach: unsafe extern "C" fn(*const *const c_void),
 }
 
+/// A bit for each lane that takes part in an exchange.
+type Members = u64;
+
 /// Why a fiber stopped.
 enum Wait {
     Block,
-    Warp(u32),
+    Warp(u32, Members),
     Nothing,
     Fault(Error),
 }
@@ -44,7 +47,7 @@ struct Thread {
     grid_size: u32,
     shared: *mut u8,
     block_barrier: extern "C" fn(),
-    exchange: extern "C" fn(u32) -> *const u32,
+    exchange: extern "C" fn(u32, Members) -> *const u32,
     pause: extern "C" fn(),
     touch: extern "C" fn(usize, usize),
     yielder: Cell<*const Yielder<(), Wait>>,
@@ -78,8 +81,8 @@ extern "C" fn block_barrier() {
     wait(Wait::Block);
 }
 
-extern "C" fn exchange(word: u32) -> *const u32 {
-    wait(Wait::Warp(word));
+extern "C" fn exchange(word: u32, members: Members) -> *const u32 {
+    wait(Wait::Warp(word, members));
     current().words
 }
 
@@ -102,7 +105,7 @@ extern "C" fn touch(address: usize, bytes: usize) {
 enum State {
     Ready,
     AtBlockBarrier,
-    AtExchange(u32),
+    AtExchange(u32, Members),
     Done,
 }
 
@@ -165,7 +168,7 @@ impl Launch<'_> {
 
     fn start_block(&self, block_index: u32) -> Block {
         let mut shared = vec![u128::from_ne_bytes([0xa5; 16]); SHARED_BYTES / 16];
-        let mut words = vec![0; self.grid.threads as usize];
+        let mut words = vec![0; (self.grid.threads as usize).next_multiple_of(self.width)];
         let (entry, arguments, words_at) = (self.kernel.entry, self.arguments.as_ptr(), words.as_mut_ptr());
         let start_fiber = |thread_index: u32| {
             let thread = Box::new(Thread {
@@ -218,25 +221,43 @@ impl Block {
 
 fn step_warp(lanes: &mut [Fiber], words: &mut [u32], scramble: usize) -> Result<()> {
     loop {
-        for lane in 0..lanes.len() {
-            let fiber = &mut lanes[lane ^ scramble];
+        for lane in 0..words.len() {
+            let Some(fiber) = lanes.get_mut(lane ^ scramble) else { continue };
             let Some(coroutine) = fiber.coroutine.as_mut().filter(|_| fiber.state == State::Ready) else { continue };
             CURRENT.set(&*fiber.thread);
             fiber.state = match coroutine.resume(()) {
                 CoroutineResult::Yield(Wait::Block) => State::AtBlockBarrier,
-                CoroutineResult::Yield(Wait::Warp(word)) => State::AtExchange(word),
+                CoroutineResult::Yield(Wait::Warp(word, members)) => State::AtExchange(word, members),
                 CoroutineResult::Yield(Wait::Nothing) => State::Ready,
                 CoroutineResult::Yield(Wait::Fault(cause)) => return Err(cause),
                 CoroutineResult::Return(()) => State::Done,
             };
         }
-        if !lanes.iter().all(|fiber| matches!(fiber.state, State::AtExchange(_))) {
+        if !complete_exchanges(lanes, words) {
             return Ok(());
         }
-        for (fiber, slot) in lanes.iter_mut().zip(&mut *words) {
-            if let State::AtExchange(word) = std::mem::replace(&mut fiber.state, State::Ready) {
-                *slot = word;
+    }
+}
+
+/// Releases each group of lanes that have all reached their exchange. Returns whether there was one.
+fn complete_exchanges(lanes: &mut [Fiber], words: &mut [u32]) -> bool {
+    let (mut has_any, mut tried) = (false, 0);
+    for lane in 0..lanes.len() {
+        let State::AtExchange(_, members) = lanes[lane].state else { continue };
+        let is_member = |lane: &usize| members >> lane & 1 == 1;
+        if members == tried || !is_member(&lane) {
+            continue;
+        }
+        tried = members;
+        let group = (0..lanes.len()).filter(is_member);
+        if group.clone().all(|lane| matches!(lanes[lane].state, State::AtExchange(_, theirs) if theirs == members)) {
+            has_any = true;
+            for lane in group {
+                if let State::AtExchange(word, _) = std::mem::replace(&mut lanes[lane].state, State::Ready) {
+                    words[lane] = word;
+                }
             }
         }
     }
+    has_any
 }

@@ -13,6 +13,7 @@ use warpfold::erased::{
 use warpfold::{Device, Error, ErrorKind};
 
 use crate::convert::{array, codes, dtype, raise, scalars};
+use crate::dlpack::settle;
 use crate::trace::{Expression, Operator};
 
 /// Less work than this is over before another thread could take the GIL.
@@ -122,7 +123,10 @@ impl<'py> Call<'py> {
     pub fn place_results_alike(&self, job: &mut Job) -> PyResult<Option<Any<'py>>> {
         let (axes, shape) = (&job.source.arrays[0].layout.0, job.source.shape());
         let long_axes = || axes.iter().filter(|axis| axis.len > 1).map(|axis| Reverse(axis.stride.unsigned_abs()));
-        if long_axes().is_sorted() || long_axes().any(|stride| stride.0 == 0) {
+        if long_axes().is_sorted()
+            || long_axes().any(|stride| stride.0 == 0)
+            || !self.0.getattr("has_views")?.is_truthy()?
+        {
             return self.place_results(job, &shape);
         }
         let (mut order, mut back) = (Vec::from_iter(0..axes.len()), Vec::from_iter(0..axes.len()));
@@ -213,5 +217,9 @@ pub fn run<T: Send>(
     work: usize,
     call: impl Send + FnOnce() -> warpfold::Result<T>,
 ) -> PyResult<T> {
+    let call = || {
+        let outcome = call();
+        settle(queue).and(outcome)
+    };
     if matches!(queue, Queue::Cpu) && work < LONG_WORK { call() } else { py.detach(call) }.map_err(raise)
 }

@@ -3,7 +3,7 @@
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyInt, PyTuple};
-use warpfold::erased::{Array, Axes, Axis, DType, Scalar, Scalars};
+use warpfold::erased::{self, Array, Axes, Axis, Card, DType, Scalar, Scalars};
 use warpfold::{Device, Error, ErrorKind};
 
 pyo3::create_exception!(warpfold, DeviceError, PyRuntimeError, "A missing driver or compiler, or a failed launch.");
@@ -26,16 +26,26 @@ pub fn dtype(code: usize) -> PyResult<DType> {
     DType::ALL.get(code).copied().ok_or_else(|| PyTypeError::new_err("unknown element type"))
 }
 
+/// The code of AMD's first card. NVIDIA's count from 0, and the CPU's is negative.
+pub const FIRST_HIP: u32 = 1 << 16;
+
+fn device(code: i32) -> Device {
+    u32::try_from(code).map_or(Device::Cpu, |code| code.checked_sub(FIRST_HIP).map_or(Device::Cuda(code), Device::Hip))
+}
+
+pub fn card(code: i32) -> PyResult<&'static Card> {
+    erased::card_of(device(code)).map_err(raise)?.ok_or_else(|| PyValueError::new_err("the cpu has no streams"))
+}
+
 /// A `View` of `_libraries/_base.py`.
 pub fn array(view: &Bound<PyAny>) -> PyResult<Array> {
-    let (address, code, shape, strides, unit, ordinal): (usize, usize, Bound<PyTuple>, Bound<PyTuple>, isize, i32) =
+    let (address, code, shape, strides, unit, place): (usize, usize, Bound<PyTuple>, Bound<PyTuple>, isize, i32) =
         view.extract()?;
     let axis = |(len, stride): (Borrowed<PyAny>, Borrowed<PyAny>)| {
         Ok(Axis { len: len.extract()?, stride: stride.extract::<isize>()?.wrapping_mul(unit) })
     };
     let layout = shape.iter_borrowed().zip(strides.iter_borrowed()).map(axis).collect::<PyResult<_>>()?;
-    let device = u32::try_from(ordinal).map_or(Device::Cpu, Device::Cuda);
-    let array = Array { device, address, dtype: dtype(code)?, layout };
+    let array = Array { device: device(place), address, dtype: dtype(code)?, layout };
     if address == 0 && array.count() > 0 {
         return Err(PyTypeError::new_err("the array has no memory of its own: pass a plain, dense array"));
     }

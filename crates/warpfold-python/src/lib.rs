@@ -2,6 +2,7 @@
 
 mod call;
 mod convert;
+mod dlpack;
 mod histogram;
 mod reduce;
 mod scan;
@@ -21,7 +22,9 @@ mod _native {
 
     #[pymodule_export]
     use crate::convert::DeviceError;
-    use crate::convert::raise;
+    use crate::convert::{FIRST_HIP, card, raise};
+    #[pymodule_export]
+    use crate::dlpack::{await_stream, awaited_stream, describe_capsule};
     #[pymodule_export]
     use crate::histogram::{bincount, histogram_edges, histogram_even, histogram_scratch_size};
     #[pymodule_export]
@@ -38,6 +41,7 @@ mod _native {
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
         module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+        module.add("FIRST_HIP", FIRST_HIP)?;
         module.add("DTYPES", DType::ALL.map(DType::name))
     }
 
@@ -53,10 +57,9 @@ mod _native {
     }
 
     #[pyfunction]
-    fn is_capturing(card: u32, stream: usize) -> PyResult<bool> {
-        let card = erased::card_of(warpfold::Device::Cuda(card)).map_err(raise)?;
+    fn is_capturing(code: i32, stream: usize) -> PyResult<bool> {
         // SAFETY: the stream is an array library's current one.
-        card.map_or(Ok(false), |card| unsafe { card.driver.is_capturing(erased::Stream(stream)) }).map_err(raise)
+        unsafe { card(code)?.driver.is_capturing(erased::Stream(stream)) }.map_err(raise)
     }
 
     #[pyfunction]

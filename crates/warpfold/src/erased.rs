@@ -3,13 +3,15 @@
 pub use crate::cpu::table::{Fold, table_of};
 pub use crate::gpu::Queue as GpuQueue;
 pub use crate::gpu::card::Card;
-pub use crate::gpu::cuda::nvrtc::{NvrtcCompiler, add_search_folder};
 pub use crate::gpu::driver::{Compiler, Driver, Function, Graph, Grid, Header, Limits, Stream};
+pub use crate::gpu::headers::HEADERS;
 pub use crate::gpu::scratch::Region;
 pub use crate::gpu::tuning::Tuning;
+pub use crate::gpu::vendor::hiprtc::HiprtcCompiler;
+pub use crate::gpu::vendor::nvrtc::{NvrtcCompiler, add_search_folder};
 pub use crate::model::array::{Array, Arrays};
 pub use crate::model::axes::Axes;
-pub use crate::model::bins::{Bins, bins_between};
+pub use crate::model::bins::{Bins, Spacing, bins_between};
 pub use crate::model::dtype::{DType, Kind};
 pub use crate::model::expression::graph::Graph as Expression;
 pub use crate::model::expression::tracer::{Operand, Symbol, Tracer};
@@ -30,7 +32,9 @@ pub use crate::primitives::builtins::{Builtin, Widening};
 pub use crate::primitives::compound::{Compound, Part, Scalars};
 pub use crate::primitives::custom::custom_operator;
 pub use crate::primitives::devices::card_of;
-pub use crate::primitives::histogram::{histogram, histogram_scratch, histogram_shape};
+pub use crate::primitives::histogram::{
+    even_histogram, even_histogram_scratch, histogram, histogram_scratch, histogram_shape,
+};
 pub use crate::primitives::key_reduce::{RunOutputs, reduce_by_key};
 pub use crate::primitives::lists::Allocate;
 pub use crate::primitives::reduce::{reduce, reduce_scratch, reduce_shape};

@@ -1,5 +1,5 @@
 //! Parallel primitives at the speed of memory, whatever the shape of the data, with NumPy's answers and the same
-//! bits every run. The same code runs on NVIDIA's cards and on the CPU.
+//! bits every run. The same code runs on NVIDIA's and AMD's cards and on the CPU.
 //!
 //! ```
 //! use warpfold::{Context, Device, Max, Segments, Sum};
@@ -32,6 +32,7 @@ mod primitives;
 mod typed;
 
 pub use cpu::threads::set_num_threads;
+pub use gpu::headers::collective_headers;
 pub use half::{bf16, f16};
 pub use model::device::Device;
 pub use model::error::{Error, ErrorKind, Result};

@@ -3,7 +3,10 @@
 import sys
 from typing import Any
 
+import numpy as np
+
 from ._base import Library
+from ._dlpack import DLPack
 from ._numpy import NumPy
 
 _NUMPY = NumPy()
@@ -24,4 +27,4 @@ def _find(array: Any) -> Library:
         from ._cupy import CuPy
 
         return CuPy()
-    return _NUMPY
+    return DLPack() if hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray | np.generic) else _NUMPY

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from .. import _native
 
-# The address, the element type's code, the shape, the strides, the bytes in a unit of stride, and the card.
+# The address, the element type's code, the shape, the strides, the bytes in a unit of stride, and the card: NVIDIA's
+# count from 0, and AMD's from `_native.FIRST_HIP`.
 View: TypeAlias = tuple[int, int, tuple[int, ...], tuple[int, ...], int, int]
 
 HOST = -1
@@ -20,6 +21,8 @@ HOST = -1
 class Library(ABC):
     # Whether sums and products of unsigned integers are int64, not uint64.
     sums_are_signed = False
+    # Whether `transposed` shares the array's memory.
+    has_views = True
 
     @abstractmethod
     def read(self, array: Any, name: str) -> tuple[Any, View]:

@@ -7,7 +7,10 @@ from typing import Any
 import cupy
 from numpy.typing import NDArray
 
+from .._native import FIRST_HIP
 from ._base import CODES, Library, View, code_of, numpy_dtype, stream_handle
+
+_FIRST_CARD = FIRST_HIP if cupy.cuda.runtime.is_hip else 0
 
 
 class CuPy(Library):
@@ -35,7 +38,7 @@ class CuPy(Library):
             return cupy.asarray(host)
 
     def current_stream(self, card: int) -> int:
-        handle: int = cupy.cuda.get_current_stream(card).ptr
+        handle: int = cupy.cuda.get_current_stream(card - _FIRST_CARD).ptr
         return handle
 
     @contextmanager
@@ -62,7 +65,8 @@ def _as_stream(stream: Any) -> Any:
 
 def _view(array: Any, name: str) -> View:
     data = array.data
-    return data.ptr, CODES.get(array.dtype) or code_of(array.dtype, name), array.shape, array.strides, 1, data.device_id
+    card = _FIRST_CARD + data.device_id
+    return data.ptr, CODES.get(array.dtype) or code_of(array.dtype, name), array.shape, array.strides, 1, card
 
 
 def _clean_copy(array: Any, code: int) -> Any:

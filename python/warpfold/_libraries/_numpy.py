@@ -56,11 +56,8 @@ def _as_array(value: Any, name: str) -> NDArray[Any]:
     _refuse_masked(value, name)
     if isinstance(value, tuple) and any(np.ndim(member) for member in value):
         raise TypeError(f"{name} is a tuple of arrays, where one array belongs")
-    if not isinstance(value, np.ndarray) and any(
-        hasattr(value, it) for it in ("__dlpack__", "__cuda_array_interface__")
-    ):
-        kind = type(value).__name__
-        raise TypeError(f"{name} is a {kind}: pass it through from_dlpack of NumPy, CuPy or PyTorch")
+    if hasattr(value, "__cuda_array_interface__"):
+        raise TypeError(f"{name} is a {type(value).__name__}, which lacks DLPack: pass cupy.asarray of it")
     if hasattr(value, "tocsr") or hasattr(value, "indptr"):
         raise TypeError(f"{name} must be a dense array, not a sparse {type(value).__name__}")
     array = np.asarray(value)

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from .. import _native
 from ._base import HOST, Library, View, code_of, stream_handle
 
+# PyTorch's build for ROCm calls its cards cuda too.
+_FIRST_CARD = _native.FIRST_HIP if torch.version.hip else 0
+
 
 class PyTorch(Library):
     sums_are_signed = True
@@ -45,7 +48,7 @@ class PyTorch(Library):
 
     def current_stream(self, card: int) -> int:
         # The public way makes a Stream object, which takes longer than a small reduction.
-        handle: int = 0 if card == HOST else torch._C._cuda_getCurrentRawStream(card)
+        handle: int = 0 if card == HOST else torch._C._cuda_getCurrentRawStream(card - _FIRST_CARD)
         return handle
 
     def using(self, stream: Any, like: Any) -> AbstractContextManager[Any]:
@@ -97,4 +100,5 @@ def _view(tensor: Any, name: str) -> View | None:
     # A view of a storage that was resized to nothing points just past null.
     if address < 1 << 40 and address == tensor.storage_offset() * size:
         address = 0
-    return address, code, shape, strides, size, tensor.get_device()
+    card = tensor.get_device()
+    return address, code, shape, strides, size, card if card == HOST else _FIRST_CARD + card

@@ -1,15 +1,35 @@
-// The only file that knows the vendor, the warp width and inline PTX.
+// With `platform_halves.cuh`, the only file that knows the vendor, the warp width and inline PTX.
 // Each NVIDIA fast path stands beside a portable one, written in HIP's dialect.
 #pragma once
 
 #if defined(__CUDA_ARCH__)
 #define WF_PTX __CUDA_ARCH__
+#elif defined(__CUDACC__)
+#define WF_PTX 1  // nvcc's pass for the host, which only parses device code
 #else
 #define WF_PTX 0
 #endif
 
+#if defined(__HIP__) && !defined(__HIPCC_RTC__)
+#include <hip/hip_runtime.h>
+#endif
+
+// hipcc's pass for the host serves every card, so it takes the greater width.
 #ifndef WF_WARP
+#if WF_PTX || defined(__GFX10__) || defined(__GFX11__) || defined(__GFX12__)
 #define WF_WARP 32
+#elif defined(__GFX9__) || !defined(__AMDGCN_WAVEFRONT_SIZE)
+#define WF_WARP 64
+#else
+#define WF_WARP __AMDGCN_WAVEFRONT_SIZE
+#endif
+#endif
+
+// HIP's second bound counts waves, not blocks.
+#if WF_PTX
+#define WF_BOUNDS(threads, resident) __launch_bounds__(threads, resident)
+#else
+#define WF_BOUNDS(threads, resident) __launch_bounds__(threads)
 #endif
 
 #define WF_INLINE __device__ __forceinline__
@@ -19,10 +39,8 @@
 // The emulator overrides these: it calls kernels itself, holds several blocks at once, and checks
 // each global access.
 #ifndef WF_ENTRY
-#define WF_ENTRY(Kernel, name, threads, resident)                                                           \
-  extern "C" __global__ void __launch_bounds__(threads, resident) warpfold_##name(const Kernel::Params p) { \
-    Kernel::name(p);                                                                                        \
-  }
+#define WF_ENTRY(Kernel, name, threads, resident) \
+  extern "C" __global__ void WF_BOUNDS(threads, resident) warpfold_##name(const Kernel::Params p) { Kernel::name(p); }
 #endif
 #ifndef WF_SHARED
 #define WF_SHARED(Type, name) __shared__ Type name
@@ -33,6 +51,10 @@
 #endif
 #ifndef WF_TOUCH
 #define WF_TOUCH(address, bytes)
+#endif
+// The lanes that meet at the next shuffle or ballot.
+#ifndef WF_AMONG
+#define WF_AMONG(members) (void)(members)
 #endif
 
 namespace wf {
@@ -81,23 +103,65 @@ template <class To, class From> WF_INLINE To bit_cast(From from) {
 constexpr int WARP = WF_WARP;
 using LaneMask = Choose<WARP == 64, u64, u32>;
 
+constexpr LaneMask ALL_LANES = ~LaneMask(0);
+
+// In a block of one dimension.
 WF_INLINE int lane_id() { return threadIdx.x % WARP; }
 WF_INLINE int warp_id() { return threadIdx.x / WARP; }
 
-// Every lane of the warp must reach these.
+// In a block of any shape.
+WF_INLINE int hardware_lane() {
 #if WF_PTX
-WF_INLINE u32 shuffle_word(u32 word, int lane) { return __shfl_sync(~0u, word, lane); }
-WF_INLINE u32 shuffle_word_up(u32 word, int by) { return __shfl_up_sync(~0u, word, by); }
-WF_INLINE u32 shuffle_word_xor(u32 word, int bits) { return __shfl_xor_sync(~0u, word, bits); }
-WF_INLINE LaneMask ballot(bool vote) { return __ballot_sync(~0u, vote); }
-WF_INLINE void rejoin_warp() { __syncwarp(); }
+  u32 lane;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  __builtin_assume(lane < WARP);
+  return lane;
 #else
-WF_INLINE u32 shuffle_word(u32 word, int lane) { return __shfl(word, lane); }
-WF_INLINE u32 shuffle_word_up(u32 word, int by) { return __shfl_up(word, by); }
-WF_INLINE u32 shuffle_word_xor(u32 word, int bits) { return __shfl_xor(word, bits); }
-WF_INLINE LaneMask ballot(bool vote) { return __ballot(vote); }
-WF_INLINE void rejoin_warp() { ballot(true); }
+  return __lane_id();
 #endif
+}
+
+// Every lane of `members` must reach these, and only their words and votes mean anything.
+#if WF_PTX
+WF_INLINE u32 shuffle_word(u32 word, int lane, LaneMask members) { return __shfl_sync(members, word, lane); }
+WF_INLINE u32 shuffle_word_up(u32 word, int by, LaneMask members) { return __shfl_up_sync(members, word, by); }
+WF_INLINE u32 shuffle_word_down(u32 word, int by, LaneMask members) { return __shfl_down_sync(members, word, by); }
+WF_INLINE u32 shuffle_word_xor(u32 word, int bits, LaneMask members) { return __shfl_xor_sync(members, word, bits); }
+WF_INLINE LaneMask ballot(bool vote, LaneMask members = ALL_LANES) { return __ballot_sync(members, vote); }
+#else
+WF_INLINE u32 shuffle_word(u32 word, int lane, LaneMask members) { return WF_AMONG(members), __shfl(word, lane); }
+WF_INLINE u32 shuffle_word_up(u32 word, int by, LaneMask members) { return WF_AMONG(members), __shfl_up(word, by); }
+WF_INLINE u32 shuffle_word_down(u32 word, int by, LaneMask members) { return WF_AMONG(members), __shfl_down(word, by); }
+WF_INLINE u32 shuffle_word_xor(u32 word, int bits, LaneMask members) {
+  return WF_AMONG(members), __shfl_xor(word, bits);
+}
+WF_INLINE LaneMask ballot(bool vote, LaneMask members = ALL_LANES) { return WF_AMONG(members), __ballot(vote); }
+#endif
+
+// Every lane must reach it. Each then sees what the others have stored.
+WF_INLINE void rejoin_warp() {
+#if WF_PTX
+  __syncwarp();
+#else
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+#endif
+}
+
+enum class Basic { SUM, PROD, MIN, MAX };
+
+// Whether `reduce_at_once` gives every lane of a warp this of their values, with one instruction.
+template <Basic OP, class T> constexpr bool reduces_at_once =
+    WF_PTX >= 800 && OP != Basic::PROD && (is_same<T, i32> || is_same<T, u32>);
+
+template <Basic OP, class T> WF_INLINE T reduce_at_once(T value) {
+#if WF_PTX >= 800
+  if constexpr (OP == Basic::SUM) value = __reduce_add_sync(ALL_LANES, value);
+  else value = OP == Basic::MIN ? __reduce_min_sync(ALL_LANES, value) : __reduce_max_sync(ALL_LANES, value);
+#endif
+  return value;
+}
 
 // The lanes whose `word` differs from this one's in the bit of `mask`.
 WF_INLINE LaneMask lanes_unlike(u32 word, u32 mask) {
@@ -199,6 +263,8 @@ WF_INLINE f32 half_bits_to_float(u16 bits) {
   f32 value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
   return value;
+#elif defined(__AMDGCN__)
+  return bit_cast<_Float16>(bits);
 #else
   u32 size = bits & 0x7fff, moved = size << 13;
   f32 value = bit_cast<f32>(moved) * 0x1p112f;
@@ -211,6 +277,8 @@ WF_INLINE u16 float_to_half_bits(f32 value) {
   u16 bits;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
   return bits;
+#elif defined(__AMDGCN__)
+  return bit_cast<u16>(_Float16(value));
 #else
   u32 size = bit_cast<u32>(value) & 0x7fffffff, sign = bit_cast<u32>(value) >> 31 << 15;
   if (size >= 0x47800000) return sign | (size > 0x7f800000 ? 0x7e00 : 0x7c00);
@@ -307,9 +375,11 @@ template <int N> WF_INLINE void post_words(u64* to, const u64* words) {
 #if WF_PTX >= 700
   if constexpr (N == 1) asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(to), "l"(words[0]));
   else asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};" ::"l"(to), "l"(words[0]), "l"(words[1]));
+#elif WF_PTX
+  for (int w = 0; w < N; w++) ((volatile u64*)to)[w] = words[w];
 #else
   WF_TOUCH(to, 8 * N);
-  for (int w = 0; w < N; w++) ((volatile u64*)to)[w] = words[w];
+  for (int w = 0; w < N; w++) __atomic_store_n(to + w, words[w], __ATOMIC_RELAXED);
 #endif
 }
 
@@ -317,9 +387,11 @@ template <int N> WF_INLINE void poll_words(const u64* from, u64* words) {
 #if WF_PTX >= 700
   if constexpr (N == 1) asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(words[0]) : "l"(from));
   else asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];" : "=l"(words[0]), "=l"(words[1]) : "l"(from));
+#elif WF_PTX
+  for (int w = 0; w < N; w++) words[w] = ((const volatile u64*)from)[w];
 #else
   WF_TOUCH(from, 8 * N);
-  for (int w = 0; w < N; w++) words[w] = ((const volatile u64*)from)[w];
+  for (int w = 0; w < N; w++) words[w] = __atomic_load_n(from + w, __ATOMIC_RELAXED);
 #endif
 }
 

@@ -1,4 +1,4 @@
-// Collectives over a whole warp. Every lane must call them. Operands keep the order of their lanes.
+// Collectives over the lanes of `members`, by default a whole warp. Each must call them. Operands keep their order.
 #pragma once
 #include "warpfold/platform.cuh"
 
@@ -12,49 +12,71 @@ template <class T, class Move> WF_INLINE T move_words(T value, Move move) {
   return value;
 }
 
-template <class T> WF_INLINE T shuffle(T value, int lane) {
-  return move_words(value, [=](u32 word) { return shuffle_word(word, lane); });
+template <class T> WF_INLINE T shuffle(T value, int lane, LaneMask members = ALL_LANES) {
+  return move_words(value, [=](u32 word) { return shuffle_word(word, lane, members); });
 }
 
 // The first `by` lanes keep their own value.
-template <class T> WF_INLINE T shuffle_up(T value, int by) {
-  return move_words(value, [=](u32 word) { return shuffle_word_up(word, by); });
+template <class T> WF_INLINE T shuffle_up(T value, int by, LaneMask members = ALL_LANES) {
+  return move_words(value, [=](u32 word) { return shuffle_word_up(word, by, members); });
 }
 
-template <class T> WF_INLINE T shuffle_xor(T value, int bits) {
-  return move_words(value, [=](u32 word) { return shuffle_word_xor(word, bits); });
+template <class T> WF_INLINE T shuffle_down(T value, int by, LaneMask members = ALL_LANES) {
+  return move_words(value, [=](u32 word) { return shuffle_word_down(word, by, members); });
 }
 
-WF_INLINE LaneMask lanes_below() { return (LaneMask(1) << lane_id()) - 1; }
+template <class T> WF_INLINE T shuffle_xor(T value, int bits, LaneMask members = ALL_LANES) {
+  return move_words(value, [=](u32 word) { return shuffle_word_xor(word, bits, members); });
+}
 
-// Reduces each aligned group of LANES lanes, a power of two. The first lane of a group holds its result.
-template <class Op, int LANES = WARP> WF_INLINE typename Op::Acc warp_reduce(typename Op::Acc acc) {
-  WF_UNROLL for (int bit = 1; bit < LANES; bit *= 2) {
-    auto other = shuffle_xor(acc, bit);
-    if (Op::COMMUTES || lane_id() % (2 * bit) == 0) acc = Op::combine(acc, other);
+WF_INLINE LaneMask lanes_below(int lane = lane_id()) { return (LaneMask(1) << lane) - 1; }
+
+// The last of `heads` up to and including `lane`, or else 0.
+WF_INLINE int nearest_head(LaneMask heads, int lane) {
+  return highest_bit(LaneMask((heads & (lanes_below(lane) << 1 | 1)) | 1));
+}
+
+// Folds into each lane those before it, ACROSS apart, that are within its `reach`, which is under LANES.
+template <int LANES, int ACROSS = 1, class T, class Combine>
+WF_INLINE T scan_lanes(T value, Combine combine, int reach, LaneMask members = ALL_LANES) {
+  WF_UNROLL for (int by = ACROSS; by < LANES; by *= 2) {
+    T before = shuffle_up(value, by, members);
+    if (by <= reach) value = combine(before, value);
   }
-  return acc;
+  return value;
+}
+
+// Folds each aligned group of LANES lanes, a power of two. Its first lane holds the result, and if the operator
+// COMMUTES all do. Otherwise only those combine whose operands are in order.
+template <int LANES, bool COMMUTES, class T, class Combine>
+WF_INLINE T fold_lanes(T value, Combine combine, int lane, LaneMask members = ALL_LANES) {
+  WF_UNROLL for (int bit = 1; bit < LANES; bit *= 2) {
+    T other = shuffle_xor(value, bit, members);
+    if (COMMUTES || lane % (2 * bit) == 0) value = combine(value, other);
+  }
+  return value;
+}
+
+// The kernels' forms, for the operators of `operators.cuh` in blocks of one dimension.
+
+template <class Op> struct Combining {
+  template <class Acc> WF_INLINE Acc operator()(Acc left, Acc right) const { return Op::combine(left, right); }
+};
+
+template <class Op, int LANES = WARP> WF_INLINE typename Op::Acc warp_reduce(typename Op::Acc acc) {
+  return fold_lanes<LANES, Op::COMMUTES>(acc, Combining<Op>{}, lane_id());
 }
 
 // An inclusive scan that starts afresh at each lane of `heads`. The lanes form rows of ACROSS, a power of two, and
 // each column is scanned by itself. All of a row are heads, or none.
 template <class Op, int ACROSS = 1>
 WF_INLINE typename Op::Acc warp_segmented_scan(typename Op::Acc acc, LaneMask heads) {
-  int reach = lane_id() - highest_bit(LaneMask((heads & (lanes_below() << 1 | 1)) | 1)) / ACROSS * ACROSS;
-  WF_UNROLL for (int by = ACROSS; by < WARP; by *= 2) {
-    auto before = shuffle_up(acc, by);
-    if (by <= reach) acc = Op::combine(before, acc);
-  }
-  return acc;
+  return scan_lanes<WARP, ACROSS>(acc, Combining<Op>{}, lane_id() - nearest_head(heads, lane_id()) / ACROSS * ACROSS);
 }
 
 // The sum of the lanes up to and including this one.
 template <class T> WF_INLINE T warp_running_sum(T value) {
-  WF_UNROLL for (int by = 1; by < WARP; by *= 2) {
-    T before = shuffle_up(value, by);
-    if (by <= lane_id()) value += before;
-  }
-  return value;
+  return scan_lanes<WARP>(value, [](T before, T own) { return own + before; }, lane_id());
 }
 
 }  // namespace wf

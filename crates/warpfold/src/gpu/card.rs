@@ -6,7 +6,8 @@ use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
 use super::cache;
 use super::driver::{Compiler, Driver, Function, Limits};
-use super::program::{HEADERS, Key, Program};
+use super::headers::HEADERS;
+use super::program::{Key, Program};
 use super::scratch::{Homes, Workspaces};
 use super::tuning::Tuning;
 use crate::model::device::Device;
@@ -18,6 +19,8 @@ const MAX_ARGUMENT_BYTES: usize = 4096;
 pub struct Card {
     pub device: Device,
     pub name: String,
+    /// The lanes of a warp.
+    pub warp: usize,
     pub driver: Box<dyn Driver>,
     pub compiler: Box<dyn Compiler>,
     pub tuning: Tuning,
@@ -33,6 +36,7 @@ impl Card {
     pub fn new(
         device: Device,
         name: String,
+        warp: usize,
         driver: Box<dyn Driver>,
         compiler: Box<dyn Compiler>,
         tuning: Tuning,
@@ -41,6 +45,7 @@ impl Card {
         Self {
             device,
             name,
+            warp,
             driver,
             compiler,
             tuning,
@@ -67,7 +72,8 @@ impl Card {
         ensure!(
             bytes <= MAX_ARGUMENT_BYTES,
             Value,
-            "the arrays take {bytes} bytes to describe, and a kernel takes {MAX_ARGUMENT_BYTES}: pass fewer, or dense ones"
+            "the arrays take {bytes} bytes to describe, and a kernel takes {MAX_ARGUMENT_BYTES}: pass fewer, or dense \
+             ones, or structs that have no padding and a number of 4 bytes or more"
         );
         // No lock is held meanwhile, so that calls whose kernels are ready never wait for a compilation.
         let source = program.source();

@@ -77,8 +77,8 @@ pub unsafe trait Driver: Send + Sync {
 
     unsafe fn synchronize(&self, stream: Stream) -> Result<()>;
 
-    /// A number that, unlike the handle, no other stream ever has.
-    unsafe fn stream_id(&self, stream: Stream) -> Result<u64>;
+    /// A number that, unlike the handle, no other stream ever has, if the driver gives such.
+    unsafe fn stream_id(&self, stream: Stream) -> Result<Option<u64>>;
 
     unsafe fn is_capturing(&self, stream: Stream) -> Result<bool>;
 

@@ -4,12 +4,12 @@ mod arguments;
 mod arrays;
 mod cache;
 pub mod card;
-pub mod cuda;
 pub mod driver;
 pub mod edges;
 pub mod expression;
 pub mod fetch;
 mod fields;
+pub mod headers;
 pub mod histogram;
 mod histogram_method;
 pub mod key_reduce;
@@ -31,6 +31,7 @@ pub mod spread;
 pub mod survey;
 pub mod take;
 pub mod tuning;
+pub mod vendor;
 
 /// A stream of a card, on which calls are queued.
 #[derive(Clone, Copy)]

@@ -6,63 +6,12 @@ use smallvec::SmallVec;
 
 use super::arguments::Arguments;
 use super::arrays::Access;
-use super::driver::{Grid, Header};
+use super::driver::Grid;
 use super::fields::Fields;
 use super::{source, spread};
 use crate::model::error::{Result, error};
 use crate::model::job::Job;
 use crate::model::spread::Spread;
-
-macro_rules! headers {
-    ($($name:literal),*) => {
-        &[$((concat!("warpfold/", $name, ".cuh"), include_str!(concat!("../../kernels/warpfold/", $name, ".cuh")))),*]
-    };
-}
-
-pub const HEADERS: &[Header] = headers![
-    "platform",
-    "numbers",
-    "runs",
-    "scaled",
-    "operators",
-    "statistics",
-    "reproducible",
-    "lanewise",
-    "arrays",
-    "picked",
-    "weights",
-    "functions",
-    "mapped",
-    "compound",
-    "spread",
-    "take",
-    "warp",
-    "block",
-    "reduce",
-    "outlet",
-    "reduce_slabs",
-    "reduce_rows",
-    "reduce_columns",
-    "segment_plan",
-    "ended",
-    "segment_reduce",
-    "segment_lanes",
-    "segment_columns",
-    "carries",
-    "range_reduce",
-    "survey",
-    "sort",
-    "ledger",
-    "keys",
-    "key_reduce",
-    "scan_heads",
-    "scan",
-    "edges",
-    "bins",
-    "tallies",
-    "histogram",
-    "histogram_finish"
-];
 
 /// A struct template in a header of its own. Its static members are kernels that share one `Params`.
 pub struct Template {

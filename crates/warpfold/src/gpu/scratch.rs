@@ -65,6 +65,13 @@ pub struct Region {
     pub bytes: usize,
 }
 
+impl Region {
+    pub fn ensure_holds(self, wanted: usize) -> Result<()> {
+        ensure!(self.bytes >= wanted, Value, "the scratch has {} bytes, but this call needs {wanted}", self.bytes);
+        Ok(())
+    }
+}
+
 /// The scratch that a call needs.
 #[derive(Clone, Copy, Default)]
 pub struct Need {
@@ -129,10 +136,9 @@ impl<'a> Scratch<'a> {
         }
         // SAFETY: the caller promises a valid stream, and the bytes cleared lie in the memory just found.
         unsafe {
-            let scratch = if let Some(Region { address, bytes }) = queue.scratch {
-                let wanted = need.supplied_bytes();
-                ensure!(bytes >= wanted, Value, "the scratch has {bytes} bytes, but this call needs {wanted}");
-                borrowed(address.next_multiple_of(ALIGN))
+            let scratch = if let Some(supplied) = queue.scratch {
+                supplied.ensure_holds(need.supplied_bytes())?;
+                borrowed(supplied.address.next_multiple_of(ALIGN))
             } else if let Some(address) = home(queue, need)? {
                 return Ok(borrowed(address));
             } else if let Some(workspace) = workspace(queue, need.bytes)? {
@@ -171,7 +177,7 @@ unsafe fn home(queue: &Queue, need: Need) -> Result<Option<usize>> {
         if !need.is_single || need.bytes > bytes || driver.is_capturing(stream)? {
             return Ok(None);
         }
-        let key = (driver.stream_id(stream)?, need.contents);
+        let Some(key) = driver.stream_id(stream)?.map(|id| (id, need.contents)) else { return Ok(None) };
         let mut homes = queue.card.homes.lock().unwrap_or_else(PoisonError::into_inner);
         if !homes.contains_key(&key) && homes.keys().filter(|other| other.1 == key.1).count() < MAX_HOMES {
             homes.insert(key, Home { address: driver.allocate(bytes, stream)?, uses: 0 });
@@ -197,7 +203,7 @@ unsafe fn workspace(queue: &Queue, bytes: usize) -> Result<Option<MutexGuard<'st
         if bytes > queue.card.tuning.workspace_bytes || driver.is_capturing(stream)? {
             return Ok(None);
         }
-        let id = driver.stream_id(stream)?;
+        let Some(id) = driver.stream_id(stream)? else { return Ok(None) };
         let mut all = queue.card.workspaces.lock().unwrap_or_else(PoisonError::into_inner);
         if all.len() < MAX_WORKSPACES {
             all.entry(id).or_insert_with(|| Box::leak(Box::new(Mutex::new(Region { address: 0, bytes: 0 }))));

@@ -86,6 +86,9 @@ pub fn key_type(samples: DType, edges: DType) -> DType {
 }
 
 impl Spacing {
+    /// For edges that were not looked at. All of them are searched.
+    pub const UNKNOWN: Self = Self::Guided(Guide { low: 0.0, high: 0.0, by_bits: false });
+
     pub fn of_line(line: Linspace) -> Self {
         let guide = Guide { low: line.edge(0), high: line.edge(line.count), by_bits: false };
         if line.is_regular() { Self::Regular(line) } else { Self::Guided(guide) }

@@ -15,6 +15,8 @@ pub enum Device {
     Cpu,
     /// An NVIDIA card, by the driver's number for it.
     Cuda(u32),
+    /// An AMD card, by HIP's number for it.
+    Hip(u32),
     /// The test suite's emulated card, by its warp width.
     #[doc(hidden)]
     Emulated(u32),
@@ -25,6 +27,7 @@ impl fmt::Display for Device {
         match self {
             Self::Cpu => f.write_str("cpu"),
             Self::Cuda(ordinal) => write!(f, "cuda:{ordinal}"),
+            Self::Hip(ordinal) => write!(f, "hip:{ordinal}"),
             Self::Emulated(width) => write!(f, "emulated:{width}"),
         }
     }

@@ -23,6 +23,14 @@ pub enum Scalar {
 }
 
 impl Scalar {
+    /// # Safety
+    ///
+    /// There must be a number of that type at `from`, at any alignment.
+    pub unsafe fn read(dtype: DType, from: *const u8) -> Self {
+        // SAFETY: the caller promises it.
+        with_number!(dtype, T => unsafe { from.cast::<T>().read_unaligned() }.to_scalar())
+    }
+
     #[inline(always)]
     pub fn parts(self) -> (f64, f64) {
         match self {

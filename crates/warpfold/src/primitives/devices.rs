@@ -5,10 +5,10 @@ use std::fmt::Write;
 use super::Queue;
 use crate::cpu::threads::num_threads;
 use crate::gpu::card::Card;
-use crate::gpu::cuda::{self, nvrtc::Nvrtc};
+use crate::gpu::vendor::{self, cuda::Cuda, hip::Hip, hiprtc, nvrtc::Nvrtc};
 use crate::gpu::{self, driver::Stream};
 use crate::model::device::Device;
-use crate::model::error::{Result, error};
+use crate::model::error::Result;
 
 /// The devices that can run warpfold's calls: each card that has a driver and a compiler, then the CPU.
 ///
@@ -17,8 +17,8 @@ use crate::model::error::{Result, error};
 /// assert_eq!(devices().last(), Some(&Device::Cpu));
 /// ```
 pub fn devices() -> Vec<Device> {
-    let usable = |&ordinal: &u32| cuda::card(ordinal).and_then(|card| card.compiler.identity()).is_ok();
-    (0..cuda::count().unwrap_or(0)).filter(usable).map(Device::Cuda).chain([Device::Cpu]).collect()
+    let usable = |&device: &Device| vendor::card(device).and_then(|card| card.compiler.identity()).is_ok();
+    vendor::offered().filter(usable).chain([Device::Cpu]).collect()
 }
 
 impl Device {
@@ -39,27 +39,25 @@ pub fn describe_devices() -> String {
         _ = writeln!(text, "{label:8}{}", found.unwrap_or_else(|cause| format!("not available: {cause}")));
     };
     line("cpu", Ok(format!("{} threads", num_threads())));
-    let driver = cuda::driver_version();
+    let driver = Cuda::get().and_then(Cuda::version);
     line("driver", driver.clone().map(|(major, minor)| format!("CUDA {major}.{minor}")));
-    for ordinal in 0..cuda::count().unwrap_or(0) {
+    let nvrtc = Nvrtc::find(driver.map_or(u32::MAX, |version| version.0));
+    line("nvrtc", nvrtc.map(|Nvrtc { rtc, .. }| format!("{}.{}, {}", rtc.version.0, rtc.version.1, rtc.origin)));
+    line("rocm", Hip::get().and_then(Hip::version).map(|(major, minor)| format!("HIP {major}.{minor}")));
+    line("hiprtc", hiprtc::find().map(|rtc| rtc.origin.clone()));
+    for device in vendor::offered() {
         let describe = |card: &Card| match card.compiler.identity() {
-            Ok(_) => card.name.clone(),
+            Ok(_) => format!("{}, {} lanes a warp", card.name, card.warp),
             Err(cause) => format!("{}, not usable: {cause}", card.name),
         };
-        line(&Device::Cuda(ordinal).to_string(), cuda::card(ordinal).map(describe));
+        line(&device.to_string(), vendor::card(device).map(describe));
     }
-    let nvrtc = Nvrtc::find(driver.map_or(u32::MAX, |version| version.0));
-    line("nvrtc", nvrtc.map(|nvrtc| format!("{}.{}, {}", nvrtc.version.0, nvrtc.version.1, nvrtc.origin)));
     text
 }
 
 /// The card of `device`, or none for the CPU.
 pub fn card_of(device: Device) -> Result<Option<&'static Card>> {
-    match device {
-        Device::Cpu => Ok(None),
-        Device::Cuda(ordinal) => cuda::card(ordinal).map(Some),
-        Device::Emulated(_) => Err(error!(Device, "{device} exists only in the test suite")),
-    }
+    (device != Device::Cpu).then(|| vendor::card(device)).transpose()
 }
 
 impl Queue {

@@ -1,11 +1,14 @@
 //! Counts samples into bins.
 
 use super::Queue;
+use super::bins::write_edges;
+use crate::gpu::scratch::{Need, Region, Scratch};
 use crate::model::array::Array;
-use crate::model::bins::{Bins, check_bin_count};
-use crate::model::error::{Result, ensure};
+use crate::model::bins::{Bins, Spacing, check_bin_count};
+use crate::model::error::{Result, ensure, reserved};
 use crate::model::job::check_output;
 use crate::model::layout::Shape;
+use crate::model::linspace::Linspace;
 use crate::model::tally::Tally;
 use crate::{cpu, gpu};
 
@@ -54,5 +57,46 @@ pub unsafe fn histogram(queue: &Queue, tally: Tally, bins: &Bins, results: Array
             Queue::Cpu => cpu::histogram::histogram(&counting),
             Queue::Gpu(queue) => gpu::histogram::histogram(queue, &counting),
         }
+    }
+}
+
+/// The bins of `line`, with edges that are yet to be written, and the room that those need on a GPU. Its kernels work
+/// regular ones out, but for a density.
+fn unwritten(queue: &Queue, tally: &Tally, line: Linspace) -> (Bins, Need) {
+    let (spacing, mut need) = (Spacing::of_line(line), Need::default());
+    if tally.density || !matches!(spacing, Spacing::Regular(_)) {
+        need.add(line.count + 1, line.dtype.size());
+    }
+    (Bins::Edges(Array::dense(queue.device(), 0, line.dtype, &[line.count + 1]), spacing), need)
+}
+
+/// The bytes of scratch that [`even_histogram`] needs from a caller who supplies it.
+pub fn even_histogram_scratch(queue: &Queue, tally: Tally, line: Linspace) -> Result<usize> {
+    line.check()?;
+    let (bins, edges) = unwritten(queue, &tally, line);
+    Ok(histogram_scratch(queue, tally, &bins)? + if matches!(queue, Queue::Cpu) { 0 } else { edges.supplied_bytes() })
+}
+
+/// A [`histogram`] for a caller who keeps no edges. They lie at the start of the scratch.
+///
+/// # Safety
+///
+/// As for that.
+pub unsafe fn even_histogram(queue: &Queue, tally: Tally, line: Linspace, results: Array) -> Result<()> {
+    let (wanted, (bins, edges)) = (even_histogram_scratch(queue, tally.clone(), line)?, unwritten(queue, &tally, line));
+    // SAFETY: the edges are written to room that lasts until the call is queued. The caller promises the rest.
+    unsafe {
+        let written = |address| write_edges(queue, line, address).map(|(edges, spacing)| Bins::Edges(edges, spacing));
+        let Queue::Gpu(on_card) = queue else {
+            let mut room = reserved::<u64>(line.count + 1)?;
+            return histogram(queue, tally, &written(room.as_mut_ptr() as usize)?, results);
+        };
+        let (taken, mut rest) = (edges.supplied_bytes(), *on_card);
+        if let Some(all) = on_card.scratch {
+            all.ensure_holds(wanted)?;
+            rest.scratch = Some(Region { address: all.address + taken, bytes: all.bytes - taken });
+        }
+        let room = Scratch::acquire(on_card, edges)?;
+        histogram(&Queue::Gpu(rest), tally, &if taken > 0 { written(room.address)? } else { bins }, results)
     }
 }

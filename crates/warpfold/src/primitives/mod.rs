@@ -39,7 +39,7 @@ impl Queue {
     }
 
     /// The same stream with managed scratch, for calls that allocate anyway and have no size to ask for.
-    fn managed(&self) -> Self {
+    pub fn managed(&self) -> Self {
         match *self {
             Self::Cpu => Self::Cpu,
             Self::Gpu(queue) => Self::Gpu(gpu::Queue { scratch: None, ..queue }),

@@ -69,14 +69,15 @@ impl Context {
         Ok(Self { line: Some(Arc::new(line)), scratch: None })
     }
 
-    /// A context that queues its calls on your stream, a `CUstream` or `cudaStream_t`. Null is the default stream.
+    /// A context that queues its calls on your stream, a `cudaStream_t` or `hipStream_t`. Null is the default stream.
     ///
     /// The `_into` calls may be captured in a graph. Keep their arrays, and any scratch that you supplied, for
     /// as long as you replay it.
     ///
     /// # Safety
     ///
-    /// The stream must be of the primary context of `device`, and outlive this context, its clones and its buffers.
+    /// The stream must be of `device` (in CUDA, of its primary context), and outlive this context, its clones and its
+    /// buffers.
     ///
     /// ```no_run
     /// # use warpfold::*;

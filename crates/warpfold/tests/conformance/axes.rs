@@ -93,7 +93,7 @@ pub fn match_the_oracle(rig: &Rig, dtype: DType) -> Result<()> {
     let (rounds, most_bits) = match rig.back_end {
         BackEnd::Cpu => (0..144, 17),
         BackEnd::Emulator(width) => (width as usize / 64 * 18..width as usize / 64 * 18 + 6, 14),
-        BackEnd::Cuda => (0..24, 16),
+        BackEnd::Card => (0..24, 16),
     };
     rounds
         .map(|round| random_case(dtype, round, most_bits))

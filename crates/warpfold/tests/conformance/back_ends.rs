@@ -9,7 +9,7 @@ use warpfold::erased::{
 };
 use warpfold::{Buffer, Context, Device, Error, ErrorKind, Result};
 
-use crate::oracle;
+use crate::{is_required, oracle};
 
 /// What lies around and between the items of every test array.
 const GUARD: u8 = 0x7b;
@@ -18,7 +18,8 @@ const GUARD: u8 = 0x7b;
 pub enum BackEnd {
     Cpu,
     Emulator(u32),
-    Cuda,
+    /// A real one.
+    Card,
 }
 
 impl fmt::Display for BackEnd {
@@ -26,16 +27,16 @@ impl fmt::Display for BackEnd {
         match self {
             Self::Cpu => write!(f, "cpu"),
             Self::Emulator(width) => write!(f, "emulator{width}"),
-            Self::Cuda => write!(f, "cuda"),
+            Self::Card => write!(f, "{}", if matches!(real_card(), Device::Hip(_)) { "hip" } else { "cuda" }),
         }
     }
 }
 
 impl BackEnd {
-    pub const ALL: [Self; 4] = [Self::Cpu, Self::Emulator(32), Self::Emulator(64), Self::Cuda];
+    pub const ALL: [Self; 4] = [Self::Cpu, Self::Emulator(32), Self::Emulator(64), Self::Card];
 
     pub fn is_present(self) -> bool {
-        self != Self::Cuda || Device::best() != Device::Cpu
+        self != Self::Card || warpfold::devices().contains(&real_card())
     }
 
     pub fn any(self) -> bool {
@@ -58,6 +59,10 @@ impl BackEnd {
     pub fn real(self) -> bool {
         !self.emulated()
     }
+}
+
+fn real_card() -> Device {
+    if is_required("hip") || matches!(Device::best(), Device::Hip(_)) { Device::Hip(0) } else { Device::Cuda(0) }
 }
 
 /// Width 32 runs an H100's tunings. Width 64 runs the default ones, with limits that small inputs pass.
@@ -144,7 +149,7 @@ impl Rig {
         match back_end {
             BackEnd::Cpu => Ok(Self { back_end, context: Context::new(Device::Cpu)?, queue: Queue::Cpu }),
             BackEnd::Emulator(width) => Self::on_card(back_end, emulator(width)),
-            BackEnd::Cuda => Self::on_card(back_end, erased::card_of(Device::Cuda(0))?.expect("a GPU has a card")),
+            BackEnd::Card => Self::on_card(back_end, erased::card_of(real_card())?.expect("a GPU has a card")),
         }
     }
 
@@ -156,7 +161,7 @@ impl Rig {
 
     /// False for a card that only compiles its kernels.
     pub fn computes(&self) -> bool {
-        !matches!(self.queue, Queue::Gpu(queue) if queue.card.name.starts_with("sm_"))
+        !matches!(self.queue, Queue::Gpu(queue) if queue.card.name.starts_with("only "))
     }
 
     pub fn gpu(&self) -> GpuQueue {

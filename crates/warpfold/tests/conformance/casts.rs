@@ -28,7 +28,7 @@ pub fn match_the_oracle(rig: &Rig, from: DType) -> Result<()> {
     let is_taken = |to: &DType| match (rig.back_end, from as usize + *to as usize) {
         (BackEnd::Cpu, _) => true,
         (BackEnd::Emulator(width), sum) => sum % 7 == width as usize / 32,
-        (BackEnd::Cuda, sum) => sum % 3 == 0,
+        (BackEnd::Card, sum) => sum % 3 == 0,
     };
     let source = rig.hold(from, &hard_values(), Placement::Aligned)?;
     let values = source.read()?;

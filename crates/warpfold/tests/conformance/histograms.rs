@@ -194,7 +194,7 @@ pub fn match_a_search(rig: &Rig, dtype: DType) -> Result<()> {
     let rounds = match rig.back_end {
         BackEnd::Cpu => 0..120,
         BackEnd::Emulator(width) => width as usize / 64 * 4..width as usize / 64 * 4 + 4,
-        BackEnd::Cuda => 0..20,
+        BackEnd::Card => 0..20,
     };
     for round in rounds {
         let [found, expected] = around_every_edge(rig, dtype, round)?;

@@ -1,11 +1,14 @@
 //! One suite for every back end: the CPU, the emulated GPU at both warp widths, and a real card if there is one.
 //!
-//! What needs a missing part is reported as ignored, unless `WARPFOLD_REQUIRE` names the part (`cuda`, `nvrtc`).
+//! What needs a missing part is reported as ignored, unless `WARPFOLD_REQUIRE` names the part: `cuda`,
+//! `hip`, `nvrtc` or `hiprtc`.
 
 mod axes;
 mod back_ends;
 mod cases;
 mod casts;
+mod collectives;
+mod compilers;
 mod compounds;
 mod customs;
 mod errors;
@@ -16,7 +19,6 @@ mod kernel_cache;
 mod layouts;
 mod naming_cases;
 mod namings;
-mod nvrtc;
 mod oracle;
 mod ordered;
 mod picks;
@@ -52,9 +54,9 @@ fn is_required(part: &str) -> bool {
 }
 
 fn main() {
-    let mut trials = nvrtc::trials();
+    let mut trials = compilers::trials();
     for back_end in BackEnd::ALL {
-        let is_missing = !back_end.is_present() && !is_required("cuda");
+        let is_missing = !back_end.is_present() && !is_required("cuda") && !is_required("hip");
         let mut add = |name: &str, test: Box<Body>| {
             let run = move || Ok(test(&Rig::new(back_end)?)?);
             trials.push(Trial::test(format!("{back_end}::{name}"), run).with_ignored_flag(is_missing));
@@ -63,6 +65,7 @@ fn main() {
             axes::FACTS,
             typed::FACTS,
             cases::FACTS,
+            collectives::FACTS,
             compounds::FACTS,
             customs::FACTS,
             errors::FACTS,

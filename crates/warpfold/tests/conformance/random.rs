@@ -99,7 +99,7 @@ pub fn match_the_oracle(rig: &Rig, dtype: DType) -> Result<()> {
     let (halves, rounds, most_bits) = match rig.back_end {
         BackEnd::Emulator(width) => (vec![width as usize / 64], 8, 15),
         BackEnd::Cpu => (vec![0, 1], 12, 19),
-        BackEnd::Cuda => (vec![0, 1], 10, 17),
+        BackEnd::Card => (vec![0, 1], 10, 17),
     };
     for variant in halves.into_iter().flat_map(|half| variants(dtype, half)) {
         for round in 0..rounds {

@@ -173,7 +173,7 @@ fn a_refused_scan_writes_nothing(rig: &Rig) -> Result<()> {
     let (context, value) = (&rig.context, ErrorKind::Value);
     let (items, mut out) = (context.upload(&[1i64, 2, 3])?, context.upload(&[7; 3])?);
     let too_long = Segments::from_offsets(context, &[0, 4])?;
-    assert_refused(context.scan_into(&items, ArgMax, &mut out), value, "there is no scan of argmax");
+    assert_refused(context.scan_into(&items, ArgMax, &mut out), value, "there is no scan of argmin or argmax");
     assert_refused(context.scan_into(&items, Sum.empty(0), &mut out), value, "empty is for segment_reduce");
     assert_refused(context.scan_into(&items.slice(1..)?, Sum, &mut out), value, "out must hold 2 items, not 3");
     assert_refused(context.scan_axis_into(&items, -2, Sum, &mut out), ErrorKind::Axis, "axis -2 is out of bounds");

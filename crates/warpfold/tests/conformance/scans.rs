@@ -107,7 +107,7 @@ pub fn match_the_oracle(rig: &Rig, dtype: DType) -> Result<()> {
     let (rounds, most_bits) = match rig.back_end {
         BackEnd::Cpu => (0..42, 17),
         BackEnd::Emulator(width) => (width as usize / 64 * 3..width as usize / 64 * 3 + 3, 16),
-        BackEnd::Cuda => (0..12, 17),
+        BackEnd::Card => (0..12, 17),
     };
     rounds
         .map(|round| random_case(dtype, round, most_bits))

@@ -1,0 +1,92 @@
+//! Reads DLPack's capsules, and keeps the streams of calls on arrays that come that way.
+
+use std::ffi::c_void;
+use std::sync::{PoisonError, RwLock};
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+use warpfold::Device;
+use warpfold::erased::{Queue, Stream};
+
+use crate::convert::{card, raise};
+
+const READ_ONLY: u64 = 1;
+
+/// `DLTensor`.
+#[repr(C)]
+struct Tensor {
+    data: *mut c_void,
+    device: [i32; 2],
+    rank: i32,
+    kind: u8,
+    bits: u8,
+    lanes: u16,
+    shape: *const i64,
+    strides: *const i64,
+    byte_offset: u64,
+}
+
+/// `DLManagedTensorVersioned`.
+#[repr(C)]
+struct Versioned {
+    version: [u32; 2],
+    manager: [usize; 2],
+    flags: u64,
+    tensor: Tensor,
+}
+
+/// The address, the type's kind, bits and lanes, the shape, the strides unless it is in C order, and whether it is
+/// read-only.
+type Described = (usize, (u8, u8, u16), Vec<i64>, Option<Vec<i64>>, bool);
+
+#[pyfunction]
+pub fn describe_capsule(capsule: &Bound<PyCapsule>) -> PyResult<Described> {
+    // SAFETY: a capsule of either name holds that struct, and a version's first field never moves.
+    unsafe {
+        let (tensor, flags) = match capsule.pointer_checked(Some(c"dltensor_versioned")) {
+            Ok(pointer) if pointer.cast::<u32>().read() != 1 => {
+                return Err(PyTypeError::new_err("the array is of a later DLPack than version 1"));
+            }
+            Ok(pointer) => (&pointer.cast::<Versioned>().as_ref().tensor, pointer.cast::<Versioned>().as_ref().flags),
+            Err(_) => (capsule.pointer_checked(Some(c"dltensor"))?.cast::<Tensor>().as_ref(), 0),
+        };
+        let list = |first: *const i64| Vec::from_iter((0..tensor.rank).map(|axis| first.offset(axis as isize).read()));
+        Ok((
+            tensor.data as usize + tensor.byte_offset as usize,
+            (tensor.kind, tensor.bits, tensor.lanes),
+            list(tensor.shape),
+            (!tensor.strides.is_null()).then(|| list(tensor.strides)),
+            flags & READ_ONLY != 0,
+        ))
+    }
+}
+
+/// DLPack cannot order a library's later work after ours, so a call on one of these waits for it.
+static AWAITED: RwLock<Vec<(Device, Stream)>> = RwLock::new(Vec::new());
+
+#[pyfunction]
+pub fn awaited_stream(code: i32) -> PyResult<usize> {
+    let (card, mut streams) = (card(code)?, AWAITED.write().unwrap_or_else(PoisonError::into_inner));
+    if let Some((_, stream)) = streams.iter().find(|(device, _)| *device == card.device) {
+        return Ok(stream.0);
+    }
+    let stream = card.driver.create_stream().map_err(raise)?;
+    streams.push((card.device, stream));
+    Ok(stream.0)
+}
+
+#[pyfunction]
+pub fn await_stream(py: Python, code: i32) -> PyResult<()> {
+    let queue = Queue::new(card(code)?.device, Stream(awaited_stream(code)?)).map_err(raise)?;
+    py.detach(|| settle(&queue)).map_err(raise)
+}
+
+/// Waits for the queue if it is one of those.
+pub fn settle(queue: &Queue) -> warpfold::Result<()> {
+    let Queue::Gpu(queue) = queue else { return Ok(()) };
+    let is_awaited =
+        AWAITED.read().unwrap_or_else(PoisonError::into_inner).contains(&(queue.card.device, queue.stream));
+    // SAFETY: such a stream is never destroyed.
+    if is_awaited { unsafe { queue.card.driver.synchronize(queue.stream) } } else { Ok(()) }
+}

@@ -1,0 +1,91 @@
+"""Any other library's arrays, through DLPack and the array API."""
+
+import math
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _native
+from ._base import HOST, Library, View, numpy_dtype
+
+# By DLPack's numbers. Managed memory counts as its card's.
+_FIRST_CARDS = {2: 0, 13: 0, 10: _native.FIRST_HIP}
+_HOSTS = (1, 3, 11)
+_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
+
+
+class DLPack(Library):
+    has_views = False
+
+    def read(self, array: Any, name: str) -> tuple[Any, View]:
+        return array, _view(array, name)[0]
+
+    def write(self, out: Any) -> View:
+        view, is_read_only = _view(out, "out")
+        if is_read_only:
+            raise ValueError("out is read-only")
+        return view
+
+    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> tuple[Any, int]:
+        name, namespace = _native.DTYPES[code], _namespace(like)
+        if namespace is np:
+            array = np.empty(shape, numpy_dtype(code))
+        else:
+            array = namespace.empty(shape, dtype=getattr(namespace, name, None), device=like.device)
+        address, made, _, strides, _, _ = _view(array, "the result")[0]
+        if made != code:
+            raise TypeError(f"a result is of type {name}, but the library of x gives {_native.DTYPES[made]} for that")
+        if any(n > 1 and a != b for n, a, b in zip(shape, strides, _c_order(shape), strict=True)) and 0 not in shape:
+            raise TypeError("the library of x makes no arrays in C order: pass out")
+        return array, address
+
+    def place(self, host: NDArray[Any], like: Any) -> Any:
+        namespace = _namespace(like)
+        return np.asarray(host) if namespace is np else namespace.asarray(host, device=like.device)
+
+    def current_stream(self, card: int) -> int:
+        return 0 if card == HOST else _native.awaited_stream(card)
+
+    def using(self, stream: Any, like: Any) -> AbstractContextManager[Any]:
+        raise ValueError(f"stream is for CuPy and PyTorch arrays on a GPU, not for a {type(like).__name__}")
+
+
+def _card(array: Any, name: str) -> int:
+    kind, number = array.__dlpack_device__()
+    if kind not in _HOSTS and kind not in _FIRST_CARDS:
+        raise ValueError(f"{name} is on DLPack's device {int(kind)}, but warpfold runs on cpu, cuda and hip")
+    return HOST if kind in _HOSTS else _FIRST_CARDS[kind] + int(number)
+
+
+def _namespace(like: Any) -> Any:
+    if hasattr(like, "__array_namespace__"):
+        return like.__array_namespace__()
+    if _card(like, "x") != HOST:
+        raise TypeError(f"a {type(like).__name__} names no library to make arrays with: pass out, and no lists")
+    return np
+
+
+def _c_order(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def _view(array: Any, name: str) -> tuple[View, bool]:
+    """Also gives whether it is read-only. Nothing is copied, so the memory lasts as long as the array does."""
+    card = _card(array, name)
+    stream = None if card == HOST else _native.awaited_stream(card)
+    try:
+        capsule = array.__dlpack__(stream=stream, max_version=(1, 0), copy=False)
+    except TypeError:  # as DLPack says to ask a library of its first version
+        capsule = array.__dlpack__(stream=stream)
+    if card != HOST:
+        # The call may be on another library's stream.
+        _native.await_stream(card)
+    address, (kind, bits, lanes), lengths, strides, is_read_only = _native.describe_capsule(capsule)
+    type_name = f"{_KINDS.get(kind, 'unknown')}{bits}".replace("bool8", "bool") + (f"x{lanes}" if lanes > 1 else "")
+    if type_name not in _native.DTYPES:
+        raise TypeError(f"{name} must be of a bool, integer, float or complex type of NumPy's sizes, not {type_name}")
+    shape = tuple(lengths)
+    steps = _c_order(shape) if strides is None else tuple(strides)
+    return (address, _native.DTYPES.index(type_name), shape, steps, bits // 8, card), is_read_only

@@ -1,0 +1,1 @@
+../../../../crates/warpfold/kernels/warpfold/platform_halves.cuh

@@ -1,0 +1,77 @@
+"""AMD's cards: the real hipRTC, under a runtime that only says what it is asked."""
+
+import ctypes
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import need
+
+# An array that says it is on the second card, and comes through DLPack.
+ROCM_ARRAYS = """
+import ctypes, os, numpy as np, warpfold as wf
+
+class Rocm:
+    def __init__(self, array):
+        self.array = array
+    def __dlpack_device__(self):
+        return 10, 1
+    def __dlpack__(self, stream):
+        print("export for", stream, flush=True)
+        return self.array.__dlpack__()
+
+x, out = Rocm(np.zeros(10**6, "f4")), Rocm(np.zeros((), "f4"))
+"""
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    need("hiprtc", os.environ.get("WARPFOLD_HIPRTC"))
+    runtime = tmp_path_factory.mktemp("hip") / "libmock.so"
+    subprocess.run(["cc", "-shared", "-fPIC", Path(__file__).with_name("mock_hip.c"), "-o", runtime], check=True)
+
+    def python(*arguments, **more):
+        environment = os.environ | {"WARPFOLD_HIP": str(runtime), "CUDA_VISIBLE_DEVICES": ""} | more
+        finished = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, env=environment)
+        return finished.stdout + finished.stderr
+
+    return python
+
+
+def test_cards_are_found_with_their_warp_widths(python):
+    assert python("-c", "import warpfold; print(*warpfold.devices())") == "hip:0 hip:1 cpu\n"
+    report = python("-m", "warpfold")
+    assert "rocm    HIP 6.3\n" in report and "hip:0   Mock 0, 64 lanes a warp\nhip:1   Mock 1, 32 lanes" in report
+    assert "Mock 0, not usable: WARPFOLD_HIPRTC must name libhiprtc" in python("-m", "warpfold", WARPFOLD_HIPRTC="/no")
+
+
+def test_a_call_runs_on_its_arrays_card_and_leaves_the_current_one(python):
+    script = """
+wf.sum(x, out=out)
+current = ctypes.c_int(-1)
+ctypes.CDLL(os.environ["WARPFOLD_HIP"]).hipGetDevice(ctypes.byref(current))
+print(current.value, x.array.ctypes.data)
+"""
+    *calls, last = python("-c", ROCM_ARRAYS + script).splitlines()
+    current, address = last.split()
+    export, gfx1100 = ["export for 71", "wait for 71 on 1"], 0x41
+    assert current == "0" and calls[:5] == ["pool for 1 on 1", *export, *export]
+    assert f"load {gfx1100:#x} on 1" in calls and "allocate in 71 on 1" in calls
+    assert calls[-3:] == [f"warpfold_reduce of {address} in 71 on 1", "free in 71 on 1", "wait for 71 on 1"]
+
+
+def test_the_runtimes_errors_keep_their_kinds(python):
+    assert "MemoryError: cannot allocate" in python("-c", ROCM_ARRAYS + "wf.sum(x, out=out)", MOCK_IS_FULL="1")
+    refused = python("-c", ROCM_ARRAYS + "wf.Segments(Rocm(np.arange(3)))")
+    assert "DeviceError: HIP failed in download: operation not supported (hipErrorNotSupported)" in refused
+    assert "out is on cpu but the call runs on hip:1" in python("-c", ROCM_ARRAYS + "wf.sum(x, out=out.array)")
+
+
+def test_the_real_runtime_has_every_function(python):
+    runtime = Path(os.environ["WARPFOLD_HIPRTC"]).with_name("libamdhip64.so.6")
+    need("hiprtc", runtime.exists())
+    has_cards = ctypes.CDLL(runtime).hipInit(0) == 0
+    report = python("-m", "warpfold", WARPFOLD_HIP=str(runtime))
+    assert ("rocm    HIP 6." if has_cards else "rocm    not available: HIP failed in init") in report
