@@ -1,0 +1,13 @@
+//! The C interface: hands raw pointers and ids to the type-erased layer. `include/warpfold.h` is made of it.
+
+// The header states once what every function counts on.
+#![allow(non_camel_case_types, clippy::missing_safety_doc, clippy::too_many_arguments)]
+
+mod arrays;
+mod histogram;
+mod ids;
+mod queue;
+mod reduce;
+mod scan;
+mod spmv;
+mod status;

@@ -1,0 +1,94 @@
+//! Where and how a call runs.
+
+use std::ffi::c_void;
+
+use warpfold::erased::{Queue, Region, Stream};
+use warpfold::{Device, Error, Result};
+
+use crate::arrays::{Lists, size};
+use crate::status::{guarded, invalid, warpfold_status};
+
+/// A kind of device, by DLPack's number for it.
+pub type warpfold_device_type = i32;
+pub const WARPFOLD_CPU: warpfold_device_type = 1;
+pub const WARPFOLD_CUDA: warpfold_device_type = 2;
+pub const WARPFOLD_HIP: warpfold_device_type = 10;
+
+/// A queue's flag: offsets, indices and edges are not checked, so no call waits, as graph capture requires. Bad ones
+/// then give unspecified results, but no other memory is touched.
+pub const WARPFOLD_UNCHECKED: u32 = 1;
+
+/// Where and how a call runs. All but `device_type` may be zero.
+#[repr(C)]
+pub struct warpfold_queue {
+    pub device_type: warpfold_device_type,
+    /// The card's number.
+    pub device_id: i32,
+    /// A `cudaStream_t` of the card's primary context, or a `hipStream_t`. Null is the default stream.
+    pub stream: *mut c_void,
+    /// Memory on the card for the call to work in, at any alignment. If it is null, warpfold brings its own.
+    pub workspace: *mut c_void,
+    pub workspace_bytes: i64,
+    /// Unless this is null, the call only writes here the `workspace_bytes` that it needs. Its arrays may then be null.
+    pub needed_bytes: *mut i64,
+    pub flags: u32,
+}
+
+pub struct Call {
+    pub queue: Queue,
+    pub lists: Lists,
+    is_checked: bool,
+    needed_bytes: *mut i64,
+}
+
+impl warpfold_queue {
+    fn call(&self) -> Result<Call> {
+        let ordinal = size("device_id", self.device_id.into())? as u32;
+        let device = match self.device_type {
+            WARPFOLD_CPU if self.stream.is_null() => Device::Cpu,
+            WARPFOLD_CPU => return Err(invalid("the cpu has no streams: leave stream null".into())),
+            WARPFOLD_CUDA => Device::Cuda(ordinal),
+            WARPFOLD_HIP => Device::Hip(ordinal),
+            other => return Err(invalid(format!("device_type is {other}, which names no kind of device"))),
+        };
+        if self.flags & !WARPFOLD_UNCHECKED != 0 {
+            return Err(invalid(format!("the queue's flags are {:#x}, which holds an unknown one", self.flags)));
+        }
+        let (address, bytes) = (self.workspace as usize, size("workspace_bytes", self.workspace_bytes)?);
+        if address == 0 && bytes > 0 {
+            return Err(invalid(format!("workspace is null, but workspace_bytes is {bytes}")));
+        }
+        let mut queue = Queue::new(device, Stream(self.stream as usize))?;
+        if let Queue::Gpu(queue) = &mut queue {
+            queue.scratch = (address != 0).then_some(Region { address, bytes });
+        }
+        let lists = Lists { device, are_notional: !self.needed_bytes.is_null() };
+        Ok(Call { queue, lists, is_checked: self.flags & WARPFOLD_UNCHECKED == 0, needed_bytes: self.needed_bytes })
+    }
+}
+
+/// # Safety
+///
+/// Unless it is null, `queue` must point to one whose pointers are valid.
+pub unsafe fn on_queue(queue: *const warpfold_queue, work: impl FnOnce(&Call) -> Result<()>) -> warpfold_status {
+    // SAFETY: the caller promises it.
+    guarded(|| work(&unsafe { queue.as_ref() }.ok_or_else(|| invalid("queue is null".into()))?.call()?))
+}
+
+impl Call {
+    /// If the call only asks for the size of its workspace, answers with what `needed` gives.
+    pub fn answer_query(&self, needed: impl FnOnce() -> Result<usize>) -> Option<Result<()>> {
+        // SAFETY: `on_queue` was promised the pointer.
+        self.lists.are_notional.then(|| needed().map(|bytes| unsafe { self.needed_bytes.write(bytes as i64) }))
+    }
+
+    /// Runs `check` unless the queue says not to. It takes nothing of the workspace.
+    pub fn check<T>(&self, check: impl FnOnce(&Queue) -> Result<T>) -> Result<Option<T>> {
+        let outcome = (self.is_checked && !self.lists.are_notional).then(|| check(&self.queue.managed())).transpose();
+        // The way round has another name in each language.
+        outcome.map_err(|cause| match cause.to_string().split_once("capture forbids: ") {
+            Some((what, _)) => Error::new(cause.kind(), format!("{what}capture forbids: set WARPFOLD_UNCHECKED")),
+            None => cause,
+        })
+    }
+}

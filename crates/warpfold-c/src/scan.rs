@@ -1,0 +1,50 @@
+//! The scan.
+
+use std::ffi::c_void;
+
+use warpfold::erased::{self, Along, Compound, Offsets, ScanRules};
+
+use crate::arrays::{shaped, warpfold_input, warpfold_output};
+use crate::ids::warpfold_op;
+use crate::queue::{on_queue, warpfold_queue};
+use crate::reduce::part;
+use crate::status::{invalid, warpfold_status};
+
+/// A scan's flag: each item is left out of its own result, so the first is `initial`, or else the identity.
+pub const WARPFOLD_EXCLUSIVE: u32 = 2;
+/// A scan's flag: each item gets the result of those from it to the end.
+pub const WARPFOLD_REVERSE: u32 = 4;
+
+/// Gives each item of `x` the result of those up to it. With `offsets`, which may be left out, it starts afresh in each
+/// segment. `initial` and the type of `out` are as for `warpfold_reduce`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn warpfold_scan(
+    queue: *const warpfold_queue,
+    op: warpfold_op,
+    x: warpfold_input,
+    offsets: warpfold_input,
+    flags: u32,
+    initial: *const c_void,
+    out: warpfold_output,
+) -> warpfold_status {
+    // SAFETY: the caller promises what the header asks.
+    unsafe {
+        on_queue(queue, |call| {
+            if flags & !(WARPFOLD_EXCLUSIVE | WARPFOLD_REVERSE) != 0 {
+                return Err(invalid(format!("the scan's flags are {flags:#x}, which holds an unknown one")));
+            }
+            let rules =
+                ScanRules { exclusive: flags & WARPFOLD_EXCLUSIVE != 0, reverse: flags & WARPFOLD_REVERSE != 0 };
+            let (x, out) = (call.lists.required("x", x)?, call.lists.required("out", out)?);
+            let (count, compound) =
+                (x.count(), Compound::new(&[part(op, x.dtype, out.dtype, initial)?], &[x.dtype], false)?);
+            let mut job = compound.job(x.into());
+            job.results.push(shaped("out", &out, &[count])?);
+            let mut offsets = call.lists.optional("offsets", offsets)?.map(Offsets::new).transpose()?;
+            call.check(|queue| offsets.as_mut().map_or(Ok(()), |offsets| offsets.check(queue, Some(count))))?;
+            let along = offsets.as_ref().map_or(Along::Axis(0), Along::Segments);
+            call.answer_query(|| erased::scan_scratch(&call.queue, job.clone(), &along))
+                .unwrap_or_else(|| erased::scan(&call.queue, job, &along, rules))
+        })
+    }
+}
