@@ -36,7 +36,7 @@ def test_hipcc_builds_them_for_both_warp_widths(tmp_path, monkeypatch):
     need("hipcc", shutil.which("hipcc"))
     monkeypatch.setenv("HIP_PLATFORM", "amd")
     source = tmp_path / "kernels.hip"
-    widths = "#if defined(__gfx90a__) || defined(__gfx1030__)\nstatic_assert(warpfold::WARP_SIZE == WIDTH);\n#endif\n"
+    widths = "#if defined(__gfx90a__) || defined(__gfx1030__)\nstatic_assert(warpfold::warp_size == WIDTH);\n#endif\n"
     source.write_text(KERNELS.read_text() + widths)
     for card, width in [("gfx90a", 64), ("gfx1030", 32)]:
         options = ["-std=c++17", "-Wall", "-Wextra", INCLUDE, f"--offload-arch={card}", f"-DWIDTH={width}"]

@@ -10,6 +10,7 @@ using Brains = __half2;  // early versions of HIP have no pair of bfloat16
 using Brain = __nv_bfloat16;
 using Brains = __nv_bfloat162;
 #endif
+#define WARP_SIZE 32  // as much code has it
 #include <warpfold/collectives.cuh>
 
 // In blocks of 8 by 4 by 3. It writes the exclusive scan of each item, and then the total in each thread.
@@ -34,6 +35,7 @@ KERNELS(of_f16, __half)
 KERNELS(of_f16_pairs, __half2)
 KERNELS(of_bf16, Brain)
 KERNELS(of_bf16_pairs, Brains)
+KERNELS(of_f32_pairs, float2)
 
 extern "C" __global__ void segments(const float3* x, const bool* flags, float3* y) {
   using Warp = warpfold::Warp<12>;

@@ -3,6 +3,12 @@
 // Blocks have one dimension.
 struct Dim { unsigned x; static constexpr unsigned y = 0, z = 0; };
 
+#define PAIRS(name, Type) struct name##2 { signed Type x, y; }; struct u##name##2 { unsigned Type x, y; };
+PAIRS(char, char) PAIRS(short, short) PAIRS(int, int) PAIRS(long, long) PAIRS(longlong, long long)
+#undef PAIRS
+struct float2 { float x, y; };
+struct double2 { double x, y; };
+
 // `Thread` in scheduler.rs. Kernels run one fiber at a time, which the scheduler names here.
 struct Thread {
   Dim thread_index, block_index, block_size, grid_size;

@@ -141,7 +141,7 @@ template <class T, int X, int Y, int Z> class BlockRoom {
   template <bool HAS_HEADS, class Op> WF_INLINE T before_warp(Op op) {
     if constexpr (WARPS > 16 && THREADS % WARP == 0) {
       int own = lesser(lane(), WARPS - 1), head = HAS_HEADS ? nearest_head(ballot(has_head[own]), lane()) : 0;
-      return shuffle(scan_lanes<WARPS>(slot(own), op, lane() - head), warp() - 1);
+      return shuffle(scan_lanes<WARPS>(slot(own), op, lane() < WARPS ? own - head : 0), warp() - 1);
     } else {
       T before = slot(0);
       WF_UNROLL for (int w = 1; w < WARPS - 1; w++) {

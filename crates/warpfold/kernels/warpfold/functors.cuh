@@ -8,11 +8,38 @@ template <class T> constexpr bool is_integer =
     is_among<T, bool, char, i8, u8, i16, u16, i32, u32, long, unsigned long, i64, u64>;
 template <class T> constexpr bool is_vendor_half = !is_same<HalfOf<T>, void>;
 
+// The type of each number of one of the vendors' other pairs, or void.
+template <class T> struct Pair {
+  using Lane = void;
+};
+#define WF_PAIR(Type, Number)       \
+  template <> struct Pair<::Type> { \
+    using Lane = Number;            \
+    Lane first, second;             \
+  }
+WF_PAIR(char2, i8);
+WF_PAIR(uchar2, u8);
+WF_PAIR(short2, i16);
+WF_PAIR(ushort2, u16);
+WF_PAIR(int2, i32);
+WF_PAIR(uint2, u32);
+WF_PAIR(long2, long);
+WF_PAIR(ulong2, unsigned long);
+WF_PAIR(longlong2, i64);
+WF_PAIR(ulonglong2, u64);
+WF_PAIR(float2, f32);
+WF_PAIR(double2, f64);
+#undef WF_PAIR
+template <class T> constexpr bool is_pair = !is_same<typename Pair<T>::Lane, void>;
+
 template <Basic OP> struct Functor {
   template <class T> WF_INLINE T operator()(const T& left, const T& right) const {
     if constexpr (is_vendor_half<T>) {
       using Bits = Choose<sizeof(T) == 2, u16, u32>;
       return bit_cast<T>(combine_halves<OP, HalfOf<T>, sizeof(T) / 2>(bit_cast<Bits>(left), bit_cast<Bits>(right)));
+    } else if constexpr (is_pair<T>) {
+      Pair<T> a = bit_cast<Pair<T>>(left), b = bit_cast<Pair<T>>(right);
+      return bit_cast<T>(Pair<T>{(*this)(a.first, b.first), (*this)(a.second, b.second)});
     } else if constexpr (is_integer<T> && (OP == Basic::SUM || OP == Basic::PROD)) {
       using Wrapping = Choose<sizeof(T) == 8, u64, u32>;
       return T(OP == Basic::SUM ? Wrapping(left) + Wrapping(right) : Wrapping(left) * Wrapping(right));
@@ -32,9 +59,14 @@ template <Basic OP> struct Functor {
   template <class T> static WF_INLINE T identity() {
     if constexpr (is_vendor_half<T>) {
       return bit_cast<T>(cast<HalfOf<T>>(identity<f32>()).bits * 0x10001u);
+    } else if constexpr (is_pair<T>) {
+      auto each = identity<typename Pair<T>::Lane>();
+      return bit_cast<T>(Pair<T>{each, each});
     } else if constexpr (OP == Basic::SUM) {
       return T{};
     } else if constexpr (OP == Basic::PROD) {
+      // From C++20 on, T(1) would set only its first member.
+      static_assert(!__is_aggregate(T), "Prod knows no identity of this type: pass an initial value");
       return T(1);
     } else if constexpr (is_same<T, bool>) {
       return OP == Basic::MIN;
@@ -75,8 +107,8 @@ template <class T> using Given = Choose<true, T, void>;
 
 namespace warpfold {
 
-// Integers wrap, and NaN wins Min and Max. Any other type needs its own +, * or <. `Max::identity<T>()` is the value
-// that leaves every other as it is.
+// Integers wrap, NaN wins Min and Max, and a vendor's pair is two separate numbers. Any other type needs its own +, *
+// or <. `Max::identity<T>()` is the value that leaves every other as it is.
 using Sum = wf::Functor<wf::Basic::SUM>;
 using Prod = wf::Functor<wf::Basic::PROD>;
 using Min = wf::Functor<wf::Basic::MIN>;

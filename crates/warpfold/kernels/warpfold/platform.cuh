@@ -18,7 +18,7 @@
 #ifndef WF_WARP
 #if WF_PTX || defined(__GFX10__) || defined(__GFX11__) || defined(__GFX12__)
 #define WF_WARP 32
-#elif defined(__GFX9__) || !defined(__AMDGCN_WAVEFRONT_SIZE)
+#elif defined(__GFX9__) || !defined(__HIP_DEVICE_COMPILE__)
 #define WF_WARP 64
 #else
 #define WF_WARP __AMDGCN_WAVEFRONT_SIZE

@@ -6,12 +6,12 @@
 namespace warpfold {
 
 // The lanes of the hardware's warp: 32 or 64. It holds only in device code.
-constexpr int WARP_SIZE = wf::WARP;
+constexpr int warp_size = wf::WARP;
 
 // A hardware warp is cut into logical ones of LANES, from its first lane on. Lanes that are left over form a shorter
 // one. All lanes of a logical warp must make a call together, but other logical warps need not.
-template <int LANES = WARP_SIZE> class Warp {
-  static_assert(1 <= LANES && LANES <= WARP_SIZE, "a logical warp has from 1 to WARP_SIZE lanes");
+template <int LANES = warp_size> class Warp {
+  static_assert(1 <= LANES && LANES <= warp_size, "a logical warp has from 1 to warp_size lanes");
 
  public:
   // This thread's place in its logical warp.
@@ -19,11 +19,10 @@ template <int LANES = WARP_SIZE> class Warp {
 
   // Lane 0 holds the result.
   template <class T, class Op> static WF_INLINE T reduce(T value, Op op) {
-    if constexpr (LANES == WARP_SIZE && wf::Known<Op, T>::IS_AT_ONCE) {
+    if constexpr (LANES == warp_size && wf::Known<Op, T>::IS_AT_ONCE) {
       return wf::reduce_at_once<wf::Known<Op, T>::OP>(value);
     } else if constexpr (IS_POWER_OF_TWO) {
-      // Only the other lanes' operands are out of order, and sparing them would cost time.
-      return wf::fold_lanes<LANES, true>(value, op, 0, members());
+      return wf::fold_lanes<LANES, wf::Known<Op, T>::COMMUTES>(value, op, lane(), members());
     } else {
       return fold_up_to(value, op, size());
     }
@@ -31,7 +30,7 @@ template <int LANES = WARP_SIZE> class Warp {
 
   // Of the first `valid` lanes, which is at least 1 and the same in all. `op` never sees the others' values.
   template <class T, class Op> static WF_INLINE T reduce(T value, Op op, int valid) {
-    if constexpr (LANES == WARP_SIZE && wf::Known<Op, T>::IS_AT_ONCE) {
+    if constexpr (LANES == warp_size && wf::Known<Op, T>::IS_AT_ONCE) {
       return reduce(lane() < valid ? value : wf::Known<Op, T>::identity(), op);
     } else {
       return fold_up_to(value, op, wf::lesser(valid, size()));
@@ -89,9 +88,9 @@ template <int LANES = WARP_SIZE> class Warp {
  private:
   static constexpr bool IS_POWER_OF_TWO = (LANES & (LANES - 1)) == 0;
 
-  static WF_INLINE int first() { return LANES == WARP_SIZE ? 0 : wf::hardware_lane() - lane(); }
-  static WF_INLINE int size() { return IS_POWER_OF_TWO ? LANES : wf::lesser(LANES, WARP_SIZE - first()); }
-  static WF_INLINE wf::LaneMask members() { return wf::ALL_LANES >> (WARP_SIZE - LANES) << first(); }
+  static WF_INLINE int first() { return LANES == warp_size ? 0 : wf::hardware_lane() - lane(); }
+  static WF_INLINE int size() { return IS_POWER_OF_TWO ? LANES : wf::lesser(LANES, warp_size - first()); }
+  static WF_INLINE wf::LaneMask members() { return wf::ALL_LANES >> (warp_size - LANES) << first(); }
 
   template <class T> static WF_INLINE T from_first(T value) { return wf::shuffle(value, first(), members()); }
 

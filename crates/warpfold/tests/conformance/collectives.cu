@@ -10,7 +10,8 @@ struct Inputs {
   const u64* values;
   const u32* choices;  // of each item
   u64* results;
-  u64* has_seen_absent;
+  u64* is_misused;
+  u64 are_spans;
 };
 
 // The step y -> scale * y + shift, padded to WORDS, with no default constructor. An even scale marks an absent one.
@@ -21,13 +22,16 @@ template <int WORDS> struct Step {
   WF_INLINE u64 bits() const { return u64(words[WORDS - 1]) << 32 | words[0]; }
 };
 
+// Or else a value is a span of places: its first, and twice its end plus one.
 struct Then {
-  u64* has_seen_absent;
+  u64* is_misused;
+  bool are_spans;
 
   template <class T> WF_INLINE T operator()(T earlier, T later) const {
     u64 a = earlier.bits(), b = later.bits();
-    if (!(a & b & 1)) wf::store(has_seen_absent, 1ull);
-    return T(u64(u32(b) * u32(a >> 32) + u32(b >> 32)) << 32 | u32(a * b));
+    if (!(a & b & 1) | (are_spans & (u32(a) / 2 > u32(b >> 32)))) wf::store(is_misused, 1ull);
+    u64 step = u64(u32(b) * u32(a >> 32) + u32(b >> 32)) << 32 | u32(a * b);
+    return T(are_spans ? a >> 32 << 32 | u32(b) : step);
   }
 };
 
@@ -46,7 +50,7 @@ template <int LANES> struct Warps {
     bool flag = wf::load(p.choices + item) & 1;
     int valid = (first >> 8) % LANES + 1;
     T value(wf::load(p.values + item)), if_valid = W::lane() < valid ? value : T(0);
-    Then then = {p.has_seen_absent};
+    Then then = {p.is_misused, bool(p.are_spans)};
     u64* next = p.results + item;
     auto put = [&](T result) { wf::store(next, result.bits()), next += count; };
     if ((first >> 1) % 8 != 0) {
@@ -76,7 +80,7 @@ template <int THREADS, int WORDS> struct Blocks {
     auto is_head = [&](int j) { return bool(wf::load(p.choices + first + own + j) & 1); };
     T items[] = {at(0, own < valid), at(1, own + 1 < valid), at(2, own + 2 < valid)};
     bool heads[] = {is_head(0), is_head(1), is_head(2)};
-    Then then = {p.has_seen_absent};
+    Then then = {p.is_misused, bool(p.are_spans)};
     u64* next = p.results + first + own;
     auto put_items = [&] {
       for (int j = 0; j < 3; j++) wf::store(next + j, items[j].bits()), items[j] = at(j);
@@ -121,10 +125,12 @@ template <class T, class Op> struct Basics {
     T value;
     if constexpr (wf::is_vendor_half<T>)
       value = wf::bit_cast<T>(wf::cast<Half>(given).bits * 1u << 8 * (sizeof(T) - 2));
+    else if constexpr (wf::is_pair<T>) value.x = 7, value.y = given;
     else value = T(given);
     auto put = [&](T result) {
       f64 number;
-      if constexpr (!wf::is_vendor_half<T>) number = result;
+      if constexpr (wf::is_pair<T>) number = result.y;
+      else if constexpr (!wf::is_vendor_half<T>) number = result;
       else if constexpr (sizeof(T) == 2) number = wf::cast<f64>(wf::bit_cast<Half>(result));
       else number = wf::cast<f64>(wf::bit_cast<Half>(wf::bit_cast<u32>(result) >> 16));
       wf::store(next, wf::bit_cast<u64>(number)), next += count;

@@ -41,6 +41,7 @@ fn compile(rig: &Rig, kernels: &[(String, usize)]) -> Result<Vec<Function>> {
 struct Trial {
     values: Vec<u64>,
     choices: Vec<u32>,
+    are_spans: bool,
 }
 
 impl Trial {
@@ -48,21 +49,30 @@ impl Trial {
     fn new(seed: u64, count: usize) -> Self {
         let (mut rng, apart) = (Rng::with_seed(seed), [4, 40, 1, 300][seed as usize % 4]);
         let values = Vec::from_iter((0..count).map(|_| rng.u64(..) | 1));
-        Self { values, choices: (0..count).map(|_| rng.u32(..) << 1 | u32::from(rng.usize(..apart) == 0)).collect() }
+        let choices = (0..count).map(|_| rng.u32(..) << 1 | u32::from(rng.usize(..apart) == 0)).collect();
+        Self { values, choices, are_spans: false }
+    }
+
+    /// With these the operator notices operands that are out of order, even where its result is not used.
+    fn of_spans(count: usize) -> Self {
+        let values = (8..).take(count).map(|place: u64| place << 32 | (2 * place + 3)).collect();
+        Self { values, are_spans: true, ..Self::new(1, count) }
     }
 
     /// So many lists of results, unless the card only compiles.
     fn run(&self, rig: &Rig, kernel: Function, [blocks, threads]: [usize; 2], lists: usize) -> Result<Vec<Vec<u64>>> {
         let (context, queue, count) = (&rig.context, rig.gpu(), self.values.len());
         let (values, choices) = (context.upload(&self.values)?, context.upload(&self.choices)?);
-        let (results, has_seen_absent) = (context.zeros::<u64>(lists * count)?, context.zeros::<u64>(1)?);
-        let addresses = [values.as_ptr(), choices.as_ptr().cast(), results.as_ptr(), has_seen_absent.as_ptr()];
+        let (results, is_misused) = (context.zeros::<u64>(lists * count)?, context.zeros::<u64>(1)?);
+        let addresses = [values.as_ptr(), choices.as_ptr().cast(), results.as_ptr(), is_misused.as_ptr()];
+        let words = [&addresses.map(|it| it as u64)[..], &[self.are_spans.into()]].concat();
+        let words = Vec::from_iter(words.into_iter().map(Word::new));
         let grid = Grid { blocks: blocks as u32, threads: threads as u32, shared_bytes: 0 };
         // These kernels do not wait for earlier ones by themselves.
         context.synchronize()?;
         // SAFETY: these are the kernel's arguments, and they are read before they are dropped.
-        unsafe { queue.card.driver.launch(kernel, grid, &addresses.map(|it| Word::new(it as u64)), queue.stream)? };
-        assert_eq!(has_seen_absent.item()?, 0, "the operator saw an item that is not valid");
+        unsafe { queue.card.driver.launch(kernel, grid, &words, queue.stream)? };
+        assert_eq!(is_misused.item()?, 0, "the operator saw an item that is not valid, or operands out of order");
         Ok(results.to_vec()?.chunks(count).map(Vec::from).filter(|_| rig.computes()).collect())
     }
 
@@ -129,6 +139,7 @@ fn warps_of_every_size_equal_a_serial_fold(rig: &Rig) -> Result<()> {
     let (width, blocks) = (rig.gpu().card.warp, if rig.back_end.real() { 20 } else { 2 });
     let kernels = compile(rig, &Vec::from_iter((1..=width).map(|lanes| (format!("Warps<{lanes}>"), 128))))?;
     for (lanes, kernel) in (1..).zip(kernels) {
+        Trial::of_spans(blocks * 128).run(rig, kernel, [blocks, 128], 8)?;
         for seed in 0..4 {
             let trial = Trial::new(100 * lanes as u64 + seed, blocks * 128);
             let lists = trial.run(rig, kernel, [blocks, 128], 8)?;
@@ -148,6 +159,7 @@ fn blocks_equal_a_serial_fold(rig: &Rig) -> Result<()> {
     let shapes = [(1, 2), (20, 2), (64, 2), (128, 2), (128, 5), (192, 3), (200, 2), (512, 2), (576, 3), (1024, 2)];
     let kernels = compile(rig, &shapes.map(|(threads, words)| (format!("Blocks<{threads}, {words}>"), threads)))?;
     for ((threads, words), kernel) in shapes.into_iter().zip(kernels) {
+        Trial::of_spans(3 * threads).run(rig, kernel, [1, threads], 9)?;
         for seed in 0..4 {
             let (len, blocks) = (3 * threads, 1 + 300 / threads);
             let trial = Trial::new(seed, blocks * len);
@@ -175,6 +187,8 @@ fn basic_operators_know_their_identities(rig: &Rig) -> Result<()> {
         ("unsigned long", 0.0..u64::MAX as f64),
         ("float", floats.clone()),
         ("double", floats.clone()),
+        ("short2", f64::from(i16::MIN)..i16::MAX.into()),
+        ("float2", floats.clone()),
         ("__half", floats.clone()),
         ("__nv_bfloat162", floats),
     ];
@@ -196,7 +210,7 @@ fn basic_operators_know_their_identities(rig: &Rig) -> Result<()> {
             "Min" => (range.end, |a, b| if b < a || b.is_nan() { b } else { a }),
             _ => (range.start, |a, b| if b > a || b.is_nan() { b } else { a }),
         };
-        let trial = Trial { values: values.iter().map(|value| value.to_bits()).collect(), choices: vec![0] };
+        let trial = Trial { values: values.iter().map(|value| value.to_bits()).collect(), ..Trial::new(0, 1) };
         for (index, list) in trial.run(rig, kernel, [3, 128], 6)?.iter().enumerate() {
             for item in (0..384).filter(|item| index != 4 || item % 128 == 0) {
                 let [warp, eight, block] = [width, 8, 128].map(|size| item - item % size);
