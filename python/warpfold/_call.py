@@ -113,7 +113,7 @@ def read_beside(given: Any, name: str, call: Call) -> tuple[Any, View]:
 
 def integer(value: Any, name: str) -> int:
     try:
-        return operator.index(value.item() if getattr(value, "ndim", None) == 0 else value)
+        return operator.index(value.item() if getattr(value, "ndim", None) == 0 and hasattr(value, "item") else value)
     except TypeError:
         raise TypeError(f"{name} must be an integer, not {value!r}") from None
 

@@ -9,6 +9,7 @@ from . import _native
 from ._call import Axis, Counting, axis_list, integer, place_list, written
 from ._libraries import library_of
 from ._libraries._base import Library, code_of, number
+from ._libraries._dlpack import DLPack, Loan
 
 
 def histogram(
@@ -51,7 +52,10 @@ def histogram(
                 host, host_view = edges, view
                 edges, view = library.read(place_list(host, "edges", call), "bins")
             elif type(library_of(edges)) is not type(library) and view[-1] == call[2][-1]:
-                edges, view = library.read(library.place(edges, call[1]), "bins")
+                if isinstance(library, DLPack) or isinstance(view, Loan):
+                    edges = library.adopt(edges, call[1])
+                else:
+                    edges, view = library.read(library.place(edges, call[1]), "bins")
             counts = _native.histogram_edges(call, view, host_view, bool(density))
     return counts if out is None else written(out), edges
 
@@ -114,9 +118,13 @@ def _ends(ends: Any) -> tuple[tuple[complex, int | None], ...] | None:
         return None
     if not hasattr(ends, "__len__") or len(ends) != 2:
         raise ValueError(f"range must be a lower and an upper end, not {ends!r}")
-    return tuple(
-        (number(end.item(), "range"), code_of(end.dtype, "range"))
-        if getattr(end, "ndim", None) == 0
-        else (number(end, "range"), None)
-        for end in ends
-    )
+    return tuple(map(_end, ends))
+
+
+def _end(end: Any) -> tuple[complex, int | None]:
+    if getattr(end, "ndim", None) != 0:
+        return number(end, "range"), None
+    if hasattr(end, "item"):
+        return number(end.item(), "range"), code_of(end.dtype, "range")
+    code = library_of(end).read(end, "range")[1][1]
+    return int(end) if "int" in _native.DTYPES[code] else float(end), code

@@ -27,7 +27,7 @@ def is_struct(x: Any) -> bool:
 class Recipe:
     """The native module asks it for the map, then for the parts, and then for the views of any `out`."""
 
-    __slots__ = ("_are_tuples", "_arrays", "_empty", "_initial", "_map", "_members", "_op", "_out", "others", "skipna")
+    __slots__ = ("_are_tuples", "_empty", "_held", "_initial", "_map", "_members", "_op", "_out", "others", "skipna")
 
     def __init__(self, x: Any, op: Op, map: Any, skipna: bool, initial: Any, empty: Any, out: Any) -> None:
         if map is not None and not callable(map):
@@ -36,7 +36,7 @@ class Recipe:
         read = (
             [library_of(it).read(it, f"x[{index}]") for index, it in enumerate(x) if index] if self._are_tuples else []
         )
-        self._arrays, self.others = [array for array, _ in read], [view for _, view in read]
+        self._held, self.others = [array for array, _ in read], [view for _, view in read]
         self._op, self._map = check_op(op, "op"), map
         self.skipna, self._initial, self._empty, self._out = bool(skipna), initial, empty, out
         self._members = 1
@@ -87,7 +87,9 @@ class Recipe:
         wanted, given = self.grouped(lambda: "array"), _outline(self._out)
         if given != wanted:
             raise TypeError(f"out must be like the results, {wanted}, not {given}".replace("'", ""))
-        return [library_of(array).write(array) for array in arrays_of(self._out)]
+        views = [library_of(array).write(array) for array in arrays_of(self._out)]
+        self._held += views
+        return views
 
 
 def _outline(out: Any) -> Any:

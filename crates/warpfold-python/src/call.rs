@@ -13,7 +13,7 @@ use warpfold::erased::{
 use warpfold::{Device, Error, ErrorKind};
 
 use crate::convert::{array, codes, dtype, raise, scalars};
-use crate::dlpack::settle;
+use crate::dlpack::Loans;
 use crate::trace::{Expression, Operator};
 
 /// Less work than this is over before another thread could take the GIL.
@@ -219,7 +219,7 @@ pub fn run<T: Send>(
 ) -> PyResult<T> {
     let call = || {
         let outcome = call();
-        settle(queue).and(outcome)
+        Loans::settle(queue).and(outcome)
     };
     if matches!(queue, Queue::Cpu) && work < LONG_WORK { call() } else { py.detach(call) }.map_err(raise)
 }

@@ -6,6 +6,8 @@ use pyo3::types::{PyComplex, PyInt, PyTuple};
 use warpfold::erased::{self, Array, Axes, Axis, Card, DType, Scalar, Scalars};
 use warpfold::{Device, Error, ErrorKind};
 
+use crate::dlpack::Loans;
+
 pyo3::create_exception!(warpfold, DeviceError, PyRuntimeError, "A missing driver or compiler, or a failed launch.");
 
 pyo3::import_exception!(numpy.exceptions, AxisError);
@@ -41,6 +43,7 @@ pub fn card(code: i32) -> PyResult<&'static Card> {
 pub fn array(view: &Bound<PyAny>) -> PyResult<Array> {
     let (address, code, shape, strides, unit, place): (usize, usize, Bound<PyTuple>, Bound<PyTuple>, isize, i32) =
         view.extract()?;
+    Loans::note(view);
     let axis = |(len, stride): (Borrowed<PyAny>, Borrowed<PyAny>)| {
         Ok(Axis { len: len.extract()?, stride: stride.extract::<isize>()?.wrapping_mul(unit) })
     };

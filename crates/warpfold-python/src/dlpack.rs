@@ -1,11 +1,12 @@
 //! Reads DLPack's capsules, and keeps the streams of calls on arrays that come that way.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::{PoisonError, RwLock};
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
+use pyo3::types::{PyCapsule, PyTuple};
 use warpfold::Device;
 use warpfold::erased::{Queue, Stream};
 
@@ -62,12 +63,12 @@ pub fn describe_capsule(capsule: &Bound<PyCapsule>) -> PyResult<Described> {
     }
 }
 
-/// DLPack cannot order a library's later work after ours, so a call on one of these waits for it.
-static AWAITED: RwLock<Vec<(Device, Stream)>> = RwLock::new(Vec::new());
+/// The stream of each card that such arrays are exported for.
+static STREAMS: RwLock<Vec<(Device, Stream)>> = RwLock::new(Vec::new());
 
 #[pyfunction]
 pub fn awaited_stream(code: i32) -> PyResult<usize> {
-    let (card, mut streams) = (card(code)?, AWAITED.write().unwrap_or_else(PoisonError::into_inner));
+    let (card, mut streams) = (card(code)?, STREAMS.write().unwrap_or_else(PoisonError::into_inner));
     if let Some((_, stream)) = streams.iter().find(|(device, _)| *device == card.device) {
         return Ok(stream.0);
     }
@@ -78,15 +79,45 @@ pub fn awaited_stream(code: i32) -> PyResult<usize> {
 
 #[pyfunction]
 pub fn await_stream(py: Python, code: i32) -> PyResult<()> {
-    let queue = Queue::new(card(code)?.device, Stream(awaited_stream(code)?)).map_err(raise)?;
-    py.detach(|| settle(&queue)).map_err(raise)
+    let (card, stream) = (card(code)?, Stream(awaited_stream(code)?));
+    // SAFETY: such a stream is never destroyed.
+    py.detach(|| unsafe { card.driver.synchronize(stream) }).map_err(raise)
 }
 
-/// Waits for the queue if it is one of those.
-pub fn settle(queue: &Queue) -> warpfold::Result<()> {
-    let Queue::Gpu(queue) = queue else { return Ok(()) };
-    let is_awaited =
-        AWAITED.read().unwrap_or_else(PoisonError::into_inner).contains(&(queue.card.device, queue.stream));
-    // SAFETY: such a stream is never destroyed.
-    if is_awaited { unsafe { queue.card.driver.synchronize(queue.stream) } } else { Ok(()) }
+thread_local! {
+    static HAS_LOAN: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Lives as long as a call, and notes whether any of its arrays came through DLPack. That cannot order their library's
+/// later work after ours, so such a call waits.
+pub struct Loans {
+    of_outer_call: bool,
+}
+
+impl Loans {
+    pub fn watch() -> Self {
+        Self { of_outer_call: HAS_LOAN.replace(false) }
+    }
+
+    /// A `Loan` of `_dlpack.py` is the only view that is no plain tuple.
+    pub fn note(view: &Bound<PyAny>) {
+        if !view.is_exact_instance_of::<PyTuple>() {
+            HAS_LOAN.set(true);
+        }
+    }
+
+    /// Waits for the queue if the call must.
+    pub fn settle(queue: &Queue) -> warpfold::Result<()> {
+        match queue {
+            // SAFETY: the call has just used the stream.
+            Queue::Gpu(queue) if HAS_LOAN.get() => unsafe { queue.card.driver.synchronize(queue.stream) },
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Drop for Loans {
+    fn drop(&mut self) {
+        HAS_LOAN.set(self.of_outer_call);
+    }
 }

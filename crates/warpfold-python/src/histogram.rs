@@ -5,6 +5,7 @@ use warpfold::erased::{self, Array, Bins, Bound as End, Queue, Shape, Stream, Ta
 
 use crate::call::{Any, allocate, run};
 use crate::convert::{array, axes_of, dtype, raise, scalar};
+use crate::dlpack::Loans;
 
 /// A `Counting` of `_histogram.py`: the library, the samples, the views of them, of any weights and of any `out`, the
 /// axes, and a stream.
@@ -56,6 +57,7 @@ pub fn histogram_even<'py>(
     range: Option<Range>,
     density: bool,
 ) -> PyResult<(Option<Any<'py>>, Option<Any<'py>>)> {
+    let _loans = Loans::watch();
     let end = |(value, code): &(Any, Option<usize>)| {
         PyResult::Ok(End { value: scalar(value)?, dtype: code.map(dtype).transpose()? })
     };
@@ -80,6 +82,7 @@ pub fn histogram_edges<'py>(
     on_host: Option<&Any>,
     density: bool,
 ) -> PyResult<Option<Any<'py>>> {
+    let _loans = Loans::watch();
     let (edges, on_host) = (array(edges)?, on_host.map(array).transpose()?);
     let count = erased::bins_between(&edges).map_err(raise)?;
     call.count(call.tally(density, false)?, count, |queue, _| {
@@ -97,6 +100,7 @@ pub fn bincount<'py>(
     length: Option<usize>,
     least: usize,
 ) -> PyResult<Option<Any<'py>>> {
+    let _loans = Loans::watch();
     let (queue, tally) = call.tally(false, true)?;
     // SAFETY: the view is of a live array, and the stream is its library's current one.
     let find = || run(py, &queue, tally.samples.count(), || unsafe { erased::bincount_len(&queue, &tally.samples) });

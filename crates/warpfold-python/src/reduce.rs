@@ -6,6 +6,7 @@ use warpfold::erased::{self, RunOutputs, SegmentRules, Source};
 
 use crate::call::{Any, Call, run, run_allocating};
 use crate::convert::{array, axes_of, raise};
+use crate::dlpack::Loans;
 use crate::segments::Division;
 
 #[pyfunction]
@@ -15,6 +16,7 @@ pub fn reduce<'py>(
     axes: Option<Vec<isize>>,
     keepdims: bool,
 ) -> PyResult<Option<Any<'py>>> {
+    let _loans = Loans::watch();
     let (queue, source, compound) = call.prepare()?;
     let mut job = compound.job(source);
     let mut axes = axes_of(&job.source.arrays[0], axes.as_deref())?;
@@ -35,6 +37,7 @@ pub fn segment_reduce<'py>(
     absolute: bool,
     picks: (Option<Any>, Option<Any>, bool),
 ) -> PyResult<Option<Any<'py>>> {
+    let _loans = Loans::watch();
     let ((gather, weights, check), mut source) = (picks, Source::new(call.arrays()?));
     gather.map_or(Ok(()), |gather| source.gather("gather", array(&gather)?).map_err(raise))?;
     weights.map_or(Ok(()), |weights| source.weigh("weights", array(&weights)?).map_err(raise))?;
@@ -57,6 +60,7 @@ pub fn segment_reduce<'py>(
 
 #[pyfunction]
 pub fn segment_softmax<'py>(py: Python<'py>, call: Call<'py>, segments: Division) -> PyResult<Option<Any<'py>>> {
+    let _loans = Loans::watch();
     let (mut job, divided) = (erased::softmax_job(call.arrays()?.remove(0)).map_err(raise)?, segments.divided()?);
     let (shape, items) = (job.source.shape(), job.source.divided().map_err(raise)?);
     let (queue, result) = (call.queue(job.source.arrays[0].device)?, call.place_results(&mut job, &shape)?);
@@ -69,6 +73,7 @@ pub fn segment_softmax<'py>(py: Python<'py>, call: Call<'py>, segments: Division
 
 #[pyfunction]
 pub fn reduce_by_key(call: Call, keys: &Any, run_keys: Option<&Any>) -> PyResult<(usize, Vec<Py<PyAny>>)> {
+    let _loans = Loans::watch();
     let (queue, source, compound) = call.prepare()?;
     let (mut job, keys, run_keys) = (compound.job(source), array(keys)?, run_keys.map(array).transpose()?);
     job.results = call.outs()?.unwrap_or_default();

@@ -6,6 +6,7 @@ use warpfold::erased::{self, Along, Job, Layout, ScanRules, Shape};
 
 use crate::call::{Any, Call, run};
 use crate::convert::raise;
+use crate::dlpack::Loans;
 use crate::segments::Division;
 
 fn along(axis: Option<isize>) -> Along<'static> {
@@ -35,6 +36,7 @@ pub fn scan<'py>(
     exclusive: bool,
     reverse: bool,
 ) -> PyResult<Option<Any<'py>>> {
+    let _loans = Loans::watch();
     let (queue, source, compound) = call.prepare()?;
     let (mut job, along) = (compound.job(source), along(axis));
     let shape = erased::scan_shape(&queue, &job, &along).map_err(raise)?;
@@ -56,6 +58,7 @@ pub fn segment_scan<'py>(
     exclusive: bool,
     reverse: bool,
 ) -> PyResult<Option<Any<'py>>> {
+    let _loans = Loans::watch();
     let (queue, source, compound) = call.prepare()?;
     let (mut job, divided) = (compound.job(source), segments.divided()?);
     let along = Along::Segments(divided.segments.for_scan().map_err(raise)?);

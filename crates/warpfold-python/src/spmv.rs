@@ -6,6 +6,7 @@ use warpfold::erased::{self, KeptPlan, Matrix, Queue, Scalar, SegmentRules, Semi
 
 use crate::call::{Any, Call, run, run_allocating};
 use crate::convert::{array, codes, raise, scalar};
+use crate::dlpack::Loans;
 use crate::segments::Reach;
 use crate::trace::Expression;
 
@@ -44,6 +45,7 @@ pub fn prepare_matrix(
     check: bool,
     stream: usize,
 ) -> PyResult<(Reach, Vec<Py<PyAny>>)> {
+    let _loans = Loans::watch();
     let mut matrix = matrix.matrix()?;
     let queue = Queue::new(matrix.indices().device, Stream(stream)).map_err(raise)?;
     // SAFETY: the views are of live arrays, and the stream is their library's current one.
@@ -57,6 +59,7 @@ pub fn prepare_matrix(
 
 #[pyfunction]
 pub fn transpose(origin: (Any, Any), matrix: Sparse, stream: usize) -> PyResult<(usize, Vec<Py<PyAny>>)> {
+    let _loans = Loans::watch();
     let matrix = matrix.matrix()?;
     let queue = Queue::new(matrix.indices().device, Stream(stream)).map_err(raise)?;
     // SAFETY: the views are of live arrays, and the stream is their library's current one.
@@ -73,6 +76,7 @@ pub fn spmv<'py>(
     scales: [Any; 2],
     check: bool,
 ) -> PyResult<Option<Any<'py>>> {
+    let _loans = Loans::watch();
     let (mut matrix, mut x, scales) = (matrix.matrix()?, call.arrays()?, [scalar(&scales[0])?, scalar(&scales[1])?]);
     let compound;
     let mut job = if let Some(name) = call.name() {

@@ -41,6 +41,10 @@ class Library(ABC):
         """A NumPy array, or another library's that is already there, as this library's on the device of `like`."""
 
     @abstractmethod
+    def adopt(self, array: Any, like: Any) -> Any:
+        """Another library's array on the device of `like` as this one's, through DLPack."""
+
+    @abstractmethod
     def current_stream(self, card: int) -> int:
         """The handle of the library's current stream on that card."""
 

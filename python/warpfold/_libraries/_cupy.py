@@ -37,6 +37,9 @@ class CuPy(Library):
         with like.device:
             return cupy.asarray(host)
 
+    def adopt(self, array: Any, like: Any) -> Any:
+        return cupy.from_dlpack(array)
+
     def current_stream(self, card: int) -> int:
         handle: int = cupy.cuda.get_current_stream(card - _FIRST_CARD).ptr
         return handle

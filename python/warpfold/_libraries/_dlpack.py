@@ -16,11 +16,20 @@ _HOSTS = (1, 3, 11)
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 
 
+class Loan(View):
+    """A view with what keeps its memory. DLPack promises that only while the capsule lasts."""
+
+    owner: object
+
+
 class DLPack(Library):
     has_views = False
 
     def read(self, array: Any, name: str) -> tuple[Any, View]:
-        return array, _view(array, name)[0]
+        view = _view(array, name)[0]
+        if view[-1] == HOST and view[0] % (view[4] >> ("complex" in _native.DTYPES[view[1]])):
+            view = _view(np.from_dlpack(array).copy(), name)[0]
+        return array, view
 
     def write(self, out: Any) -> View:
         view, is_read_only = _view(out, "out")
@@ -36,14 +45,25 @@ class DLPack(Library):
             array = namespace.empty(shape, dtype=getattr(namespace, name, None), device=like.device)
         address, made, _, strides, _, _ = _view(array, "the result")[0]
         if made != code:
-            raise TypeError(f"a result is of type {name}, but the library of x gives {_native.DTYPES[made]} for that")
+            given = _native.DTYPES[made]
+            raise TypeError(f"a result is of type {name}, but the library of x gives {given}: enable it, or pass out")
         if any(n > 1 and a != b for n, a, b in zip(shape, strides, _c_order(shape), strict=True)) and 0 not in shape:
             raise TypeError("the library of x makes no arrays in C order: pass out")
         return array, address
 
     def place(self, host: NDArray[Any], like: Any) -> Any:
         namespace = _namespace(like)
-        return np.asarray(host) if namespace is np else namespace.asarray(host, device=like.device)
+        if namespace is np:
+            return host
+        placed = namespace.asarray(host, device=like.device)
+        narrowed = numpy_dtype(_view(placed, "a list")[0][1])
+        with np.errstate(over="ignore"):
+            if not np.array_equal(host.astype(narrowed), host, equal_nan=True):
+                raise TypeError(f"the library of x would round a list to {narrowed}: pass one of its arrays instead")
+        return placed
+
+    def adopt(self, array: Any, like: Any) -> Any:
+        return _namespace(like).from_dlpack(array)
 
     def current_stream(self, card: int) -> int:
         return 0 if card == HOST else _native.awaited_stream(card)
@@ -72,7 +92,7 @@ def _c_order(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _view(array: Any, name: str) -> tuple[View, bool]:
-    """Also gives whether it is read-only. Nothing is copied, so the memory lasts as long as the array does."""
+    """Also gives whether it is read-only."""
     card = _card(array, name)
     stream = None if card == HOST else _native.awaited_stream(card)
     try:
@@ -88,4 +108,6 @@ def _view(array: Any, name: str) -> tuple[View, bool]:
         raise TypeError(f"{name} must be of a bool, integer, float or complex type of NumPy's sizes, not {type_name}")
     shape = tuple(lengths)
     steps = _c_order(shape) if strides is None else tuple(strides)
-    return (address, _native.DTYPES.index(type_name), shape, steps, bits // 8, card), is_read_only
+    view = Loan((address, _native.DTYPES.index(type_name), shape, steps, bits // 8, card))
+    view.owner = capsule
+    return view, is_read_only

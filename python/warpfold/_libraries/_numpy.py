@@ -40,6 +40,9 @@ class NumPy(Library):
     def place(self, host: NDArray[Any], like: Any) -> Any:
         return np.asarray(host)
 
+    def adopt(self, array: Any, like: Any) -> Any:
+        return np.from_dlpack(array)
+
     def current_stream(self, card: int) -> int:
         return 0
 

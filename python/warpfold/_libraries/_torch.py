@@ -46,6 +46,9 @@ class PyTorch(Library):
     def place(self, host: NDArray[Any], like: Any) -> Any:
         return torch.as_tensor(host.copy(), device=like.device)
 
+    def adopt(self, array: Any, like: Any) -> Any:
+        return torch.from_dlpack(array)
+
     def current_stream(self, card: int) -> int:
         # The public way makes a Stream object, which takes longer than a small reduction.
         handle: int = 0 if card == HOST else torch._C._cuda_getCurrentRawStream(card - _FIRST_CARD)
