@@ -6,6 +6,8 @@ from ctypes import Structure, byref, c_char_p, c_int32, c_int64, c_uint32, c_voi
 
 import numpy as np
 
+import warpfold as wf
+
 
 class List(Structure):
     _fields_ = (("data", c_void_p), ("dtype", c_int32), ("count", c_int64))
@@ -39,7 +41,7 @@ class Library:
         return List(address, self.ids["bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"], array.size)
 
     def queue(self, **fields):
-        return Queue(**{"device_type": self.ids["cuda" if self.lib.is_gpu else "cpu"]} | fields)
+        return Queue(**{"device_type": self.ids[wf.devices()[0].split(":")[0] if self.lib.is_gpu else "cpu"]} | fields)
 
     def call(self, name, queue, *arguments):
         """A string stands for its id, an array for its list, and a NumPy number for its address."""

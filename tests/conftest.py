@@ -70,6 +70,14 @@ def nvcc():
     return command
 
 
+@pytest.fixture(scope="session")
+def prefix():
+    """Where the C library is installed."""
+    folder = os.environ.get("WARPFOLD_C_PREFIX")
+    need("c", folder)
+    return Path(folder).resolve()
+
+
 @pytest.fixture
 def data():
     folder = os.environ.get("WARPFOLD_DATA")

@@ -3,13 +3,12 @@
 import os
 import subprocess
 from ctypes import c_double, c_int64
-from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.sparse
 from c_library import Csr, Library, List, Refused
-from conftest import EXAMPLES, Lib, need
+from conftest import EXAMPLES, Lib
 
 NONE = List()
 RNG = np.random.default_rng(0)
@@ -28,13 +27,6 @@ bins between edges: 1 3 2
 product: 65 418
 refused: op is 7, which names no operator
 """
-
-
-@pytest.fixture(scope="module")
-def prefix():
-    folder = os.environ.get("WARPFOLD_C_PREFIX")
-    need("c", folder)
-    return Path(folder).resolve()
 
 
 @pytest.fixture(params=["numpy", "cupy"])
@@ -142,7 +134,7 @@ def test_unchecked_nonsense_touches_nothing_else(c):
 def test_bad_calls_give_a_status_and_a_message_and_write_nothing(c):
     x, out, falling = c.lib.put(X), c.lib.put(np.ones(1, "f4")), c.lib.put(np.array([5, 2]))
     address, f32, huge = c.list(x).data, c.ids["f32"], c_int64(2**62)
-    plain = ("sum", x, None, out, NONE)
+    plain, waves = ("sum", x, None, out, NONE), c.lib.put(np.array([1 + 5j, 1 - 5j]))
     cases = [
         ("value: queue is null", "reduce", None, *plain),
         ("value: device_type is 0", "reduce", c.queue(device_type=0), *plain),
@@ -163,6 +155,9 @@ def test_bad_calls_give_a_status_and_a_message_and_write_nothing(c):
                 ("value: min of no items has no answer", "reduce", "min", List(None, f32, 0), *plain[2:]),
                 ("type: argmax of float32 gives int64, but out is of float32", "reduce", "argmax", *plain[1:]),
                 ("value: values is for argmin and argmax", "reduce", *plain[:-1], out),
+                ("value: values overlaps x", "reduce", "argmax", x, None, falling[:1], x[:1]),
+                ("value: values holds", "reduce", "argmax", x, None, falling[:1], List(address + 1, f32, 1)),
+                ("type: var of complex128 gives float64, but out is of float32", "reduce", "var", waves, *plain[2:]),
                 ("value: the count of out must be 1, not 120000", "reduce", "sum", x, None, x, NONE),
                 ("value: out overlaps x", "reduce", "sum", x, None, x[:1], NONE),
                 ("value: the count of x must be", "reduce_fixed", "sum", x, huge, huge, huge, *plain[2:]),
@@ -187,7 +182,7 @@ def test_a_small_workspace_is_refused(prefix):
     for call in [("reduce", "sum", x, None, out, NONE), ("histogram_even", x, NONE, c_double(0), c_double(9), counts)]:
         needed = c.needed(*call)
         room = c.lib.put(np.zeros(needed, "u1"))
-        with pytest.raises(Refused, match=f"^error_value: .* has {needed - 1} bytes, but this call needs {needed}"):
+        with pytest.raises(Refused, match=f"^error_value: the workspace has {needed - 1} bytes, .* needs {needed}"):
             c.call(call[0], c.queue(workspace=room.data.ptr, workspace_bytes=needed - 1), *call[1:])
     assert c.lib.get(out) == 1 and (c.lib.get(counts) == 1).all()
 

@@ -62,11 +62,58 @@ print(current.value, x.array.ctypes.data)
     assert calls[-3:] == [f"warpfold_reduce of {address} in 71 on 1", "free in 71 on 1", "wait for 71 on 1"]
 
 
+def test_a_call_waits_only_if_one_of_its_arrays_came_through_dlpack(python):
+    script = """
+from warpfold import _libraries
+
+class Adapted(Rocm): ...
+
+class Adapter(_libraries.DLPack):
+    read = lambda self, array, name: (array, self.write(array))
+    write = lambda self, it: (*_libraries.NumPy().write(it.array)[:-1], wf._native.FIRST_HIP + 1)
+    current_stream = lambda self, card: 5
+
+_libraries._by_type[Adapted] = Adapter()
+x, offsets = Adapted(x.array), np.array([0, 9])
+for Kind in Rocm, Adapted:
+    wf.sum(x, out=Kind(out.array))
+    wf.segment_reduce(x, Kind(offsets), check=False, out=Adapted(out.array[None]))
+    wf.bincount(Adapted(offsets), Kind(np.ones(2)), length=2, out=Adapted(np.zeros(2)))
+    print("done")
+"""
+    with_dlpack, without, rest = python("-c", ROCM_ARRAYS + script).split("done\n")
+    assert with_dlpack.count("wait for 5") == 3 and "wait" not in without and not rest
+
+
 def test_the_runtimes_errors_keep_their_kinds(python):
     assert "MemoryError: cannot allocate" in python("-c", ROCM_ARRAYS + "wf.sum(x, out=out)", MOCK_IS_FULL="1")
     refused = python("-c", ROCM_ARRAYS + "wf.Segments(Rocm(np.arange(3)))")
     assert "DeviceError: HIP failed in download: operation not supported (hipErrorNotSupported)" in refused
     assert "out is on cpu but the call runs on hip:1" in python("-c", ROCM_ARRAYS + "wf.sum(x, out=out.array)")
+
+
+def test_a_c_call_takes_only_the_workspace_that_it_asked_for(python, prefix):
+    script = """
+import ctypes, pathlib, sys, types, numpy as np
+from c_library import Library, List, Refused
+
+c, x = Library(pathlib.Path(sys.argv[1]), types.SimpleNamespace(is_gpu=False)), np.zeros(120_000, "f2")
+on_card, ends = {"device_type": c.ids["hip"], "flags": c.ids["unchecked"]}, map(ctypes.c_double, (0, 9))
+total, counts = np.zeros(1, "f2"), np.zeros(500, "i8")
+for call in [("reduce", "sum", x, None, total, List()), ("histogram_even", x, List(), *ends, counts)]:
+    room = np.zeros(c.needed(*call, **on_card), "u1")
+    for size in len(room) - 1, len(room):
+        try:
+            c.call(call[0], c.queue(workspace=room.ctypes.data, workspace_bytes=size, **on_card), *call[1:])
+        except Refused as refusal:
+            print(refusal)
+        print("done", flush=True)
+"""
+    *calls, rest = python("-c", script, prefix, PYTHONPATH=str(Path(__file__).parent)).split("done\n")
+    assert len(calls) == 4 and not rest
+    for short, exact in calls[:2], calls[2:]:
+        assert "error_value: the workspace has" in short and "warpfold_" not in short
+        assert "warpfold_" in exact and "error" not in exact and "allocate" not in exact
 
 
 def test_the_real_runtime_has_every_function(python):

@@ -78,6 +78,7 @@ int main() {
   queue.stream = stream;
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   drops<<<COUNT / THREADS, THREADS, 0, stream>>>(prices.data, below.data);
+  check(cudaGetLastError());
   for (auto& call : calls) check(call());
   check(cudaStreamEndCapture(stream, &graph));
   check(cudaGraphInstantiateWithFlags(&replay, graph, 0));

@@ -1,13 +1,16 @@
 // warpfold's C interface. cbindgen writes this file.
 //
 // Arrays are dense, and aligned to their items. One whose fields are all zero, `{0}`, is left out. Pointers must be of
-// the queue's device, but those to single numbers and to the queue are the host's. On a GPU a call is queued and
-// returns at once, so its arrays must last until the stream has run it. Any thread may make calls.
+// the queue's device, but those to single numbers and to the queue are the host's. On a GPU a call waits for any
+// checks, is queued and returns, so its arrays must last until the stream has run it. Any thread may make calls.
 
 #ifndef WARPFOLD_H
 #define WARPFOLD_H
 
 #include <stdint.h>
+
+// This header's release, as major * 1000000 + minor * 1000 + patch. A later library serves its callers too.
+#define WARPFOLD_VERSION 1000
 
 // A queue's flag: offsets, indices and edges are not checked, so no call waits, as graph capture requires. Bad ones
 // then give unspecified results, but no other memory is touched.
@@ -37,6 +40,7 @@ typedef struct warpfold_queue {
   int64_t workspace_bytes;
   // Unless this is null, the call only writes here the `workspace_bytes` that it needs. Its arrays may then be null.
   int64_t *needed_bytes;
+  // Unknown ones are refused, so a later release can mark with one a queue that has more fields.
   uint32_t flags;
 } warpfold_queue;
 
@@ -188,9 +192,17 @@ warpfold_status warpfold_histogram_edges(const struct warpfold_queue *queue,
                                          struct warpfold_input edges,
                                          struct warpfold_output out);
 
+// The `WARPFOLD_VERSION` of the library that is loaded.
+int32_t warpfold_version(void);
+
+// Sets how many threads each CPU call may use, the calling one included. Results do not depend on it. The default is
+// the number of processors that the process may run on.
+warpfold_status warpfold_set_num_threads(int64_t threads);
+
 // Reduces all of `x` to one result.
 //
-// `out` is of NumPy's type for the result. Or it is of another, to which each item is then cast first.
+// `out` is of NumPy's type for the result. Or it is of another, to which each item is then cast first; for complex
+// items that must be complex.
 // `initial`, unless it is null, is a number of that type that takes part once in every result.
 // `values` may be left out. For argmin and argmax it takes the least or greatest item beside each index.
 warpfold_status warpfold_reduce(const struct warpfold_queue *queue,

@@ -56,7 +56,8 @@ impl Lists {
         if end.is_none_or(|end| end > isize::MAX as usize) {
             return Err(invalid(format!("{name} cannot hold {count} items: no memory is that large")));
         }
-        Ok(Array::dense(self.device, data as usize, dtype, &[count]))
+        let list = Array::dense(self.device, data as usize, dtype, &[count]);
+        list.check(name, self.device).map(|()| list)
     }
 
     pub fn optional(self, name: &str, given: impl Into<warpfold_input>) -> Result<Option<Array>> {

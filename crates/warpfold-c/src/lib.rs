@@ -6,6 +6,7 @@
 mod arrays;
 mod histogram;
 mod ids;
+mod library;
 mod queue;
 mod reduce;
 mod scan;

@@ -31,6 +31,7 @@ pub struct warpfold_queue {
     pub workspace_bytes: i64,
     /// Unless this is null, the call only writes here the `workspace_bytes` that it needs. Its arrays may then be null.
     pub needed_bytes: *mut i64,
+    /// Unknown ones are refused, so a later release can mark with one a queue that has more fields.
     pub flags: u32,
 }
 
@@ -72,7 +73,15 @@ impl warpfold_queue {
 /// Unless it is null, `queue` must point to one whose pointers are valid.
 pub unsafe fn on_queue(queue: *const warpfold_queue, work: impl FnOnce(&Call) -> Result<()>) -> warpfold_status {
     // SAFETY: the caller promises it.
-    guarded(|| work(&unsafe { queue.as_ref() }.ok_or_else(|| invalid("queue is null".into()))?.call()?))
+    let queue = unsafe { queue.as_ref() };
+    guarded(|| work(&queue.ok_or_else(|| invalid("queue is null".into()))?.call()?).map_err(in_the_headers_words))
+}
+
+fn in_the_headers_words(cause: Error) -> Error {
+    let message = cause.to_string().replace("the scratch", "the workspace").replace("overlaps bins", "overlaps edges");
+    let cured =
+        message.split_once("capture forbids: ").map(|it| format!("{}capture forbids: set WARPFOLD_UNCHECKED", it.0));
+    Error::new(cause.kind(), cured.unwrap_or(message))
 }
 
 impl Call {
@@ -84,11 +93,6 @@ impl Call {
 
     /// Runs `check` unless the queue says not to. It takes nothing of the workspace.
     pub fn check<T>(&self, check: impl FnOnce(&Queue) -> Result<T>) -> Result<Option<T>> {
-        let outcome = (self.is_checked && !self.lists.are_notional).then(|| check(&self.queue.managed())).transpose();
-        // The way round has another name in each language.
-        outcome.map_err(|cause| match cause.to_string().split_once("capture forbids: ") {
-            Some((what, _)) => Error::new(cause.kind(), format!("{what}capture forbids: set WARPFOLD_UNCHECKED")),
-            None => cause,
-        })
+        (self.is_checked && !self.lists.are_notional).then(|| check(&self.queue.managed())).transpose()
     }
 }

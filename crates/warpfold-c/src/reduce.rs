@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 
 use warpfold::erased::{
-    self, Array, Axes, Builtin, Compound, DType, Job, Offsets, Part, Ranges, SegmentRules, Segments, Shape, Widening,
-    operator_named,
+    self, Array, Axes, Builtin, Compound, DType, Job, Kind, Offsets, Part, Ranges, SegmentRules, Segments, Shape,
+    Widening, operator_named,
 };
 use warpfold::{Error, ErrorKind, Result};
 
@@ -21,7 +21,9 @@ use crate::status::{invalid, warpfold_status};
 pub unsafe fn part(op: warpfold_op, item: DType, result: DType, initial: *const c_void) -> Result<Part> {
     let name = operator_name(op)?;
     let ways = [(item, Widening::NumPy), (item, Widening::PyTorch), (result, Widening::None)];
-    let mut operators = ways.into_iter().filter_map(|(item, widening)| operator_named(name, item, widening).ok());
+    // No operator drops the imaginary parts unasked.
+    let ways = ways.into_iter().filter(|(cast_to, _)| item.kind() != Kind::Complex || cast_to.kind() == Kind::Complex);
+    let mut operators = ways.filter_map(|(item, widening)| operator_named(name, item, widening).ok());
     let Some(operator) = operators.find(|operator| operator.result.dtypes()[0] == result) else {
         let usual = operator_named(name, item, Widening::NumPy)?.result.dtypes()[0];
         return Err(Error::new(ErrorKind::Type, format!("{name} of {item} gives {usual}, but out is of {result}")));
@@ -67,6 +69,10 @@ impl Request {
                     ErrorKind::Type,
                     format!("values must be of {}, not {}", x.dtype, values.dtype),
                 ));
+            }
+            let overlaps = |other| !call.lists.are_notional && values.may_overlap(other);
+            if let Some((name, _)) = [("x", &x), ("out", &outputs[0].1)].into_iter().find(|it| overlaps(it.1)) {
+                return Err(invalid(format!("values overlaps {name}: give it memory of its own")));
             }
             parts.push(Part {
                 operator: extreme.operator(x.dtype, Widening::None).clone(),
@@ -118,7 +124,8 @@ pub unsafe fn reduce_segments(call: &Call, job: Job, segments: &Segments) -> Res
 
 /// Reduces all of `x` to one result.
 ///
-/// `out` is of NumPy's type for the result. Or it is of another, to which each item is then cast first.
+/// `out` is of NumPy's type for the result. Or it is of another, to which each item is then cast first; for complex
+/// items that must be complex.
 /// `initial`, unless it is null, is a number of that type that takes part once in every result.
 /// `values` may be left out. For argmin and argmax it takes the least or greatest item beside each index.
 #[unsafe(no_mangle)]
