@@ -195,7 +195,12 @@ def test_what_cannot_be_traced_says_what_to_write(function, cure):
     [
         (lambda a, b: a, 0, TypeError, r"its identity must be 2 numbers, as the items are \(uint8, int64\)"),
         (lambda a, b: a + b, (0, 0), TypeError, "its result must be 2 numbers, .* but it is 4"),
-        (lambda a, b: (a[1], b[1]), (0, 0), TypeError, "gives int64 for items of uint8 .*: cast"),
+        (
+            lambda a, b: (a[1], b[1]),
+            (0, 0),
+            TypeError,
+            r"gives int64 for items of uint8 \(they are \(uint8, int64\)\): cast",
+        ),
         (lambda a, b: a, (0, np.inf), ValueError, "its identity is inf, .*give one that suits"),
         (lambda a, b: a, ("0", 0), TypeError, "its identity must be a Python or NumPy number"),
         (lambda a, b: (sum([a[0]] * 10_002), 0), (0, 0), ValueError, "over 10000 operations"),

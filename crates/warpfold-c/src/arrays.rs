@@ -1,6 +1,7 @@
 //! Callers' arrays and numbers.
 
 use std::ffi::c_void;
+use std::fmt::Display;
 
 use warpfold::erased::{Array, DType, Scalar};
 use warpfold::{Device, Result};
@@ -32,7 +33,7 @@ impl From<warpfold_output> for warpfold_input {
     }
 }
 
-pub fn size(name: &str, given: i64) -> Result<usize> {
+pub fn size(name: impl Display, given: i64) -> Result<usize> {
     usize::try_from(given).map_err(|_| invalid(format!("{name} must not be negative, but it is {given}")))
 }
 
@@ -48,7 +49,7 @@ impl Lists {
     /// `name` is the parameter's.
     pub fn required(self, name: &str, given: impl Into<warpfold_input>) -> Result<Array> {
         let warpfold_input { data, dtype: id, count } = given.into();
-        let (dtype, count) = (dtype(name, id)?, size(&format!("the count of {name}"), count)?);
+        let (dtype, count) = (dtype(name, id)?, size(format_args!("the count of {name}"), count)?);
         if data.is_null() && count > 0 && !self.are_notional {
             return Err(invalid(format!("{name} is null, but its count is {count}")));
         }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Mutex, PoisonError};
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -64,11 +64,11 @@ pub fn describe_capsule(capsule: &Bound<PyCapsule>) -> PyResult<Described> {
 }
 
 /// The stream of each card that such arrays are exported for.
-static STREAMS: RwLock<Vec<(Device, Stream)>> = RwLock::new(Vec::new());
+static STREAMS: Mutex<Vec<(Device, Stream)>> = Mutex::new(Vec::new());
 
 #[pyfunction]
 pub fn awaited_stream(code: i32) -> PyResult<usize> {
-    let (card, mut streams) = (card(code)?, STREAMS.write().unwrap_or_else(PoisonError::into_inner));
+    let (card, mut streams) = (card(code)?, STREAMS.lock().unwrap_or_else(PoisonError::into_inner));
     if let Some((_, stream)) = streams.iter().find(|(device, _)| *device == card.device) {
         return Ok(stream.0);
     }

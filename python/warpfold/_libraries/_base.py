@@ -74,9 +74,13 @@ def code_of(dtype: Any, name: str) -> int:
     else:
         dtype = np.dtype(dtype).newbyteorder("=")
         type_name = dtype.name
+    return CODES.setdefault(dtype, code_named(type_name, name))
+
+
+def code_named(type_name: str, name: str) -> int:
     if type_name not in _native.DTYPES:
         raise TypeError(f"{name} must be of a bool, integer, float or complex type of NumPy's sizes, not {type_name}")
-    return CODES.setdefault(dtype, _native.DTYPES.index(type_name))
+    return _native.DTYPES.index(type_name)
 
 
 @functools.cache

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from ._base import HOST, Library, View, numpy_dtype
+from ._base import HOST, Library, View, code_named, numpy_dtype
 
 # By DLPack's numbers. Managed memory counts as its card's.
 _FIRST_CARDS = {2: 0, 13: 0, 10: _native.FIRST_HIP}
@@ -104,10 +104,8 @@ def _view(array: Any, name: str) -> tuple[View, bool]:
         _native.await_stream(card)
     address, (kind, bits, lanes), lengths, strides, is_read_only = _native.describe_capsule(capsule)
     type_name = f"{_KINDS.get(kind, 'unknown')}{bits}".replace("bool8", "bool") + (f"x{lanes}" if lanes > 1 else "")
-    if type_name not in _native.DTYPES:
-        raise TypeError(f"{name} must be of a bool, integer, float or complex type of NumPy's sizes, not {type_name}")
     shape = tuple(lengths)
     steps = _c_order(shape) if strides is None else tuple(strides)
-    view = Loan((address, _native.DTYPES.index(type_name), shape, steps, bits // 8, card))
+    view = Loan((address, code_named(type_name, name), shape, steps, bits // 8, card))
     view.owner = capsule
     return view, is_read_only

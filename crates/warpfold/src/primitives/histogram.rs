@@ -83,7 +83,9 @@ pub fn even_histogram_scratch(queue: &Queue, tally: Tally, line: Linspace) -> Re
 ///
 /// As for that.
 pub unsafe fn even_histogram(queue: &Queue, tally: Tally, line: Linspace, results: Array) -> Result<()> {
-    let (wanted, (bins, edges)) = (even_histogram_scratch(queue, tally.clone(), line)?, unwritten(queue, &tally, line));
+    line.check()?;
+    histogram_shape(queue, &tally, line.count)?;
+    let (bins, edges) = unwritten(queue, &tally, line);
     // SAFETY: the edges are written to room that lasts until the call is queued. The caller promises the rest.
     unsafe {
         let written = |address| write_edges(queue, line, address).map(|(edges, spacing)| Bins::Edges(edges, spacing));
@@ -93,7 +95,7 @@ pub unsafe fn even_histogram(queue: &Queue, tally: Tally, line: Linspace, result
         };
         let (taken, mut rest) = (edges.supplied_bytes(), *on_card);
         if let Some(all) = on_card.scratch {
-            all.ensure_holds(wanted)?;
+            all.ensure_holds(even_histogram_scratch(queue, tally.clone(), line)?)?;
             rest.scratch = Some(Region { address: all.address + taken, bytes: all.bytes - taken });
         }
         let room = Scratch::acquire(on_card, edges)?;
