@@ -49,7 +49,7 @@ impl Queue {
                 job.results.push(result(bytes.as_mut_ptr() as usize));
                 reduce(self, job, Axes::ALL)?;
             }
-            Ok(with_number!(dtype, T => bytes.as_ptr().cast::<T>().read().to_scalar()))
+            Ok(Scalar::read(dtype, bytes.as_ptr().cast()))
         }
     }
 }

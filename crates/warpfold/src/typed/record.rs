@@ -9,7 +9,7 @@ use super::traced::Traced;
 use super::tracing::Term;
 use crate::model::array::{Array, Arrays};
 use crate::model::dtype::DType;
-use crate::model::number::{Number, with_number};
+use crate::model::number::Scalar;
 use crate::model::record::Member;
 use crate::primitives::compound::Scalars;
 
@@ -153,7 +153,7 @@ pub(super) fn dtypes_of<T: Fields>() -> SmallVec<[DType; 8]> {
 pub(super) fn scalars_of<T: Fields>(value: T) -> Scalars {
     let read = |member: &Member| {
         // SAFETY: `Fields` promises such a number there.
-        with_number!(member.dtype, N => unsafe { (&raw const value).byte_add(member.offset).cast::<N>().read_unaligned() }.to_scalar())
+        unsafe { Scalar::read(member.dtype, (&raw const value).byte_add(member.offset).cast()) }
     };
     members_of::<T>().iter().map(read).collect()
 }
