@@ -30,8 +30,11 @@ pub unsafe extern "C" fn warpfold_histogram_even(
             let (tally, out) = (tally(call, x, weights)?, call.lists.required("out", out)?);
             let range = [low, high].map(|end| Bound { value: Scalar::Float(end), dtype: None });
             let line = erased::even_edges(&call.queue, out.count(), Some(range), &tally.samples)?;
-            call.answer_query(|| erased::even_histogram_scratch(&call.queue, tally.clone(), line))
-                .unwrap_or_else(|| erased::even_histogram(&call.queue, tally, line, out))
+            call.size_or_run(
+                tally,
+                |tally| erased::even_histogram_scratch(&call.queue, tally, line),
+                |tally| erased::even_histogram(&call.queue, tally, line, out),
+            )
         })
     }
 }
@@ -52,8 +55,11 @@ pub unsafe extern "C" fn warpfold_histogram_edges(
             let out = shaped("out", &call.lists.required("out", out)?, &[erased::bins_between(&edges)?])?;
             let spacing = call.check(|queue| erased::check_edges(queue, &edges))?.unwrap_or(Spacing::UNKNOWN);
             let bins = Bins::Edges(edges, spacing);
-            call.answer_query(|| erased::histogram_scratch(&call.queue, tally.clone(), &bins))
-                .unwrap_or_else(|| erased::histogram(&call.queue, tally, &bins, out))
+            call.size_or_run(
+                tally,
+                |tally| erased::histogram_scratch(&call.queue, tally, &bins),
+                |tally| erased::histogram(&call.queue, tally, &bins, out),
+            )
         })
     }
 }

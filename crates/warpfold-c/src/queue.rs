@@ -85,10 +85,18 @@ fn in_the_headers_words(cause: Error) -> Error {
 }
 
 impl Call {
-    /// If the call only asks for the size of its workspace, answers with what `needed` gives.
-    pub fn answer_query(&self, needed: impl FnOnce() -> Result<usize>) -> Option<Result<()>> {
+    /// Runs `job`, or else answers with what `needed` gives, if the call only asks for the size of its workspace.
+    pub fn size_or_run<J>(
+        &self,
+        job: J,
+        needed: impl FnOnce(J) -> Result<usize>,
+        run: impl FnOnce(J) -> Result<()>,
+    ) -> Result<()> {
+        if !self.lists.are_notional {
+            return run(job);
+        }
         // SAFETY: `on_queue` was promised the pointer.
-        self.lists.are_notional.then(|| needed().map(|bytes| unsafe { self.needed_bytes.write(bytes as i64) }))
+        needed(job).map(|bytes| unsafe { self.needed_bytes.write(bytes as i64) })
     }
 
     /// Runs `check` unless the queue says not to. It takes nothing of the workspace.

@@ -98,9 +98,12 @@ impl Reduction {
     /// The call's queue and the arrays must be valid.
     unsafe fn along(&self, call: &Call, shape: &[usize], axes: Axes) -> Result<()> {
         let job = self.job(shaped("x", &self.x, shape)?, |job| erased::reduce_shape(&call.queue, job, axes))?;
-        call.answer_query(|| erased::reduce_scratch(&call.queue, job.clone(), axes))
+        call.size_or_run(
+            job,
+            |job| erased::reduce_scratch(&call.queue, job, axes),
             // SAFETY: the caller promises it.
-            .unwrap_or_else(|| unsafe { erased::reduce(&call.queue, job, axes) })
+            |job| unsafe { erased::reduce(&call.queue, job, axes) },
+        )
     }
 
     /// # Safety
@@ -117,9 +120,12 @@ impl Reduction {
 ///
 /// The call's queue and the arrays must be valid.
 pub unsafe fn reduce_segments(call: &Call, job: Job, segments: &Segments) -> Result<()> {
-    call.answer_query(|| erased::segment_reduce_scratch(&call.queue, job.clone(), segments))
+    call.size_or_run(
+        job,
+        |job| erased::segment_reduce_scratch(&call.queue, job, segments),
         // SAFETY: the caller promises it.
-        .unwrap_or_else(|| unsafe { erased::segment_reduce(&call.queue, job, segments, &SegmentRules::default()) })
+        |job| unsafe { erased::segment_reduce(&call.queue, job, segments, &SegmentRules::default()) },
+    )
 }
 
 /// Reduces all of `x` to one result.

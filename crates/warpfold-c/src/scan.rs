@@ -43,8 +43,11 @@ pub unsafe extern "C" fn warpfold_scan(
             let mut offsets = call.lists.optional("offsets", offsets)?.map(Offsets::new).transpose()?;
             call.check(|queue| offsets.as_mut().map_or(Ok(()), |offsets| offsets.check(queue, Some(count))))?;
             let along = offsets.as_ref().map_or(Along::Axis(0), Along::Segments);
-            call.answer_query(|| erased::scan_scratch(&call.queue, job.clone(), &along))
-                .unwrap_or_else(|| erased::scan(&call.queue, job, &along, rules))
+            call.size_or_run(
+                job,
+                |job| erased::scan_scratch(&call.queue, job, &along),
+                |job| erased::scan(&call.queue, job, &along, rules),
+            )
         })
     }
 }
