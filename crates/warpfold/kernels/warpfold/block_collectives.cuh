@@ -91,10 +91,9 @@ template <class T, int X, int Y = 1, int Z = 1> class Block {
   // Whether an exclusive result of `room` means anything in this thread.
   template <class Op> static WF_INLINE bool follows() { return wf::Known<Op, T>::SUBTRACTS || Room::thread() > 0; }
 
+  // In pairs: the compiler would keep a chain's results for thread 0's scan, which costs registers and a branch.
   template <int N, class Op> static WF_INLINE T fold(const T (&items)[N], Op op) {
-    T value = items[0];
-    WF_UNROLL for (int j = 1; j < N; j++) value = op(value, items[j]);
-    return value;
+    return wf::fold_tree<N>([&](int j) { return items[j]; }, op);
   }
 
   template <int N, class Op> static WF_INLINE void run_from(T before, T (&items)[N], Op op) {
