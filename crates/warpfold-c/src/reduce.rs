@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 
 use warpfold::erased::{
-    self, Array, Axes, Builtin, Compound, DType, Job, Kind, Offsets, Part, Ranges, SegmentRules, Segments, Shape,
-    Widening, operator_named,
+    self, Absent, Array, Axes, Builtin, Compound, DType, Job, Kind, Offsets, Part, Ranges, SegmentRules, Segments,
+    Shape, Widening, operator_named,
 };
 use warpfold::{Error, ErrorKind, Result};
 
@@ -81,7 +81,7 @@ impl Request {
             });
             outputs.push(("values", values));
         }
-        Ok(Reduction { compound: Compound::new(&parts, &[x.dtype], false)?, x, outputs })
+        Ok(Reduction { compound: Compound::new(&parts, &[x.dtype], Absent::default())?, x, outputs })
     }
 }
 

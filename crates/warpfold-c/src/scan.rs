@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use warpfold::erased::{self, Along, Compound, Offsets, ScanRules};
+use warpfold::erased::{self, Absent, Along, Compound, Offsets, ScanRules};
 
 use crate::arrays::{shaped, warpfold_input, warpfold_output};
 use crate::ids::warpfold_op;
@@ -37,7 +37,7 @@ pub unsafe extern "C" fn warpfold_scan(
                 ScanRules { exclusive: flags & WARPFOLD_EXCLUSIVE != 0, reverse: flags & WARPFOLD_REVERSE != 0 };
             let (x, out) = (call.lists.required("x", x)?, call.lists.required("out", out)?);
             let (count, compound) =
-                (x.count(), Compound::new(&[part(op, x.dtype, out.dtype, initial)?], &[x.dtype], false)?);
+                (x.count(), Compound::new(&[part(op, x.dtype, out.dtype, initial)?], &[x.dtype], Absent::default())?);
             let mut job = compound.job(x.into());
             job.results.push(shaped("out", &out, &[count])?);
             let mut offsets = call.lists.optional("offsets", offsets)?.map(Offsets::new).transpose()?;

@@ -8,7 +8,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString, PyTuple};
 use warpfold::erased::{
-    Allocate, Array, Arrays, Compound, DType, Job, Part, Queue, Shape, Source, Stream, Widening, operator_named,
+    Absent, Allocate, Array, Arrays, Compound, DType, Job, Part, Queue, Shape, Source, Stream, Widening, operator_named,
 };
 use warpfold::{Device, Error, ErrorKind};
 
@@ -77,7 +77,8 @@ impl<'py> Call<'py> {
         empty: Option<&Any>,
         widening: impl Fn(&str) -> Widening,
     ) -> PyResult<Compound> {
-        let mut members = source.dtypes();
+        let (mut members, absent) = (source.dtypes(), self.absent()?);
+        members.truncate(members.len() - usize::from(absent.masked));
         self.4.map(dtype).transpose()?.inspect(|&cast_to| members.fill(cast_to));
         let operator = |op: &Any| match op.cast::<PyString>().map(|name| name.to_string_lossy()) {
             Ok(name) => operator_named(&name, members[0], widening(&name)).cloned().map_err(raise),
@@ -89,7 +90,7 @@ impl<'py> Call<'py> {
             return Compound::new(
                 &[Part { operator: operator(&self.3)?, initial: initial?, empty: empty? }],
                 &members,
-                false,
+                absent,
             )
             .map_err(raise);
         };
@@ -99,7 +100,22 @@ impl<'py> Call<'py> {
         };
         let given: Vec<Given> = recipe.call_method1(intern!(recipe.py(), "parts"), (codes(&members),))?.extract()?;
         let parts = given.into_iter().map(part).collect::<PyResult<Vec<_>>>()?;
-        Compound::new(&parts, &members, recipe.getattr(intern!(recipe.py(), "skipna"))?.is_truthy()?).map_err(raise)
+        Compound::new(&parts, &members, absent).map_err(raise)
+    }
+
+    fn absent(&self) -> PyResult<Absent> {
+        let Some(recipe) = self.recipe() else { return Ok(Absent::default()) };
+        let (nan, masked) = recipe.getattr(intern!(recipe.py(), "absent"))?.extract()?;
+        Ok(Absent { nan, masked })
+    }
+
+    /// A recipe may make it a chunk of a larger one.
+    pub fn job<'a>(&self, compound: &'a Compound, source: Source) -> PyResult<Job<'a>> {
+        let mut job = compound.job(source);
+        if let Some(recipe) = self.recipe() {
+            (job.source.base, job.unfinished) = recipe.getattr(intern!(recipe.py(), "chunk"))?.extract()?;
+        }
+        Ok(job)
     }
 
     /// The input's library, and the input.
@@ -168,7 +184,7 @@ impl<'py> Call<'py> {
     }
 }
 
-fn views(list: &Any) -> PyResult<Arrays> {
+pub fn views(list: &Any) -> PyResult<Arrays> {
     list.try_iter()?.map(|view| array(&view?)).collect()
 }
 

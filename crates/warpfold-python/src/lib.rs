@@ -3,6 +3,7 @@
 mod call;
 mod convert;
 mod dlpack;
+mod gradients;
 mod histogram;
 mod reduce;
 mod scan;
@@ -26,9 +27,11 @@ mod _native {
     #[pymodule_export]
     use crate::dlpack::{await_stream, awaited_stream, describe_capsule};
     #[pymodule_export]
+    use crate::gradients::{pair_dots, result_type, spread};
+    #[pymodule_export]
     use crate::histogram::{bincount, histogram_edges, histogram_even, histogram_scratch_size};
     #[pymodule_export]
-    use crate::reduce::{reduce, reduce_by_key, scratch_size, segment_reduce, segment_softmax};
+    use crate::reduce::{join, reduce, reduce_by_key, scratch_size, segment_reduce, segment_softmax};
     #[pymodule_export]
     use crate::scan::{scan, scan_scratch_size, segment_scan};
     #[pymodule_export]

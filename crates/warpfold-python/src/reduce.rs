@@ -2,9 +2,9 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use warpfold::erased::{self, RunOutputs, SegmentRules, Source};
+use warpfold::erased::{self, Join, RunOutputs, SegmentRules, Source};
 
-use crate::call::{Any, Call, run, run_allocating};
+use crate::call::{Any, Call, run, run_allocating, views};
 use crate::convert::{array, axes_of, raise};
 use crate::dlpack::Loans;
 use crate::segments::Division;
@@ -18,7 +18,7 @@ pub fn reduce<'py>(
 ) -> PyResult<Option<Any<'py>>> {
     let _loans = Loans::watch();
     let (queue, source, compound) = call.prepare()?;
-    let mut job = compound.job(source);
+    let mut job = call.job(&compound, source)?;
     let mut axes = axes_of(&job.source.arrays[0], axes.as_deref())?;
     axes.keep = keepdims;
     let shape = erased::reduce_shape(&queue, &job, axes).map_err(raise)?;
@@ -42,11 +42,11 @@ pub fn segment_reduce<'py>(
     gather.map_or(Ok(()), |gather| source.gather("gather", array(&gather)?).map_err(raise))?;
     weights.map_or(Ok(()), |weights| source.weigh("weights", array(&weights)?).map_err(raise))?;
     let (items, (queue, source, compound)) = (source.divided().map_err(raise)?, call.prepare_over(source, empty)?);
-    let (mut job, divided) = (compound.job(source), segments.divided()?);
+    let (mut job, divided) = (call.job(&compound, source)?, segments.divided()?);
     if absolute && !job.operator.positional {
         return Err(PyValueError::new_err("absolute is for argmin and argmax, and the call has neither"));
     }
-    let rules = SegmentRules { empty: compound.empty.clone(), absolute };
+    let rules = SegmentRules { empty: compound.empty.clone().filter(|_| !job.unfinished), absolute };
     let shape = erased::segment_reduce_shape(&queue, &job, &divided.segments).map_err(raise)?;
     let result = call.place_results(&mut job, &shape)?;
     // SAFETY: the views are of live arrays, and the stream is their library's current one.
@@ -55,6 +55,20 @@ pub fn segment_reduce<'py>(
         job.source.picks.gather.iter().filter(|_| check).try_for_each(|gather| gather.check(&queue))?;
         erased::segment_reduce(&queue, job, &segments, &rules)
     })?;
+    Ok(result)
+}
+
+/// The call only says what the operator is.
+#[pyfunction]
+pub fn join<'py>(py: Python<'py>, call: Call<'py>, lefts: &Any, rights: &Any) -> PyResult<Option<Any<'py>>> {
+    let _loans = Loans::watch();
+    let ((queue, _, compound), lefts) = (call.prepare()?, views(lefts)?);
+    let mut job = call.job(&compound, Source::new(views(rights)?))?;
+    let shape = job.source.shape();
+    let (result, empty) = (call.place_results(&mut job, &shape)?, compound.empty.clone());
+    // SAFETY: the views are of live arrays, which the package made with this operator, and the stream is their
+    // library's current one.
+    run(py, &queue, job.source.count(), || unsafe { erased::join(&queue, Join { job, lefts, empty }) })?;
     Ok(result)
 }
 

@@ -38,7 +38,7 @@ pub fn scan<'py>(
 ) -> PyResult<Option<Any<'py>>> {
     let _loans = Loans::watch();
     let (queue, source, compound) = call.prepare()?;
-    let (mut job, along) = (compound.job(source), along(axis));
+    let (mut job, along) = (call.job(&compound, source)?, along(axis));
     let shape = erased::scan_shape(&queue, &job, &along).map_err(raise)?;
     let result = match axis {
         Some(_) => call.place_results_alike(&mut job)?,

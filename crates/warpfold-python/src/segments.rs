@@ -3,7 +3,7 @@
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use warpfold::erased::{Naming, Offsets, Queue, Ranges, Segments, Stream};
+use warpfold::erased::{Naming, Offsets, Queue, Ranges, Segments, Stream, index_type};
 
 use crate::call::{Any, run, run_allocating};
 use crate::convert::{array, raise};
@@ -102,6 +102,9 @@ pub fn make_segments(
             match name {
                 "starts" => Offsets::from_starts(&queue, &list, count, check, allocate)?.into(),
                 "lengths" => Offsets::from_lengths(&queue, &list, check, allocate)?.into(),
+                "grouping" => {
+                    Segments::grouped(&queue, &list, count, false, index_type(count.max(list.count())), allocate)?
+                }
                 _ => Segments::from_ids(&queue, &list, count, check, allocate)?,
             }
         };

@@ -3,12 +3,14 @@
 pub mod builtins;
 mod columns;
 mod counter;
+pub mod dots;
 pub mod expression;
 mod feed;
 mod heads;
 pub mod histogram;
 mod histogram_finish;
 mod interleave;
+pub mod join;
 pub mod keys;
 mod lanes;
 mod locate;

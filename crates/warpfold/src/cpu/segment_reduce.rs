@@ -19,7 +19,7 @@ use crate::model::dtype::DType;
 use crate::model::error::{Result, ensure, reserved};
 use crate::model::job::{Job, SegmentRules};
 use crate::model::offsets::Offsets;
-use crate::model::operator::{Origin, Rows, Skips};
+use crate::model::operator::{Origin, Rows};
 use crate::model::segments::Ranges;
 
 /// Segments folded by one call of the operator's table.
@@ -193,10 +193,7 @@ impl<'a> Walk<'a> {
             }
             results.write(job, segment * self.width + self.columns.start, accs, count, |records| {
                 amend(records);
-                let (Skips::NanAndCounts(at), Some(empty)) = (job.operator.skips, &self.rules.empty) else { return };
-                let (acc_size, size) = (job.operator.accumulator.size(), job.written().size());
-                let emptied = (0..count).filter(|index| accs.add(index * acc_size + at).cast::<u64>().read() == 0);
-                emptied.for_each(|index| records.add(index * size).copy_from_nonoverlapping(empty.as_ptr(), size));
+                self.rules.empty.iter().for_each(|empty| job.operator.replace_emptied(accs, count, records, empty));
             });
         }
     }

@@ -1,5 +1,5 @@
-//! The table of an operator for which NaN items are absent. It hands the operator the others, closed up, a column at a
-//! time. In wide rows each item becomes an accumulator instead, and an absent one the identity.
+//! The table of an operator for which NaN or masked items are absent. It hands the operator the others, closed up, a
+//! column at a time. In wide rows each item becomes an accumulator instead, and an absent one the identity.
 
 use super::heads::marked;
 use super::interleave::copy_spaced;
@@ -8,7 +8,7 @@ use super::simd::vectorised;
 use super::staging::Staging;
 use crate::model::dtype::DType;
 use crate::model::operator::{Operator, Origin, Rows, Table};
-use crate::model::record::Member;
+use crate::model::record::{Member, Record};
 
 /// From this width on, a call for each row costs less than one for each column.
 const WIDE: usize = 12;
@@ -17,8 +17,12 @@ const LIFTED: usize = 2048;
 
 pub struct Skipping {
     pub inner: Operator,
-    /// The leaves of an item that can be NaN.
+    /// The inner operator's, and then any mask.
+    pub item: Record,
+    /// The leaves of an item that must not be NaN.
     pub tested: Vec<Member>,
+    /// The offset of a bool that is false where an item is absent.
+    pub mask_at: Option<usize>,
 }
 
 /// The items of one column that are present.
@@ -53,15 +57,25 @@ unsafe fn mark_nan<Bits: Copy + Ord + std::ops::Shl<u32, Output = Bits>>(
 }
 
 impl Skipping {
-    /// Whether each item of the rows is absent, unless none is.
+    /// Whether the inner operator may be handed whole rows.
+    fn takes_whole(&self, rows: Rows) -> bool {
+        rows.width >= WIDE && self.mask_at.is_none()
+    }
+
+    /// Whether each item of the rows is absent, unless the inner operator can take them as they are.
     ///
     /// # Safety
     ///
     /// The rows must be valid.
     unsafe fn absent(&self, rows: Rows) -> Option<Vec<bool>> {
-        let (mut marks, size) = (vec![false; rows.count * rows.width], self.inner.item.size());
+        let (mut marks, size) = (vec![false; rows.count * rows.width], self.item.size());
         let together = if rows.pitch == rows.width { marks.len().max(1) } else { rows.width };
         for (row, marks) in marks.chunks_mut(together).enumerate() {
+            if let Some(at) = self.mask_at {
+                let mask = rows.items.wrapping_add(row * rows.pitch * size + at);
+                // SAFETY: the caller promises the rows.
+                marks.iter_mut().enumerate().for_each(|(j, mark)| *mark = unsafe { mask.add(j * size).read() } == 0);
+            }
             for leaf in &self.tested {
                 // SAFETY: the caller promises the rows, and each leaf is of its type.
                 unsafe {
@@ -75,7 +89,7 @@ impl Skipping {
                 }
             }
         }
-        marks.iter().fold(false, |any, mark| any | mark).then_some(marks)
+        marks.iter().fold(self.mask_at.is_some(), |any, mark| any | mark).then_some(marks)
     }
 
     /// Fills `present` for one column, and gives its items.
@@ -84,7 +98,7 @@ impl Skipping {
     ///
     /// The rows must be valid, and `absent` theirs.
     unsafe fn close_up(&self, rows: Rows, absent: &[bool], column: usize, present: &mut Present) -> Rows {
-        let (size, mut count) = (self.inner.item.size(), 0);
+        let (given, size, mut count) = (self.item.size(), self.inner.item.size(), 0);
         present.rows.clear();
         present.rows.reserve(rows.count);
         present.before.resize(rows.count + 1, 0);
@@ -103,7 +117,7 @@ impl Skipping {
         // SAFETY: the caller promises the rows, and the space was just reserved.
         unsafe {
             copy_listed(
-                (rows.items.add(column * size), (rows.pitch * size) as isize),
+                (rows.items.add(column * given), (rows.pitch * given) as isize),
                 &present.rows,
                 (items, size),
                 size,
@@ -205,12 +219,12 @@ impl Table for Skipping {
 
     unsafe fn fold_segments(&self, rows: Rows, bounds: &[u32], origin: Origin, accs: *mut u8) {
         let (table, size, segments) = (self.inner.table(), self.inner.accumulator.size(), bounds.len() - 1);
-        let (rows, bounds, origin) = rows.between(bounds, origin, &self.inner.item);
+        let (rows, bounds, origin) = rows.between(bounds, origin, &self.item);
         let (mut present, mut space) = (Present::default(), Staging::default());
         // SAFETY: the caller passes those rows, and an accumulator for each segment and column.
         unsafe {
             let Some(absent) = self.absent(rows) else { return table.fold_segments(rows, &bounds, origin, accs) };
-            if rows.width >= WIDE {
+            if self.takes_whole(rows) {
                 return self.fold_wide(rows, &absent, &bounds, origin, accs);
             }
             let own = space.space(&self.inner.accumulator, segments);
@@ -239,7 +253,7 @@ impl Table for Skipping {
         // SAFETY: the caller passes those rows, and an accumulator for each item.
         unsafe {
             let Some(absent) = self.absent(rows) else { return table.scan(rows, heads, flipped, accs) };
-            if rows.width >= WIDE {
+            if self.takes_whole(rows) {
                 return self.scan_wide(rows, &absent, heads, flipped, accs);
             }
             // The identity, and then the result of each item that is present.

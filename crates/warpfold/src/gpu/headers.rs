@@ -25,6 +25,8 @@ pub const HEADERS: &[Header] = headers![
     "compound",
     "spread",
     "take",
+    "join",
+    "dots",
     "warp",
     "block",
     "reduce",

@@ -8,9 +8,10 @@ use super::arguments::Arguments;
 use super::arrays::Access;
 use super::driver::Grid;
 use super::fields::Fields;
-use super::{source, spread};
+use super::{join, source, spread};
 use crate::model::error::{Result, error};
 use crate::model::job::Job;
+use crate::model::join::Join;
 use crate::model::spread::Spread;
 
 /// A struct template in a header of its own. Its static members are kernels that share one `Params`.
@@ -57,6 +58,8 @@ pub enum Subject<'a> {
     Nothing,
     /// Its operator, source and results.
     Job(&'a Job<'a>),
+    /// Its operator, both sides and results.
+    Join(&'a Join<'a>),
     /// Its map and values.
     Spread(&'a Spread<'a>),
 }
@@ -107,6 +110,10 @@ impl<'a> Program<'a> {
                 words.push(u64::from(job.unfinished) | u64::from(job.blend.is_some()) << 1);
                 words.extend(source::codes(job, self.shifts).chain(Fields::written(job).codes()));
             }
+            Subject::Join(subject) => {
+                words.extend(subject.job.operator.fingerprint().into_iter().chain([subject.job.unfinished.into()]));
+                words.extend(join::fields(subject).into_iter().flat_map(Fields::codes));
+            }
             Subject::Spread(spread) => words.extend(spread.map.fingerprint()),
         }
         words.extend(self.arrays.iter().map(|access| access.code()));
@@ -123,6 +130,11 @@ impl<'a> Program<'a> {
         let (definitions, mut arguments) = match self.subject {
             Subject::Nothing => Default::default(),
             Subject::Job(job) => (job_types(job, self.shifts), ["Op", "Source", "Results"].map(String::from).into()),
+            Subject::Join(subject) => {
+                let names = join::fields(subject).into_iter().zip(["Op::Acc", "Op::Acc", "Op::Result"]);
+                let types = names.map(|(fields, name)| fields.type_name(name));
+                (operator_type(&subject.job), ["Op".into()].into_iter().chain(types).collect())
+            }
             Subject::Spread(subject) => spread::types(subject),
         };
         let mut text = format!("#include \"warpfold/{}.cuh\"\n{definitions}", self.template.header);
@@ -137,8 +149,18 @@ impl<'a> Program<'a> {
     }
 }
 
-/// Declares `Op`, `Source` and `Results`, and has the compiler check the sizes that the host counts on.
+/// Declares `Op`, `Source` and `Results`.
 fn job_types(job: &Job, shifts: bool) -> String {
+    let results = match job.blend {
+        Some(_) => format!("wf::Blended<{}, Op::Result>", Access::for_items(&job.results[0])),
+        None => Fields::written(job).type_name("Op::Result"),
+    };
+    let (definitions, source) = source::types(job, shifts);
+    format!("{}{definitions}using Source = {source};\nusing Results = {results};\n", operator_type(job))
+}
+
+/// Declares `Op`, and has the compiler check the sizes that the host counts on.
+fn operator_type(job: &Job) -> String {
     let (operator, name) = (job.operator, &job.operator.text.type_name);
     let mut text = operator.text.definitions.clone();
     _ = writeln!(
@@ -146,13 +168,6 @@ fn job_types(job: &Job, shifts: bool) -> String {
         "\nusing Op = {};",
         if job.unfinished { format!("wf::Unfinished<{name}>") } else { name.clone() }
     );
-    let results = match job.blend {
-        Some(_) => format!("wf::Blended<{}, Op::Result>", Access::for_items(&job.results[0])),
-        None => Fields::written(job).type_name("Op::Result"),
-    };
-    let (definitions, source) = source::types(job, shifts);
-    _ = writeln!(text, "{definitions}using Source = {source};");
-    _ = writeln!(text, "using Results = {results};");
     let sizes = [
         ("Item", operator.item.size()),
         ("Acc", operator.accumulator.size()),

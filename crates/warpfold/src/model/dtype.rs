@@ -112,7 +112,7 @@ impl DType {
     }
 
     /// NumPy's promotion of two types: the first that holds both, or else f64 or its complex.
-    pub(crate) fn promote(self, other: Self) -> Self {
+    pub fn promote(self, other: Self) -> Self {
         use DType::*;
         if self.kind() == Kind::Complex || other.kind() == Kind::Complex {
             let pairs = [(C32, F16), (C64, F32), (C128, F64)];

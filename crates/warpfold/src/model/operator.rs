@@ -208,6 +208,21 @@ impl Operator {
         result
     }
 
+    /// Writes `empty` over each of `count` results whose accumulator has skipped every item.
+    ///
+    /// # Safety
+    ///
+    /// There must be so many accumulators and results, and `empty` must be a result.
+    pub(crate) unsafe fn replace_emptied(&self, accs: *const u8, count: usize, results: *mut u8, empty: &Value) {
+        let Skips::NanAndCounts(at) = self.skips else { return };
+        let (acc_size, size) = (self.accumulator.size(), self.result.size());
+        // SAFETY: the caller promises them, and the count is aligned within an accumulator.
+        unsafe {
+            let emptied = (0..count).filter(|index| accs.add(index * acc_size + at).cast::<u64>().read() == 0);
+            emptied.for_each(|index| results.add(index * size).copy_from_nonoverlapping(empty.as_ptr(), size));
+        }
+    }
+
     /// The accumulator to start from, so that `initial` takes part in each result.
     pub fn start_from(&self, initial: &[Scalar]) -> Result<Value> {
         let mut acc = Value::zeroed(&self.accumulator);

@@ -42,6 +42,15 @@ impl Segments {
         }
     }
 
+    /// The offsets and any order, of segments that hold no item twice.
+    pub(crate) fn for_spread(&self) -> Result<(&Offsets, Option<&Array>)> {
+        match self {
+            Self::Offsets(offsets) => Ok((offsets, None)),
+            Self::Shuffled { offsets, order } => Ok((offsets, Some(order))),
+            Self::Ranges(_) => Err(error!(Value, "a softmax takes no ranges, as they may overlap: give it offsets")),
+        }
+    }
+
     /// Refuses segments that do not lie one after another.
     pub fn for_scan(&self) -> Result<&Offsets> {
         match self {

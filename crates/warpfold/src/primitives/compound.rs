@@ -1,4 +1,4 @@
-//! Makes one operator of several, and has it skip NaN.
+//! Makes one operator of several, and has it skip absent items.
 
 use smallvec::SmallVec;
 
@@ -27,6 +27,14 @@ pub struct Part {
     pub empty: Option<Scalars>,
 }
 
+/// Which items take no part.
+#[derive(Clone, Copy, Default)]
+pub struct Absent {
+    pub nan: bool,
+    /// Whether each item ends with one member more, a bool that is false where it is absent. It is for the CPU.
+    pub masked: bool,
+}
+
 /// All the operators of a call as one. Its results are theirs, in order.
 pub struct Compound {
     operator: Operator,
@@ -47,10 +55,10 @@ impl Part {
 }
 
 impl Compound {
-    /// Items are cast to these `members`, tested if `skipna`, and then cast to each part's own.
-    pub fn new(parts: &[Part], members: &[DType], skipna: bool) -> Result<Self> {
+    /// Items are cast to these `members`, tested, and then cast to each part's own.
+    pub fn new(parts: &[Part], members: &[DType], absent: Absent) -> Result<Self> {
         ensure!(!parts.is_empty(), Value, "a tuple of operators must not be empty");
-        let skips = skipna && members.iter().any(|member| !member.is_exact());
+        let skips = absent.masked || absent.nan && members.iter().any(|member| !member.is_exact());
         let counts = skips && parts.iter().any(|part| part.empty.is_some());
         let stands_alone = |item: &Record| match skips {
             true => !counts && item.dtypes()[..] == *members,
@@ -62,7 +70,7 @@ impl Compound {
             }
             _ => Self::together(parts, Record::new(members), counts)?,
         };
-        Ok(if skips { Self { operator: skipping(compound.operator)?, ..compound } } else { compound })
+        Ok(if skips { Self { operator: skipping(compound.operator, absent)?, ..compound } } else { compound })
     }
 
     pub fn job(&self, source: Source) -> Job<'_> {
@@ -141,21 +149,25 @@ impl Compound {
     }
 }
 
-fn skipping(inner: Operator) -> Result<Operator> {
-    let tested = Vec::from_iter(inner.item.leaves().filter(|leaf| leaf.dtype.kind() == Kind::Float));
+fn skipping(inner: Operator, absent: Absent) -> Result<Operator> {
+    let tested = Vec::from_iter(inner.item.leaves().filter(|leaf| absent.nan && leaf.dtype.kind() == Kind::Float));
     let leaves =
         String::from_iter(tested.iter().map(|leaf| format!(", wf::Leaf<{}, {}>", leaf.dtype.cpp(), leaf.offset)));
     let (skips, count_at) = match inner.skips {
         Skips::NanAndCounts(at) => (inner.skips, at as isize),
         _ => (Skips::Nan, -1),
     };
+    let (item, refusal) = match absent.masked {
+        true => (Record::new(&[&inner.item.dtypes()[..], &[DType::Bool]].concat()), "#error a mask is for the CPU\n"),
+        false => (inner.item.clone(), ""),
+    };
     let text = Text {
-        definitions: format!("{HEADER}{}", inner.text.definitions),
+        definitions: format!("{refusal}{HEADER}{}", inner.text.definitions),
         type_name: format!("wf::Skipping<{}, {count_at}{leaves}>", inner.text.type_name),
         local_size: inner.text.local_size,
     };
-    // SAFETY: the records are the inner operator's, to which both forms hand on.
-    unsafe {
-        Operator::new(Description { skips, text, ..Description::clone(&inner) }, Box::new(Skipping { inner, tested }))
-    }
+    let mask_at = item.members().last().filter(|_| absent.masked).map(|mask| mask.offset);
+    let description = Description { item: item.clone(), skips, text, ..Description::clone(&inner) };
+    // SAFETY: but for any mask, the records are the inner operator's, to which both forms hand on.
+    unsafe { Operator::new(description, Box::new(Skipping { inner, item, tested, mask_at })) }
 }

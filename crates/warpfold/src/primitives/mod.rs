@@ -6,7 +6,9 @@ mod check_segments;
 pub mod compound;
 pub mod custom;
 pub mod devices;
+pub mod dots;
 pub mod histogram;
+pub mod join;
 pub mod key_reduce;
 pub mod lists;
 mod make_segments;
@@ -16,6 +18,7 @@ pub mod scan;
 pub mod segment_reduce;
 pub mod softmax;
 pub mod spmv;
+pub mod spread;
 pub mod statistics;
 
 use crate::gpu;

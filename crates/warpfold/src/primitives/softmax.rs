@@ -3,17 +3,17 @@
 use super::Queue;
 use super::builtins::Widening;
 use super::segment_reduce::{segment_reduce, segment_reduce_shape, width};
+use super::spread::spread;
 use super::statistics::Statistic;
+use crate::gpu;
 use crate::model::array::Array;
 use crate::model::dtype::{DType, Kind};
-use crate::model::error::{Result, ensure, error, reserved};
+use crate::model::error::{Result, ensure, reserved};
 use crate::model::expression::graph::Graph;
 use crate::model::expression::tracer::{Operand, Tracer};
 use crate::model::job::{Job, SegmentRules};
 use crate::model::number::Scalar;
 use crate::model::segments::Segments;
-use crate::model::spread::Spread;
-use crate::{cpu, gpu};
 
 /// The job that gives the results' type, and takes their place.
 pub fn softmax_job(x: Array) -> Result<Job<'static>> {
@@ -43,13 +43,7 @@ fn share(item: DType, computed: DType, result: DType) -> Result<Graph> {
 ///
 /// As for [`segment_reduce`].
 pub unsafe fn segment_softmax(queue: &Queue, mut job: Job, segments: &Segments) -> Result<()> {
-    let (offsets, order) = match segments {
-        Segments::Offsets(offsets) => (offsets, None),
-        Segments::Shuffled { offsets, order } => (offsets, Some(order)),
-        Segments::Ranges(_) => {
-            return Err(error!(Value, "a softmax takes no ranges, as they may overlap: give it offsets"));
-        }
-    };
+    segments.for_spread()?;
     let (queue, device, shape) = (&queue.managed(), queue.device(), segment_reduce_shape(queue, &job, segments)?);
     job.check_results(device, &job.source.shape(), &segments.lists())?;
     // SAFETY: the caller promises the queue and the segments.
@@ -57,8 +51,7 @@ pub unsafe fn segment_softmax(queue: &Queue, mut job: Job, segments: &Segments) 
     let Some(width) = width(&job.source.shape()) else { return Ok(()) };
 
     let (results, computed) = (job.results.remove(0), job.operator.accumulator.members()[0].dtype);
-    let simplified = |array: &Array| Array { layout: array.layout.simplified(), ..array.clone() };
-    let (items, count) = (simplified(&job.source.arrays[0]), segments.count().max(1).saturating_mul(width));
+    let (items, count) = (job.source.arrays[0].clone(), segments.count().max(1).saturating_mul(width));
     let map = &share(items.dtype, computed, results.dtype)?;
     // SAFETY: the caller promises the call's arrays, and the accumulators outlive the work that uses them.
     unsafe {
@@ -75,14 +68,9 @@ pub unsafe fn segment_softmax(queue: &Queue, mut job: Job, segments: &Segments) 
             }
         };
         let values = [0, 1].map(|index| address + index * count * computed.size());
-        job.results = values.map(|address| Array::dense(device, address, computed, &shape.0)).into_iter().collect();
+        let values = values.map(|address| Array::dense(device, address, computed, &shape.0));
+        job.results = values.iter().cloned().collect();
         segment_reduce(queue, Job { unfinished: true, ..job }, segments, &SegmentRules::default())?;
-
-        let values = values.map(|address| Array::dense(device, address, computed, &[count])).into_iter().collect();
-        let spread = Spread { items, results: simplified(&results), width, values, map, offsets, order };
-        match queue {
-            Queue::Cpu => cpu::spread::spread(&spread),
-            Queue::Gpu(queue) => gpu::spread::spread(queue, &spread),
-        }
+        spread(queue, (&items, &values), map, segments, &results)
     }
 }

@@ -8,7 +8,7 @@ use crate::model::error::{Result, ensure};
 use crate::model::job::{Job, SegmentRules, Source};
 use crate::model::operator::Operator;
 use crate::model::scan::ScanRules;
-use crate::primitives::compound::{Compound, Part};
+use crate::primitives::compound::{Absent, Compound, Part};
 
 /// The options that all operators of a call share.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -83,7 +83,10 @@ impl Request {
 
     pub(super) fn task(&self, source: &Source) -> Result<Task> {
         let members = self.cast.map_or_else(|| source.dtypes(), |dtype| smallvec![dtype]);
-        Ok(Task { compound: Compound::new(&self.parts, &members, self.flags.skipna)?, flags: self.flags })
+        Ok(Task {
+            compound: Compound::new(&self.parts, &members, Absent { nan: self.flags.skipna, masked: false })?,
+            flags: self.flags,
+        })
     }
 }
 

@@ -10,8 +10,8 @@ use warpfold_emulator::{Emulator, HostCompiler};
 
 use crate::back_ends::{BackEnd, Rig};
 use crate::{
-    axes, collectives, compounds, customs, expressions, histograms, is_required, namings, ordered, picks, products,
-    random, scans, statistics,
+    axes, chunks, collectives, compounds, customs, expressions, gradients, histograms, is_required, namings, ordered,
+    picks, products, random, scans, statistics,
 };
 
 const CAPABILITIES: [u32; 4] = [75, 80, 90, 100];
@@ -74,6 +74,8 @@ fn compile_the_rest(rig: &Rig, index: usize) -> Result<()> {
     customs::compile_only(rig, index)?;
     compounds::compile_only(rig, index)?;
     expressions::compile_only(rig, index)?;
+    chunks::compile_only(rig, index)?;
+    gradients::compile_only(rig, index)?;
     collectives::compile_only(rig, index)
 }
 

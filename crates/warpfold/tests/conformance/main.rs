@@ -7,12 +7,14 @@ mod axes;
 mod back_ends;
 mod cases;
 mod casts;
+mod chunks;
 mod collectives;
 mod compilers;
 mod compounds;
 mod customs;
 mod errors;
 mod expressions;
+mod gradients;
 mod histogram_cases;
 mod histograms;
 mod kernel_cache;
@@ -65,11 +67,13 @@ fn main() {
             axes::FACTS,
             typed::FACTS,
             cases::FACTS,
+            chunks::FACTS,
             collectives::FACTS,
             compounds::FACTS,
             customs::FACTS,
             errors::FACTS,
             expressions::FACTS,
+            gradients::FACTS,
             histogram_cases::FACTS,
             histograms::FACTS,
             kernel_cache::FACTS,
