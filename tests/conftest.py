@@ -1,5 +1,6 @@
 """Each test that takes `lib` runs on every array library and device present."""
 
+import contextlib
 import importlib
 import os
 import subprocess
@@ -12,6 +13,9 @@ import pytest
 import warpfold as wf
 from benchmarks.gpu.cub import find_nvcc
 
+# JAX would take most of the card from the other libraries.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
@@ -23,8 +27,18 @@ def need(part, is_present):
 
 
 def module(name):
-    need(name, importlib.util.find_spec(name))
+    package = name.partition(".")[0]
+    need(package, importlib.util.find_spec(package))
     return importlib.import_module(name)
+
+
+@contextlib.contextmanager
+def cluster_client(**options):
+    """Of two of Dask's worker processes, on loopback."""
+    distributed = module("distributed")
+    options |= {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster, set_as_default=False) as client:
+        yield client
 
 
 class Lib:

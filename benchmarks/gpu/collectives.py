@@ -20,7 +20,8 @@ _ALGORITHMS = {
 }
 
 
-def _row(library: Path, case: tuple[str, ...], rounds: int) -> Row:
+def _row(case: tuple[str, ...], rounds: int) -> Row:
+    library = cub.build(cp.cuda.Device().compute_capability, "collectives")
     (job, dtype), (threads, items, lanes) = case[:2], map(int, case[2:])
     # Small whole numbers, whose sums are exact in any order.
     x = (uniform_f32()[: 2**26 if rounds == 1 else 2**22 * items] * 9).astype("i4").astype(dtype)
@@ -49,7 +50,7 @@ def _row(library: Path, case: tuple[str, ...], rounds: int) -> Row:
 
 def rows() -> dict[str, Callable[[], Row]]:
     rows: dict[str, Callable[[], Row]] = {}
-    if not (library := cub.build(cp.cuda.Device().compute_capability, "collectives")):
+    if not cub.find_nvcc():
         return rows
     cases = re.findall(
         r"^CASE\((\w+), (\w+), (\d+), (\d+), (\d+)\)", Path(__file__).with_suffix(".cu").read_text(), re.M
@@ -59,5 +60,5 @@ def rows() -> dict[str, Callable[[], Row]]:
         shape = f"{lanes} lanes" if job.startswith("WARP") else f"{threads} x {items}"
         for rounds in (1, 64):
             name = f"collective {job.lower().replace('_', ' ')}, {cp.dtype(dtype)}, {shape}, {rounds} times"
-            rows[name] = functools.partial(_row, library, case, rounds)
+            rows[name] = functools.partial(_row, case, rounds)
     return rows

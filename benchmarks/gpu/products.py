@@ -88,6 +88,13 @@ def _aggregation(op: str, law: str) -> Row:
     return Row(ours, close(1e-4), peers, traffic, None, {"PyTorch": 2, "any": 1}, is_peer_right=close(1e-2))
 
 
+def _attention(heads: int, law: str) -> Row:
+    from .. import attention
+
+    offsets, sources, _ = graph(2**22, law)
+    return attention.row(torch.as_tensor(offsets), torch.as_tensor(sources), heads)
+
+
 def rows() -> dict[str, Callable[[], Row]]:
     row = functools.partial
     rows: dict[str, Callable[[], Row]] = {}
@@ -100,4 +107,6 @@ def rows() -> dict[str, Callable[[], Row]]:
     rows |= {f"SpMM f32, stencil of 27, k = {k}": row(_product, row(stencil, 3), "f4", None, 2**23, k) for k in (4, 32)}
     for op, law in itertools.product(("sum", "max"), ("power law", "uniform")):
         rows[f"aggregation, {op}, neighbours {law}"] = row(_aggregation, op, law)
+    for heads, law in [(8, "power law"), (1, "power law"), (8, "uniform")] if torch else []:
+        rows[f"attention, {heads} x {FEATURES // heads}, neighbours {law}"] = row(_attention, heads, law)
     return rows

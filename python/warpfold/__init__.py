@@ -1,4 +1,4 @@
-"""Parallel primitives at memory speed, on NumPy, CuPy and PyTorch arrays."""
+"""Parallel primitives at memory speed, on the arrays of NumPy, CuPy, PyTorch, JAX, Arrow and Dask."""
 
 # For operators and maps. These are NumPy's own, which trace, and so work on plain numbers too.
 from numpy import (

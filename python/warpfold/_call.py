@@ -76,7 +76,8 @@ def outcome(call: Call, made: Any, out: Any) -> Any:
     """What a call returns, given what the native module `made`."""
     if out is not None:
         return written(out)
-    return made if isinstance(call[3], str) else call[3].grouped(iter(made).__next__)
+    deliver = call[0].deliver
+    return deliver(made) if isinstance(call[3], str) else call[3].grouped(map(deliver, made).__next__)
 
 
 def axis_index(axis: Any, rank: int, wanted: str) -> int:
@@ -93,6 +94,18 @@ def axis_list(axis: Any, rank: int) -> list[int] | None:
     axes = [axis_index(it, rank, "an integer, a tuple of them or None") for it in given]
     # NumPy lets a single axis of a 0-d array be 0 or -1.
     return None if rank == 0 and given is not axis and axes[0] in (0, -1) else axes
+
+
+def axes_of(axis: Axis, rank: int) -> list[int]:
+    """Those that are named, in order and counted from the first."""
+    given = None if axis is None else axis_list(axis, rank)
+    for index in given or ():
+        if not -rank <= index < rank:
+            raise AxisError(index, rank)
+    axes = list(range(rank)) if given is None else sorted([index % rank for index in given])
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"axis names one axis twice: {axis}")
+    return axes
 
 
 def place_list(host: Any, name: str, call: Call | Counting) -> Any:

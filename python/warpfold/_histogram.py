@@ -10,6 +10,7 @@ from ._call import Axis, Counting, axis_list, integer, place_list, written
 from ._libraries import library_of
 from ._libraries._base import Library, code_of, number
 from ._libraries._dlpack import DLPack, Loan
+from ._stacks import dask, is_dask, untraced
 
 
 def histogram(
@@ -28,7 +29,7 @@ def histogram(
     A bin holds its lower edge, and the last its upper edge too. NaN, and samples outside the bins, are dropped.
 
     Args:
-        x: Real samples: a NumPy, CuPy or PyTorch array of any strides, or a list.
+        x: Real samples: an array of any strides, or a list.
         bins: How many even bins, or their edges: an array on the device of `x`, or a list.
         range: The ends of even bins. By default they are the least and the greatest sample.
         weights: What each sample adds to its bin, in the shape of `x`.
@@ -38,13 +39,23 @@ def histogram(
         out: An array of the counts' exact shape and type, which is filled and returned.
         stream: The call acts as if this stream were current.
     """
+    if isinstance(bins, str):
+        raise TypeError(f"bins must be a count or edges: for {bins!r}, pass those of numpy.histogram_bin_edges")
+    if is_dask(x) or is_dask(weights):
+        both: tuple[Any, Any] = dask().histogram(x, bins, range, weights, density, axis, out=out, stream=stream)
+        return both
+    return untraced(_histogram)(x, bins, range, weights, density, axis, out, stream)
+
+
+def _histogram(
+    x: Any, bins: Any, range: Any, weights: Any, density: bool, axis: Axis, out: Any, stream: Any
+) -> tuple[Any, Any]:
     library = library_of(x)
     with nullcontext() if stream is None else library.using(stream, x):
         _held, call = prepare_counting(library, x, weights, axis, out)
-        if isinstance(bins, str):
-            raise TypeError(f"bins must be a count or edges: for {bins!r}, pass those of numpy.histogram_bin_edges")
-        if getattr(bins, "ndim", None) == 0 or not (hasattr(bins, "__len__") or hasattr(bins, "__dlpack__")):
+        if is_count(bins):
             counts, edges = _native.histogram_even(call, _count(bins, "bins"), _ends(range), bool(density))
+            edges = library.deliver(edges)
         else:
             edges, view = library_of(bins).read(bins, "bins")
             host_view = None
@@ -57,7 +68,7 @@ def histogram(
                 else:
                     edges, view = library.read(library.place(edges, call[1]), "bins")
             counts = _native.histogram_edges(call, view, host_view, bool(density))
-    return counts if out is None else written(out), edges
+    return library.deliver(counts) if out is None else written(out), edges
 
 
 def bincount(
@@ -73,7 +84,7 @@ def bincount(
     """Counts how often each integer from 0 on occurs in `x`, in an array of its library and device.
 
     Args:
-        x: Integers or bools: a NumPy, CuPy or PyTorch array of any shape and strides, or a list.
+        x: Integers or bools: an array of any shape and strides, or a list.
         weights: What each sample adds to its bin, in the shape of `x`. The result is then float64.
         minlength: The fewest bins.
         length: Exactly how many bins; other values are dropped. Without it the greatest value decides, a negative one
@@ -84,16 +95,27 @@ def bincount(
     least, length = _count(minlength, "minlength"), None if length is None else _count(length, "length")
     if length is not None and least > length:
         raise ValueError(f"minlength is {least}, but length is only {length}")
+    if is_dask(x) or is_dask(weights):
+        return dask().bincount(x, weights, least, length, axis, out=out, stream=stream)
+    return untraced(_bincount)(x, weights, least, length, axis, out, stream)
+
+
+def _bincount(x: Any, weights: Any, least: int, length: int | None, axis: Axis, out: Any, stream: Any) -> Any:
     # NumPy takes an empty list for floats.
     x = np.array(x, np.int64) if isinstance(x, _LISTS) and not x else x
     library = library_of(x)
     with nullcontext() if stream is None else library.using(stream, x):
         _held, call = prepare_counting(library, x, weights, axis, out)
         counts = _native.bincount(call, length, least)
-    return counts if out is None else written(out)
+    return library.deliver(counts) if out is None else written(out)
 
 
 _LISTS = (list, tuple, range)
+
+
+def is_count(bins: Any) -> bool:
+    """And not edges."""
+    return getattr(bins, "ndim", None) == 0 or not (hasattr(bins, "__len__") or hasattr(bins, "__dlpack__"))
 
 
 def prepare_counting(library: Library, x: Any, weights: Any, axis: Axis, out: Any) -> tuple[Any, Counting]:

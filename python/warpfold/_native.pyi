@@ -28,10 +28,13 @@ __all__ = [
     "histogram_even",
     "histogram_scratch_size",
     "is_capturing",
+    "join",
     "make_segments",
+    "pair_dots",
     "prepare_matrix",
     "reduce",
     "reduce_by_key",
+    "result_type",
     "scan",
     "scan_scratch_size",
     "scratch_size",
@@ -40,6 +43,7 @@ __all__ = [
     "segment_softmax",
     "set_num_threads",
     "spmv",
+    "spread",
     "transpose",
 ]
 
@@ -88,6 +92,9 @@ def segment_scan(call: Call, segments: Division, exclusive: bool, reverse: bool)
 def segment_softmax(call: Call, segments: Division) -> Any: ...
 def bincount(call: Counting, length: int | None, least: int) -> Any: ...
 
+# Of the accumulators of the call's operator, each as a view for each member.
+def join(call: Call, lefts: list[View], rights: list[View]) -> Any: ...
+
 # The picks are the views of any gather and weights, and whether to check the gather.
 def segment_reduce(
     call: Call, segments: Division, empty: complex | None, absolute: bool, picks: tuple[View | None, View | None, bool]
@@ -107,7 +114,8 @@ def reduce_by_key(call: Call, keys: View, run_keys: View | None) -> tuple[int, l
 # Always checks the types and shapes. If the division asks, also the values, and gives the items that they reach.
 def check_segments(segments: Division, stream: int) -> tuple[int, int] | None: ...
 
-# Of "starts", "lengths" or "ids". Gives the items that they reach if that is known, then the offsets and any order.
+# Of "starts", "lengths", "ids" or "grouping": ids that are sorted unseen, with no wait.
+# Gives the items that they reach if that is known, then the offsets and any order.
 def make_segments(
     name: str, origin: tuple[Library, Any], view: View, count: int, check: bool, stream: int
 ) -> tuple[tuple[int, int] | None, list[Any]]: ...
@@ -122,6 +130,15 @@ def prepare_matrix(
 
 # Gives the number of entries, and the arrays that it allocated: the indices, any data, the row pointers, temporaries.
 def transpose(origin: tuple[Library, Any], matrix: Sparse, stream: int) -> tuple[int, list[Any]]: ...
+
+# The code of an operator's results for PyTorch, given those of the items and of any weights.
+def result_type(op: str, item: int, weight: int | None, is_widened: bool) -> int: ...
+
+# Writes what the map makes of each item, of the first array, and of its segment's place in each of the others.
+def spread(arrays: list[View], map: Expression, segments: Division, out: View, stream: int) -> None: ...
+
+# Each side is an array of [rows, groups, length], and the row that it gives to each pair.
+def pair_dots(left: tuple[View, View], right: tuple[View, View], out: View, stream: int) -> None: ...
 
 # The bytes of scratch that a call takes on a GPU.
 def scratch_size(call: Call, axes: list[int] | None, segments: Division | None) -> int: ...

@@ -28,13 +28,17 @@ class Operator:
         return f"<warpfold.Operator {getattr(self._function, '__name__', '')}>"
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """One that has taken its function's name is pickled by that, as a function is."""
+        """One that has taken its function's name in a module is pickled by that, as a function is."""
         name = getattr(self, "__qualname__", "")
         found: Any = sys.modules.get(self.__module__)
         for part in name.split("."):
             found = getattr(found, part, None)
-        remake = operator(identity=self._identity, commutative=self._commutative)
-        return name if found is self else (remake, (self._function,))
+        if found is self and self.__module__ != "__main__":
+            return name
+        if found is self:
+            # Another process may lack the script. So pickle can find the function, and cloudpickle sends its code.
+            self._function.__qualname__ = f"{name}._function"
+        return operator(identity=self._identity, commutative=self._commutative), (self._function,)
 
     def _for_items(self, codes: tuple[int, ...], are_tuples: bool) -> _native.Operator:
         if (codes, are_tuples) not in self._traced:

@@ -27,7 +27,19 @@ def is_struct(x: Any) -> bool:
 class Recipe:
     """The native module asks it for the map, then for the parts, and then for the views of any `out`."""
 
-    __slots__ = ("_are_tuples", "_empty", "_held", "_initial", "_map", "_members", "_op", "_out", "others", "skipna")
+    __slots__ = (
+        "_are_tuples",
+        "_empty",
+        "_held",
+        "_initial",
+        "_map",
+        "_members",
+        "_op",
+        "_out",
+        "absent",
+        "chunk",
+        "others",
+    )
 
     def __init__(self, x: Any, op: Op, map: Any, skipna: bool, initial: Any, empty: Any, out: Any) -> None:
         if map is not None and not callable(map):
@@ -38,7 +50,11 @@ class Recipe:
         )
         self._held, self.others = [array for array, _ in read], [view for _, view in read]
         self._op, self._map = check_op(op, "op"), map
-        self.skipna, self._initial, self._empty, self._out = bool(skipna), initial, empty, out
+        self._initial, self._empty, self._out = initial, empty, out
+        # Whether NaN items are absent, and whether the last of the others is a mask.
+        self.absent = (bool(skipna), False)
+        # The position of the first item in a larger job, and whether to give accumulators in place of results.
+        self.chunk = (0, False)
         self._members = 1
 
     def map(self, codes: list[int]) -> _native.Expression | None:

@@ -5,7 +5,9 @@ from typing import Any, Protocol
 
 from . import _native
 from ._call import Axis, axis_list, on_stream, outcome, prepare, written
+from ._fold import Fold
 from ._operators import Op
+from ._stacks import stack_of
 
 
 def reduce(
@@ -24,7 +26,7 @@ def reduce(
     """Reduces `x` to an array of its own library and device. A single NumPy result is a scalar.
 
     Args:
-        x: A NumPy, CuPy or PyTorch array of any strides, or a list. A tuple of them is one array of structs.
+        x: An array of any strides, or a list. A tuple of them is one array of structs.
         op: sum, prod, min, max, argmin, argmax, any, all, count, mean, var, std, logsumexp or reproducible_sum; an
             `Operator`; or a tuple of those, which reads `x` once and gives a tuple.
         axis: The axis or axes to reduce, by default all. argmin and argmax count along them in C order.
@@ -47,13 +49,16 @@ def _reduce(
     if stream is not None:
         with on_stream(stream, x):
             return _reduce(x, op, axis, keepdims, initial, dtype, skipna, map, out, None)
+    if (stack := stack_of(x)) is not None:
+        result = stack.reduce(x, Fold(op, initial, dtype, skipna, map), axis, bool(keepdims), out)
+        if result is not None:
+            return result
     call = prepare(x, op, initial, dtype, out, skipna, map)
     result = _native.reduce(call, None if axis is None else axis_list(axis, len(call[2][2])), bool(keepdims))
     if out is not None:
         return written(out)
-    return (
-        call[0].finish(result) if type(call[3]) is str else outcome(call, [call[0].finish(it) for it in result], None)
-    )
+    finish = call[0].finish
+    return finish(result) if type(call[3]) is str else outcome(call, [finish(it) for it in result], None)
 
 
 class Shorthand(Protocol):

@@ -5,8 +5,10 @@ from typing import Any, SupportsIndex
 
 from . import _native
 from ._call import axis_index, on_stream, outcome, prepare
+from ._fold import Fold
 from ._operators import Op
-from ._segments import divide
+from ._segments import divide, lists_of
+from ._stacks import arrow, stack_of, untraced
 
 
 def scan(
@@ -26,7 +28,7 @@ def scan(
     """Gives each item of `x` the result of the items up to it, in an array of the library and device of `x`.
 
     Args:
-        x: A NumPy, CuPy or PyTorch array of any strides, or a list. A tuple of them is one array of structs.
+        x: An array of any strides, or a list. A tuple of them is one array of structs.
         op: Any operator of `reduce` but argmin and argmax.
         axis: The axis to scan along. None flattens `x`, in C order.
         exclusive: Whether an item is left out of its own result. The first is then `initial`, or the identity.
@@ -89,6 +91,10 @@ def _scan(
     if stream is not None:
         with on_stream(stream, x):
             return _scan(x, op, axis, exclusive, reverse, initial, dtype, skipna, map, out, None)
+    if (stack := stack_of(x)) is not None:
+        result = stack.scan(x, Fold(op, initial, dtype, skipna, map), axis, (exclusive, reverse), out)
+        if result is not None:
+            return result
     call = prepare(x, op, initial, dtype, out, skipna, map)
     if axis is not None:
         rank = len(call[2][2])
@@ -118,14 +124,24 @@ def segment_scan(
     """Scans each segment of `x` on its own. The result has the shape of `x`; items in no segment give the identity.
 
     Args:
-        x: A NumPy, CuPy or PyTorch array, or a list. Segments divide its first axis.
-        segments: A `Segments`, or its offsets: an array on the device of `x`, or a list.
+        x: An array, or a list. Segments divide its first axis.
+        segments: A `Segments`, or its offsets: an array on the device of `x`, or a list. None if `x` is an Arrow column
+            of lists.
         check: As for `Segments`, when offsets are given in its place.
 
     The other arguments are those of `scan`.
     """
-    with on_stream(stream, x):
+    rules = (bool(exclusive), bool(reverse))
+    if segments is None:
+        return arrow(x, out=out, stream=stream).segment_scan(x, Fold(op, initial, dtype, skipna, map), *rules)
+
+    def plain() -> Any:
         call = prepare(x, op, initial, dtype, out, skipna, map)
         _held, division = divide(segments, check, call)
-        result = _native.segment_scan(call, division, bool(exclusive), bool(reverse))
-    return outcome(call, result, out)
+        return outcome(call, _native.segment_scan(call, division, *rules), out)
+
+    with on_stream(stream, x):
+        result = None
+        if (stack := stack_of(x, lists_of(segments))) is not None:
+            result = stack.segment_scan(x, segments, Fold(op, initial, dtype, skipna, map), rules, bool(check), out)
+        return untraced(plain)() if result is None else result

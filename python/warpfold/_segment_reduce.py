@@ -5,9 +5,11 @@ from typing import Any
 
 from . import _native
 from ._call import on_stream, outcome, prepare, prepare_plain, read_beside, view_of_out, written
+from ._fold import Fold
 from ._libraries._base import number
 from ._operators import Op
-from ._segments import divide
+from ._segments import divide, lists_of
+from ._stacks import arrow, stack_of, untraced
 
 
 def segment_reduce(
@@ -30,8 +32,9 @@ def segment_reduce(
     """Reduces each segment of `x` to one result, in an array of the library and device of `x`.
 
     Args:
-        x: A NumPy, CuPy or PyTorch array, or a list. Segments divide its first axis, and any others stay.
-        segments: A `Segments`, or its offsets: an array on the device of `x`, or a list.
+        x: An array, or a list. Segments divide its first axis, and any others stay.
+        segments: A `Segments`, or its offsets: an array on the device of `x`, or a list. None if `x` is an Arrow column
+            of lists.
         op: sum, prod, min, max, argmin, argmax, any, all, count, mean, var, std, logsumexp or reproducible_sum; an
             `Operator`; or a tuple of those, which reads `x` once and gives a tuple.
         empty: The result of an empty segment. By default that is `initial`, or else the operator's identity.
@@ -47,14 +50,25 @@ def segment_reduce(
         out: An array of the result's exact shape and type, or a tuple like the results, which is filled and returned.
         stream: The call acts as if this stream were current.
     """
-    with on_stream(stream, x):
+    if segments is None:
+        stack = arrow(x, absolute=absolute, gather=gather, weights=weights, out=out, stream=stream)
+        return stack.segment_reduce(x, Fold(op, initial, dtype, skipna, map, empty))
+
+    def plain() -> Any:
         call = prepare(x, op, initial, dtype, out, skipna, map, empty)
         _held, division = divide(segments, check, call)
-        empty = None if empty is None or not isinstance(call[3], str) else number(empty, "empty")
-        gather, gather_view = (None, None) if gather is None else read_beside(gather, "gather", call)
-        weights, weights_view = (None, None) if weights is None else read_beside(weights, "weights", call)
-        result = _native.segment_reduce(call, division, empty, bool(absolute), (gather_view, weights_view, bool(check)))
-    return outcome(call, result, out)
+        own_empty = None if empty is None or not isinstance(call[3], str) else number(empty, "empty")
+        _gather, gather_view = (None, None) if gather is None else read_beside(gather, "gather", call)
+        _weights, weights_view = (None, None) if weights is None else read_beside(weights, "weights", call)
+        picks = (gather_view, weights_view, bool(check))
+        return outcome(call, _native.segment_reduce(call, division, own_empty, bool(absolute), picks), out)
+
+    with on_stream(stream, x):
+        result = None
+        if (stack := stack_of(x, weights, gather, lists_of(segments))) is not None:
+            fold = Fold(op, initial, dtype, skipna, map, empty)
+            result = stack.segment_reduce(x, segments, fold, bool(absolute), (gather, weights), bool(check), out)
+        return untraced(plain)() if result is None else result
 
 
 def reduce_by_key(
@@ -80,14 +94,21 @@ def reduce_by_key(
     """
     if out is not None and not (isinstance(out, tuple) and len(out) == 2 and out[1] is not None):
         raise TypeError("out must be a tuple of two arrays: for the keys, and for the results")
-    with on_stream(stream, x):
+
+    def plain() -> tuple[Any, Any]:
         call = prepare(x, op, initial, dtype, out and out[1], skipna, map)
         _held, view = read_beside(keys, "keys", call)
         runs, made = _native.reduce_by_key(call, view, out and view_of_out(out[0]))
-    if out is not None:
-        return written(out[0]), written(out[1])
-    run_keys, *results = (array if array.shape[0] == runs else array[:runs, ...] for array in made)
-    return run_keys, outcome(call, results[0] if isinstance(call[3], str) else results, None)
+        if out is not None:
+            return written(out[0]), written(out[1])
+        run_keys, *results = (array if array.shape[0] == runs else call[0].first_rows(array, runs) for array in made)
+        return call[0].deliver(run_keys), outcome(call, results[0] if isinstance(call[3], str) else results, None)
+
+    with on_stream(stream, x):
+        both: tuple[Any, Any] | None = None
+        if (stack := stack_of(x, keys)) is not None:
+            both = stack.reduce_by_key(keys, x, Fold(op, initial, dtype, skipna, map), out)
+        return untraced(plain)() if both is None else both
 
 
 def segment_softmax(x: Any, segments: Any, *, check: bool = True, out: Any = None, stream: Any = None) -> Any:
@@ -96,7 +117,12 @@ def segment_softmax(x: Any, segments: Any, *, check: bool = True, out: Any = Non
     The result has the shape of `x`, and items in no segment give 0. The arguments are those of `segment_reduce`, but
     `x` is one array of real numbers, and the segments may not be ranges.
     """
-    with on_stream(stream, x):
+
+    def plain() -> Any:
         call = prepare_plain(x, "softmax", out)
         _held, division = divide(segments, check, call)
         return outcome(call, _native.segment_softmax(call, division), out)
+
+    with on_stream(stream, x):
+        result = None if (stack := stack_of(x)) is None else stack.segment_softmax(x, segments, bool(check), out)
+        return untraced(plain)() if result is None else result

@@ -10,6 +10,7 @@ from ._call import Sparse, on_stream, outcome, prepare, prepare_plain, size
 from ._libraries import library_of
 from ._libraries._base import View, number
 from ._operators import Semiring
+from ._stacks import is_dask, stack_of, untraced
 
 # A matrix's row pointers, indices, and data or None.
 Lists = tuple[Any, Any, Any]
@@ -31,7 +32,7 @@ class CSR:
         stream: The check and the planning act as if this stream were current.
     """
 
-    __slots__ = ("_lists", "_plan", "_reached", "_shape", "_transposed")
+    __slots__ = ("_lists", "_pending", "_plan", "_reached", "_shape", "_transposed")
     # So that NumPy does not take it for a scalar in ``x @ A``.
     __array_ufunc__ = None
 
@@ -53,7 +54,14 @@ class CSR:
             self._prepare((indptr, indices, data), _shape_of(shape), None, bool(check))
 
     def _prepare(self, lists: Lists, shape: tuple[int, int], reached: tuple[int, int] | None, check: bool) -> None:
-        self._lists, matrix = _describe(lists, shape, None, reached)
+        self._shape, self._plan, self._reached = shape, None, None
+        self._transposed: CSR | None = None
+        # While `torch.compile` traces them, the arrays have no values: each product then does any check.
+        self._pending: bool | None = None
+        if (stack := stack_of(lists)) is not None and stack.defers(lists) and not any(map(is_dask, lists)):
+            self._lists, self._pending = lists, check
+            return
+        self._lists, matrix = _describe(_detached(lists), shape, None, reached)
         # Were `data` a copy, later changes to the caller's array would be lost.
         if not isinstance(lists[2], list | tuple | range):
             self._lists = (*self._lists[:2], lists[2])
@@ -61,8 +69,6 @@ class CSR:
         handle = library.current_stream(matrix[1][-1])
         self._reached, plans = _native.prepare_matrix((library, self._lists[0]), matrix, check, handle)
         self._plan = (plans[0], library.read(plans[0], "plan")[1]) if plans else None
-        self._shape = shape
-        self._transposed: CSR | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -84,23 +90,28 @@ class CSR:
     @data.setter
     def data(self, data: Any) -> None:
         lists = (*self._lists[:2], data)
-        _native.check_matrix(_describe(lists, self._shape, None, None)[1])
+        _native.check_matrix(_describe(_detached(lists), self._shape, None, None)[1])
         self._lists, self._transposed = lists, None
 
     @property
     def T(self) -> "CSR":
         """The transpose, built on the device when it is first asked for. It holds a copy of `data` as that was then."""
-        if self._transposed is None:
-            lists, matrix = _describe(self._lists, self._shape, None, self._reached)
-            library = library_of(lists[0])
-            entries, made = _native.transpose((library, lists[0]), matrix, library.current_stream(matrix[1][-1]))
-            transposed = CSR.__new__(CSR)
-            lists = (made[1], made[0], None) if self.data is None else (made[2], made[0], made[1])
-            transposed._prepare(lists, (self._shape[1], self._shape[0]), (0, entries), False)
-            # A copy, so that the two do not keep each other alive.
-            transposed._transposed = copy.copy(self)
-            self._transposed = transposed
+        if self._transposed is None or _needs_gradient(self.data):
+            self._transposed = untraced(CSR._transpose)(self)
         return self._transposed
+
+    def _transpose(self) -> "CSR":
+        if self._pending:
+            self._prepare(self._lists, self._shape, None, True)
+        lists, matrix = _describe(self._lists, self._shape, None, self._reached)
+        library = library_of(lists[0])
+        entries, made = _native.transpose((library, lists[0]), matrix, library.current_stream(matrix[1][-1]))
+        transposed = CSR.__new__(CSR)
+        lists = (made[1], made[0], None) if self.data is None else (made[2], made[0], made[1])
+        transposed._prepare(lists, (self._shape[1], self._shape[0]), (0, entries), False)
+        # A copy, so that the two do not keep each other alive.
+        transposed._transposed = copy.copy(self)
+        return transposed
 
     def __matmul__(self, x: Any) -> Any:
         return spmv(self, x)
@@ -113,7 +124,7 @@ class CSR:
 
     def __getstate__(self) -> tuple[Lists, tuple[int, int], bool]:
         """A plan suits one card, so it is made anew."""
-        return self._lists, self._shape, self._reached is not None
+        return self._lists, self._shape, self._reached is not None or bool(self._pending)
 
     def __setstate__(self, state: tuple[Lists, tuple[int, int], bool]) -> None:
         self._prepare(state[0], state[1], None, state[2])
@@ -153,16 +164,33 @@ def spmv(
     if not isinstance(semiring, str | Semiring):
         raise TypeError(f"semiring must be a name, such as 'min_plus', or a wf.Semiring, not {type(semiring).__name__}")
     if isinstance(A, CSR):
-        (_held, matrix), check = _describe(A._lists, A._shape, A._plan and A._plan[1], A._reached), False
+        lists, shape, plan, reached, check = A._lists, A._shape, A._plan, A._reached, bool(A._pending)
     else:
-        lists, shape = _lists_of(A)
-        _held, matrix = _describe(lists, _shape_of(shape), None, None)
+        (lists, shape), plan, reached = _lists_of(A), None, None
+        shape = _shape_of(shape)
+    if (stack := stack_of(x, lists[2])) is not None:
+        result = stack.spmv((lists, shape, plan and plan[0], reached), x, semiring, (alpha, beta), bool(check), out)
+        if result is not None:
+            return result
+    return untraced(_multiply)((lists, shape, plan and plan[1], reached), x, semiring, (alpha, beta), check, out)
+
+
+def _multiply(parts: tuple[Any, ...], x: Any, semiring: str | Semiring, scales: Any, check: bool, out: Any) -> Any:
+    _held, matrix = _describe(*parts)
     if isinstance(semiring, str):
         call = prepare_plain(x, str(semiring), out)
     else:
         call = prepare(x, semiring._add, None, None, out, map=semiring._multiply)
-    result = _native.spmv(call, matrix, (number(alpha, "alpha"), number(beta, "beta")), bool(check))
+    result = _native.spmv(call, matrix, (number(scales[0], "alpha"), number(scales[1], "beta")), bool(check))
     return outcome(call, result, out)
+
+
+def remade(lists: Lists, shape: Any, plan: Any, reached: Any, check: bool) -> CSR:
+    """A matrix of the parts of another. With `check`, each product checks it."""
+    matrix = CSR.__new__(CSR)
+    matrix._lists, matrix._shape, matrix._plan, matrix._reached = lists, shape, plan, reached
+    matrix._pending, matrix._transposed = check, None
+    return matrix
 
 
 def _describe(
@@ -173,6 +201,15 @@ def _describe(
     indices, indices_view = library_of(lists[1]).read(lists[1], "indices")
     data, data_view = (None, None) if lists[2] is None else library_of(lists[2]).read(lists[2], "data")
     return (indptr, indices, data), (shape, indptr_view, indices_view, data_view, plan, reached)
+
+
+def _needs_gradient(data: Any) -> bool:
+    return getattr(data, "requires_grad", False) and sys.modules["torch"].is_grad_enabled()
+
+
+def _detached(lists: Lists) -> Lists:
+    """For what reads no value of the data."""
+    return (*lists[:2], lists[2].detach()) if _needs_gradient(lists[2]) else lists
 
 
 def _shape_of(shape: Any) -> tuple[int, int]:
@@ -190,8 +227,6 @@ def _lists_of(matrix: Any) -> tuple[Lists, Any]:
             # PyTorch turns blocks into rows only by way of coordinates.
             first = ".to_sparse_coo()" if matrix.layout in (torch.sparse_bsr, torch.sparse_bsc) else ""
             raise TypeError(f"the matrix has layout {matrix.layout}: pass its {first}.to_sparse_csr()")
-        if matrix.requires_grad and torch.is_grad_enabled():
-            raise ValueError("the matrix requires a gradient, which this call cannot give: pass its .detach()")
         return (matrix.crow_indices(), matrix.col_indices(), matrix.values()), tuple(matrix.shape)
     if not hasattr(matrix, "tocsr"):
         raise TypeError(

@@ -27,4 +27,8 @@ def _find(array: Any) -> Library:
         from ._cupy import CuPy
 
         return CuPy()
+    if (jax := sys.modules.get("jax")) and isinstance(array, jax.Array):
+        from ._jax import JAX
+
+        return JAX()
     return DLPack() if hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray | np.generic) else _NUMPY

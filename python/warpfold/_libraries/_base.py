@@ -59,6 +59,13 @@ class Library(ABC):
         """A new array as the library's own reductions would return it."""
         return result
 
+    def deliver(self, result: Any) -> Any:
+        """A new array as the caller gets it."""
+        return result
+
+    def first_rows(self, array: Any, count: int) -> Any:
+        return array[:count, ...]
+
     def mark_written(self, out: Any) -> None:  # noqa: B027
         """Tells the library that `out` has changed."""
 

@@ -61,6 +61,8 @@ def _as_array(value: Any, name: str) -> NDArray[Any]:
         raise TypeError(f"{name} is a tuple of arrays, where one array belongs")
     if hasattr(value, "__cuda_array_interface__"):
         raise TypeError(f"{name} is a {type(value).__name__}, which lacks DLPack: pass cupy.asarray of it")
+    if hasattr(value, "__dask_graph__"):
+        raise TypeError(f"{name} is a lazy {type(value).__name__}, which this call does not take: pass its .compute()")
     if hasattr(value, "tocsr") or hasattr(value, "indptr"):
         raise TypeError(f"{name} must be a dense array, not a sparse {type(value).__name__}")
     array = np.asarray(value)

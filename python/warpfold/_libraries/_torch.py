@@ -1,6 +1,5 @@
 """PyTorch's tensors, on the CPU or a GPU."""
 
-import functools
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -31,7 +30,7 @@ class PyTorch(Library):
 
     def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> tuple[Any, int]:
         try:
-            dtype = _torch_dtype(code)
+            dtype = _DTYPES[code]
             if not shape and like.dtype is dtype:
                 # PyTorch parses this form fastest, and small calls notice.
                 array = like.new_empty_strided((), ())
@@ -75,14 +74,9 @@ class PyTorch(Library):
             torch.autograd.graph.increment_version(out)
 
 
-@functools.cache
-def _torch_dtype(code: int) -> Any:
-    return getattr(torch, _native.DTYPES[code])
-
-
-@functools.cache
-def _traits(dtype: Any, name: str) -> tuple[int, int, bool]:
-    return code_of(dtype, name), dtype.itemsize, dtype.is_complex
+_DTYPES = [getattr(torch, name) for name in _native.DTYPES]
+# The code of each type, its size, and whether it is complex.
+_TRAITS = {dtype: (code, dtype.itemsize, dtype.is_complex) for code, dtype in enumerate(_DTYPES)}
 
 
 def _view(tensor: Any, name: str) -> View | None:
@@ -96,8 +90,8 @@ def _view(tensor: Any, name: str) -> View | None:
     if not (tensor.is_cuda or tensor.is_cpu):
         raise ValueError(f"{name} is on {tensor.device}, but warpfold runs on cpu and cuda")
     if tensor.requires_grad and torch.is_grad_enabled():
-        raise ValueError(f"{name} requires a gradient, which this call cannot give: pass {name}.detach()")
-    code, size, is_complex = _traits(tensor.dtype, name)
+        raise ValueError(f"{name} requires a gradient, for which this call has no formula: pass {name}.detach()")
+    code, size, is_complex = _TRAITS.get(tensor.dtype) or (code_of(tensor.dtype, name), 1, False)
     if address % (size >> is_complex) or tensor.is_neg() or (is_complex and tensor.is_conj()):
         return None
     # A view of a storage that was resized to nothing points just past null.

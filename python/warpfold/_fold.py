@@ -1,0 +1,137 @@
+"""An operator with its options, as a value that can be kept, sent to a worker, and run on one chunk of a job."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from . import _native
+from ._call import Call
+from ._libraries import library_of
+from ._libraries._base import View, code_of
+from ._operators import Op
+from ._recipe import Recipe, is_struct
+from ._segments import divide
+from ._trace import trace
+
+
+class Partial(NamedTuple):
+    """Accumulators, as an array for each of their members."""
+
+    members: list[Any]
+    # No items, but of the chunk's types, from which the operator is made again.
+    like: Any
+
+
+class Fold(NamedTuple):
+    """Its calls give flat lists of arrays, and keep reduced axes. `base` is the position of a chunk's first item."""
+
+    op: Op
+    initial: Any = None
+    dtype: Any = None
+    skipna: bool = False
+    map: Callable[..., Any] | None = None
+    empty: Any = None
+
+    @property
+    def ops(self) -> tuple[Any, ...]:
+        return self.op if isinstance(self.op, tuple) else (self.op,)
+
+    @property
+    def is_positional(self) -> bool:
+        return any(op in ("argmin", "argmax") for op in self.ops)
+
+    def unstarted(self) -> "Fold":
+        """For every chunk but the one that takes `initial`."""
+        return self._replace(initial=None)
+
+    def grouped(self, x: Any, arrays: Sequence[Any]) -> Any:
+        """`arrays`, in the tuples in which a call on items like those of `x` gives its results."""
+        call, recipe = self._call(_no_items(x))
+        _native.reduce(call, [], True)
+        return recipe.grouped(iter(arrays).__next__)
+
+    def reduce(self, x: Any, axes: list[int]) -> Any:
+        return _native.reduce(self._call(x)[0], axes, True)
+
+    def accumulate(self, x: Any, axes: list[int], base: int = 0) -> Partial:
+        return Partial(_native.reduce(self._call(x, (base, True))[0], axes, True), _no_items(x))
+
+    def segment_reduce(self, x: Any, segments: Any, absolute: bool = False, base: int = 0, mask: Any = None) -> Any:
+        return _segment_reduce(self._call(x, (base, False), mask)[0], segments, absolute)
+
+    def accumulate_segments(self, x: Any, segments: Any, absolute: bool, base: int) -> Partial:
+        return Partial(_segment_reduce(self._call(x, (base, True))[0], segments, absolute), _no_items(x))
+
+    def segment_scan(self, x: Any, segments: Any, exclusive: bool, reverse: bool, mask: Any = None) -> Any:
+        call = self._call(x, mask=mask)[0]
+        _held, division = divide(segments, True, call)
+        return _native.segment_scan(call, division, exclusive, reverse)
+
+    def running(self, x: Any, exclusive: bool, reverse: bool) -> Partial:
+        """The accumulators of a scan along the first axis."""
+        return Partial(_native.scan(self._call(x, (0, True))[0], 0, exclusive, reverse), _no_items(x))
+
+    def join(self, left: Partial, right: Partial) -> Partial:
+        return Partial(_join(self._call(left.like, (0, True))[0], left, right), left.like)
+
+    def finish(self, left: Partial, right: Partial, outs: list[Any] | None = None) -> Any:
+        """The results of both together. A first axis of length 1 is broadcast."""
+        return _join(self._call(left.like, outs=outs)[0], left, right)
+
+    def _call(
+        self, x: Any, chunk: tuple[int, bool] = (0, False), mask: Any = None, outs: list[Any] | None = None
+    ) -> tuple[Call, Recipe]:
+        recipe = _ChunkRecipe(x, self, chunk, mask, outs)
+        library = library_of(first := x[0] if is_struct(x) else x)
+        first, view = library.read(first, "x")
+        dtype = None if self.dtype is None else code_of(self.dtype, "dtype")
+        return (library, first, view, recipe, dtype, None, None, library.current_stream(view[-1])), recipe
+
+
+class _ChunkRecipe(Recipe):
+    __slots__ = ()
+
+    def __init__(self, x: Any, fold: Fold, chunk: tuple[int, bool], mask: Any, outs: list[Any] | None) -> None:
+        super().__init__(x, fold.op, fold.map, fold.skipna, fold.initial, fold.empty, outs)
+        self.chunk, self.absent = chunk, (self.absent[0], mask is not None)
+        if mask is not None:
+            self._held.append(mask)
+            self.others.append(library_of(mask).read(mask, "mask")[1])
+
+    def map(self, codes: list[int]) -> _native.Expression | None:
+        """A mask passes the map by."""
+        if self._map is None or not self.absent[1]:
+            return super().map(codes)
+        tracer = _native.Tracer(codes, False)
+        mask = tracer.arguments()[-1]
+        expression, self._are_tuples = trace(
+            self._map, "map", tracer, lambda members: members[:-1], lambda results: tracer.finish_map([*results, mask])
+        )
+        return expression
+
+    def outs(self) -> list[View] | None:
+        return None if self._out is None else [library_of(out).write(out) for out in self._out]
+
+
+def _no_items(x: Any) -> Any:
+    if is_struct(x):
+        return tuple(map(_no_items, x))
+    library = library_of(x)
+    x, view = library.read(x, "x")
+    return library.allocate(x, (0,), view[1])[0]
+
+
+def _segment_reduce(call: Call, segments: Any, absolute: bool) -> Any:
+    _held, division = divide(segments, True, call)
+    return _native.segment_reduce(call, division, None, absolute, (None, None, False))
+
+
+def _join(call: Call, left: Partial, right: Partial) -> Any:
+    lengths = [side.members[0].shape[0] for side in (left, right)]
+    rows = lengths[lengths[0] == 1]
+
+    def broadcast(view: View) -> View:
+        address, code, shape, strides, unit, card = view
+        return view if shape[0] != 1 else (address, code, (rows, *shape[1:]), (0, *strides[1:]), unit, card)
+
+    lefts, rights = ([library_of(it).read(it, "x") for it in side.members] for side in (left, right))
+    return _native.join(call, [broadcast(view) for _, view in lefts], [broadcast(view) for _, view in rights])

@@ -1,0 +1,42 @@
+"""JAX's arrays, through DLPack. They cannot change, and unless `jax_enable_x64` is set they have no 64-bit types."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from ._base import View
+from ._dlpack import DLPack
+
+
+class JAX(DLPack):
+    def read(self, array: Any, name: str) -> tuple[Any, View]:
+        if isinstance(array, jax.core.Tracer):
+            raise TypeError(f"{name} is being traced by jit, grad or vmap: call warpfold outside them")
+        if len(array.devices()) > 1:
+            raise ValueError(f"{name} is sharded over {len(array.devices())} devices: put it on one")
+        return super().read(array, name)
+
+    def write(self, out: Any) -> View:
+        raise ValueError("out is a JAX array, which cannot change: use the result instead")
+
+    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> tuple[Any, int]:
+        with jax.enable_x64(True):
+            return super().allocate(like, shape, code)
+
+    def first_rows(self, array: Any, count: int) -> Any:
+        with jax.enable_x64(True):
+            return array[:count]
+
+    def deliver(self, result: Any) -> Any:
+        """As the widest type that JAX is set to use. A float is rounded, but an integer must fit."""
+        dtype = jax.dtypes.canonicalize_dtype(result.dtype)
+        if dtype == result.dtype:
+            return result
+        with jax.enable_x64(True):
+            narrowed = result.astype(dtype)
+            if np.issubdtype(dtype, np.integer) and (narrowed != result).any():
+                raise ValueError(f"a result does not fit in {dtype}: set jax_enable_x64, or pass dtype to let it wrap")
+        return narrowed
+
+    finish = deliver

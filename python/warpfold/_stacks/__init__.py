@@ -1,0 +1,71 @@
+"""Calls that another system must see: Dask's graphs, and PyTorch's gradients and compiler.
+
+Each has a module with functions named for the primitives. Where one gives None, the plain call goes ahead.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def stack_of(*arrays: Any) -> Any:
+    """The module that takes a call on these arrays, or None. `torch.compile` traces it; small calls pay for it."""
+    for array in arrays:
+        if array is None or type(array) is np.ndarray:
+            continue
+        if (torch := sys.modules.get("torch")) is not None and isinstance(array, torch.Tensor):
+            if (array.requires_grad and torch.is_grad_enabled()) or is_traced(torch, array):
+                from . import _torch
+
+                return _torch
+        elif isinstance(array, tuple):
+            if (stack := stack_of(*array)) is not None:
+                return stack
+        elif is_dask(array):
+            return dask()
+    return None
+
+
+def dask() -> Any:
+    from . import _dask
+
+    return _dask
+
+
+def is_traced(torch: Any, tensor: Any) -> bool:
+    """`is_compiling` alone also holds for real tensors, in an operator that runs during a compilation."""
+    return bool(
+        torch.compiler.is_dynamo_compiling() or (type(tensor) is not torch.Tensor and torch.compiler.is_compiling())
+    )
+
+
+def untraced(function: Function) -> Function:
+    """Keeps `torch.compile` out of it. That drops a variable after its last use, even if it holds an array in use."""
+    if (torch := sys.modules.get("torch")) is not None and torch.compiler.is_dynamo_compiling():
+        return torch.compiler.disable(function)  # type: ignore[no-any-return]
+    return function
+
+
+def is_dask(array: Any) -> bool:
+    return (dask := sys.modules.get("dask.array")) is not None and isinstance(array, dask.Array)
+
+
+def arrow(x: Any, **others: Any) -> Any:
+    """The module that takes a call with no segments. `others` are the options that it does not take."""
+    if not (hasattr(x, "__arrow_c_array__") or hasattr(x, "__arrow_c_stream__")):
+        raise TypeError(f"segments may be None only if x is an Arrow column of lists, not a {type(x).__name__}")
+    refuse("an Arrow column", **others)
+    from . import _arrow
+
+    return _arrow
+
+
+def refuse(kind: str, **given: Any) -> None:
+    """Of options that are not for this kind of array."""
+    for name, value in given.items():
+        if value is not None and value is not False:
+            raise TypeError(f"{name} is not for {kind}")

@@ -1,0 +1,22 @@
+"""Dask's arrays. Each call checks its arguments on a sample, and then only builds a graph."""
+
+from typing import Any
+
+from .bounds import survey
+from .histogram import bincount, histogram
+from .reduce import reduce
+from .scan import scan, segment_scan
+from .segment_reduce import reduce_by_key, segment_reduce
+
+__all__ = ["bincount", "histogram", "reduce", "reduce_by_key", "scan", "segment_reduce", "segment_scan", "survey"]
+
+
+def defers(lists: tuple[Any, ...]) -> bool:
+    return True
+
+
+def segment_softmax(*_: Any) -> None:
+    """The plain call refuses Dask's arrays by name."""
+
+
+spmv = segment_softmax

@@ -1,0 +1,218 @@
+"""Finds the bounds of segments in each chunk of the items. A bound at a chunk's end is the next chunk's, if any."""
+
+import bisect
+import itertools
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import numpy as np
+
+from ..._segments import Segments
+from .. import is_dask
+from .chunks import check_ids, firsts_of, integers, plain, within
+from .graph import Graph, Key
+
+# Of a chunk of the items and one of the offsets, where it is not known which meet. Each costs two tasks.
+_MOST_PAIRS = 100_000
+
+
+class Cut(NamedTuple):
+    """The bounds in one chunk, counted from its start."""
+
+    bounds: Any
+    # Whether no segment starts at the last of them.
+    ends: bool
+
+    @property
+    def first(self) -> int | None:
+        return int(self.bounds[0]) if len(self.bounds) else None
+
+    @property
+    def last(self) -> int | None:
+        return int(self.bounds[-1]) if len(self.bounds) else None
+
+
+class Bounds:
+    """For each chunk its `Cut`, and where the segment began that is open at its start, or None."""
+
+    def __init__(self, graph: Graph, firsts: list[int], cuts: list[Key]) -> None:
+        self.firsts, self.cuts = firsts, cuts
+        self.opened: list[Key | None] = [None]
+        for first, cut in zip(firsts, cuts[:-1], strict=False):
+            self.opened.append(graph.add(_opened, self.opened[-1], cut, first=first))
+        # How many segments end in each chunk, if that is known.
+        self.counts: tuple[float, ...] = (np.nan,) * len(cuts)
+        # For Dask's offsets: their chunks' lengths, and for each chunk of the items its share of each that it may meet.
+        self.lengths: tuple[int, ...] = ()
+        self.shares: list[dict[int, Key]] = []
+
+
+def _opened(before: int | None, cut: Cut, *, first: int) -> int | None:
+    return before if cut.last is None else None if cut.ends else first + cut.last
+
+
+def of_segments(graph: Graph, segments: Segments, lengths: tuple[int, ...]) -> Bounds:
+    """`lengths` are those of the items' chunks."""
+    firsts = firsts_of(lengths)
+    if is_dask(segments._lists[0]):
+        return _of_lazy_offsets(graph, _offsets_of(segments), segments._chunk_ends, firsts)
+    segments = segments._resolved()
+    if segments._naming == "ids" and segments._reached:
+        check_ids(segments._reached[1], firsts[-1])
+    offsets = _checked(plain(segments._lists[0], "offsets"), 0, name=segments._naming, first=0, count=firsts[-1])
+    parts = [_share(offsets, span=span) for span in _spans(firsts)]
+    passed = [0, *itertools.accumulate(map(len, parts))]
+    cuts = [Cut(part, end == len(offsets)) for part, end in zip(parts, passed[1:], strict=True)]
+    bounds = Bounds(graph, firsts, list(map(graph.constant, cuts)))
+    bounds.counts = tuple(max(end, 1) - max(begin, 1) for begin, end in itertools.pairwise(passed))
+    return bounds
+
+
+def _spans(firsts: list[int]) -> list[tuple[int, int]]:
+    return list(itertools.pairwise([*firsts[:-1], firsts[-1] + 1]))
+
+
+def _offsets_of(segments: Segments) -> Any:
+    assert segments._pending
+    naming = segments._naming
+    given = integers(segments._lists[0], naming)
+    if naming == "starts":
+        return da.concatenate(
+            [given.astype("i8"), da.full_like(given, segments._pending[0], dtype="i8", shape=1, chunks=1)]
+        )
+    if naming == "lengths":
+        sums = within(given, naming).cumsum(0, "i8", method="blelloch")
+        return da.concatenate([da.zeros_like(sums, shape=1, chunks=1), sums] if len(given) else [da.zeros(1, "i8")])
+    if not len(given):
+        raise ValueError("offsets must hold at least one: n segments have n + 1")
+    return given
+
+
+def _checked_chunks(graph: Graph, offsets: Any, count: int) -> tuple[list[Key], list[Key]]:
+    """The chunks, and the last offset of each."""
+    given = [graph.chunk(offsets, (index,)) for index in range(offsets.npartitions)]
+    lasts = [graph.add(_last, chunk) for chunk in given]
+    chunks = zip(given, [None, *lasts], firsts_of(offsets.chunks[0]), strict=False)
+    return [
+        graph.add(_checked, it, last, name="offsets", first=first, count=count) for it, last, first in chunks
+    ], lasts
+
+
+def _last(chunk: Any) -> int:
+    return int(chunk[-1])
+
+
+def _checked(chunk: Any, before: int | None, *, name: str, first: int, count: int) -> Any:
+    """`before` is the last offset of the chunk before."""
+    offsets = chunk.astype("i8", copy=False)
+    bad = (offsets < 0) | (offsets > count)
+    bad[1:] |= offsets[1:] < offsets[:-1]
+    bad[0] |= int(offsets[0]) < (before or 0)
+    if not bad.any():
+        return offsets
+    at = int(bad.argmax())
+    value, found = int(chunk[at]), f"offsets[{first + at}] is {chunk[at]}"
+    if value < 0:
+        raise ValueError(f"{name} must not be negative, but {found}")
+    if value > count:
+        raise ValueError(f"{name} must not pass the end, but {found} and there are {count} items")
+    raise ValueError(
+        f"{name} must not decrease, but {found} and offsets[{first + at - 1}] is {chunk[at - 1] if at else before}"
+    )
+
+
+def survey(segments: Segments) -> tuple[int, ...] | None:
+    """Checks Dask's offsets now, and gives the last of each chunk, which tells what items it meets."""
+    if segments._naming in ("ids", "ranges"):
+        return None
+    graph = Graph("survey", offsets := _offsets_of(segments))
+    lasts = [graph.add(_listed_last, chunk) for chunk in _checked_chunks(graph, offsets, 2**63 - 1)[0]]
+    (array,) = graph.arrays({(at,): key for at, key in enumerate(lasts)}, [(1,) * len(lasts)], np.empty(0), ["i8"])
+    return tuple(dask.compute(array)[0].tolist())
+
+
+def _listed_last(chunk: Any) -> list[Any]:
+    return [np.array([_last(chunk)])]
+
+
+def _of_lazy_offsets(graph: Graph, offsets: Any, chunk_ends: tuple[int, ...] | None, firsts: list[int]) -> Bounds:
+    spans, count = _spans(firsts), offsets.npartitions
+    if chunk_ends is None and len(spans) * count > _MOST_PAIRS:
+        raise ValueError(
+            f"any of the {count} chunks of the offsets might meet any of the {len(spans)} of x, which is over "
+            f"{_MOST_PAIRS:,} pairs: pass wf.Segments(offsets), which reads them once to find out"
+        )
+    chunks, lasts = _checked_chunks(graph, offsets, firsts[-1])
+    shares: list[dict[int, Key]] = [{} for _ in spans]
+    for index, chunk in enumerate(chunks):
+        reach = (0, firsts[-1]) if chunk_ends is None else (chunk_ends[index - 1] if index else 0, chunk_ends[index])
+        low, high = (bisect.bisect_right(firsts, it, hi=len(spans)) - 1 for it in reach)
+        for met in range(low, high + 1):
+            shares[met][index] = graph.add(_share, chunk, span=spans[met])
+    cuts = [graph.add(_cut, lasts[-1], *own.values(), end=end) for own, (_, end) in zip(shares, spans, strict=True)]
+    bounds = Bounds(graph, firsts, cuts)
+    bounds.lengths, bounds.shares = offsets.chunks[0], shares
+    return bounds
+
+
+def _share(offsets: Any, *, span: tuple[int, int]) -> Any:
+    begin, end = offsets.searchsorted(np.array(span, like=offsets)).tolist()
+    return offsets[begin:end] - span[0]
+
+
+def _cut(last: int, *shares: Any, end: int) -> Cut:
+    return Cut(np.concatenate(shares) if shares else np.empty(0, "i8"), last < end)
+
+
+def of_keys(graph: Graph, keys: Any) -> tuple[Bounds, list[Key]]:
+    """Also gives, for each chunk, a list of one array: the key of each run that ends in it."""
+    chunks = [graph.chunk(keys, (index,)) for index in range(keys.npartitions)]
+    befores = [None, *(graph.add(_last_key, chunk) for chunk in chunks[:-1])]
+    pairs = list(zip(chunks, befores, strict=True))
+    cuts = [graph.add(_cut_keys, *pair, is_last=pair[0] == chunks[-1]) for pair in pairs]
+    ended = [graph.add(_ended_keys, *pair, cut) for pair, cut in zip(pairs, cuts, strict=True)]
+    return Bounds(graph, firsts_of(keys.chunks[0]), cuts), ended
+
+
+def _last_key(keys: Any) -> Any:
+    return keys[-1:].copy()
+
+
+def _cut_keys(keys: Any, before: Any, *, is_last: bool) -> Cut:
+    is_bound = np.ones(len(keys) + is_last, bool, like=keys)
+    is_bound[1 : len(keys)] = keys[1:] != keys[:-1]
+    if before is not None:
+        is_bound[:1] = keys[:1] != before
+    return Cut(np.flatnonzero(is_bound), is_last)
+
+
+def _ended_keys(keys: Any, before: Any, cut: Cut) -> list[Any]:
+    return [keys[cut.bounds[1:] - 1] if before is None else np.concatenate([before, keys])[cut.bounds]]
+
+
+def in_offsets_chunks(graph: Graph, bounds: Bounds, results: list[Key]) -> tuple[list[Key], tuple[float, ...]]:
+    """Of the results of the segments that end in each chunk: blocks whose lengths are known, and those."""
+    if not bounds.shares:
+        return results, bounds.counts
+    pieces: list[list[Key]] = [[] for _ in bounds.lengths]
+    for result, shares in zip(results, bounds.shares, strict=True):
+        split = graph.add(_split, result, *shares.values())
+        for place, index in enumerate(shares):
+            pieces[index].append(graph.add(_piece, split, place=place))
+    return [graph.add(concatenated, *own) for own in pieces], (bounds.lengths[0] - 1, *bounds.lengths[1:])
+
+
+def _split(results: list[Any], *shares: Any) -> list[list[Any]]:
+    """The very first offset ends no segment."""
+    passed = [0, *itertools.accumulate(map(len, shares))]
+    firsts = [max(0, count - passed[-1] + len(results[0])) for count in passed]
+    return [[it[begin:end] for it in results] for begin, end in itertools.pairwise(firsts)]
+
+
+def _piece(pieces: list[Any], *, place: int) -> Any:
+    return pieces[place]
+
+
+def concatenated(*blocks: list[Any]) -> list[Any]:
+    return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]

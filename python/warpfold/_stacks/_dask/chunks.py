@@ -1,0 +1,132 @@
+"""Makes a call's arrays Dask's, with chunks that go together."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from ..._libraries import library_of
+from ..._libraries._base import code_of
+from ..._recipe import is_struct
+from .. import is_dask
+from .graph import Index
+
+KIND = "Dask arrays, whose results are lazy"
+
+
+def lazy(array: Any, name: str, chunks: Any = "auto") -> Any:
+    if is_dask(array):
+        code_of(array.dtype, name)
+        return array
+    return da.from_array(plain(array, name), chunks, asarray=False)
+
+
+def plain(array: Any, name: str) -> Any:
+    """What may be a chunk."""
+    array = library_of(array).read(array, name)[0]
+    if not hasattr(array, "__array_function__"):
+        raise TypeError(f"{name} must be a Dask, NumPy or CuPy array beside a Dask array, not {type(array).__name__}")
+    return array
+
+
+def together(arrays: list[Any], what: str) -> list[Any]:
+    """With the chunks of the first that is Dask's already."""
+    lead = next(filter(is_dask, arrays), arrays[0])
+    lead, arrays = lazy(lead, what), [lazy(it, what, -1) for it in arrays]
+    for array in arrays:
+        same = (a == b or (math.isnan(a) and math.isnan(b)) for a, b in zip(array.shape, lead.shape, strict=False))
+        if array.ndim != lead.ndim or not all(same) or (is_unsized(lead) and array.numblocks != lead.numblocks):
+            raise ValueError(f"{what} must have one shape, but there are {lead.shape} and {array.shape}")
+    return arrays if is_unsized(lead) else [it.rechunk(lead.chunks) for it in arrays]
+
+
+def items_of(x: Any) -> Any:
+    """A Dask array, or a tuple of them."""
+    return tuple(together(list(x), "the arrays of x")) if is_struct(x) else lazy(x, "x")
+
+
+def lead_of(x: Any) -> Any:
+    return x[0] if isinstance(x, tuple) else x
+
+
+def each(x: Any, change: Callable[[Any], Any]) -> Any:
+    return tuple(map(change, x)) if isinstance(x, tuple) else change(x)
+
+
+def rows(x: Any, begin: int, end: int | None = None) -> Any:
+    """Of a chunk."""
+    return each(x, lambda it: it[begin:end])
+
+
+def sample_of(x: Any) -> Any:
+    """At most one item, on which a call raises what it would on `x`, and gives its types."""
+    return each(x, lambda it: np.ones([int(length != 0) for length in it.shape], it.dtype))
+
+
+def is_unsized(array: Any) -> bool:
+    return any(map(math.isnan, array.shape))
+
+
+def sized(array: Any, name: str) -> Any:
+    """With no empty chunk along its first axis, unless that is the only one."""
+    if is_unsized(array):
+        raise ValueError(f"this call needs the sizes of the chunks of {name}: call its compute_chunk_sizes() first")
+    return array.rechunk({0: tuple(filter(None, array.chunks[0])) or (0,)}) if array.ndim else array
+
+
+def divisible(x: Any) -> Any:
+    """The items of a call with segments."""
+    x = each(items_of(x), lambda it: sized(it, "x"))
+    if not lead_of(x).ndim:
+        raise ValueError("x must have an axis for the segments to divide, but its shape is ()")
+    return x
+
+
+def firsts_of(lengths: tuple[int, ...]) -> list[int]:
+    """Where each chunk starts, and then the end."""
+    return [0, *itertools.accumulate(lengths)]
+
+
+def integers(given: Any, name: str) -> Any:
+    """A list of offsets, ids or indices."""
+    array = sized(lazy(given, name), name)
+    if array.dtype.kind not in "iu" or array.dtype.itemsize < 4:
+        raise TypeError(f"{name} must be 32- or 64-bit integers, not {array.dtype}")
+    if array.ndim != 1:
+        raise ValueError(f"{name} must have one axis, but their shape is {array.shape}")
+    return array
+
+
+def within(array: Any, name: str, limit: int = 2**63) -> Any:
+    """The same list, which fails when it is computed unless each is from 0 to under `limit`."""
+    return array.map_blocks(_within, name, limit, meta=array._meta)
+
+
+def _within(chunk: Any, name: str, limit: int, block_info: Any = None) -> Any:
+    if (bad := (chunk < 0) | (chunk > min(limit - 1, np.iinfo(chunk.dtype).max) if limit else True)).any():
+        at, first = int(bad.argmax()), block_info[0]["array-location"][0][0]
+        rule = "not be negative" if limit == 2**63 and chunk[at] < 0 else f"be from 0 to under {limit}"
+        raise ValueError(f"{name} must {rule}, but {name}[{first + at}] is {chunk[at]}")
+    return chunk
+
+
+def check_ids(ids: int, items: int) -> None:
+    if ids != items:
+        raise ValueError(f"there must be an id for each item, but there are {ids} ids and {items} items")
+
+
+def beside(array: Any, x: Any) -> Any:
+    """A list on the device of the chunk `x`. What the caller gave in NumPy is uploaded, as a Python list would be."""
+    x = lead_of(x)
+    return library_of(x).place(array, x) if isinstance(array, np.ndarray) else array
+
+
+def groups(array: Any, axes: list[int], kept: list[int]) -> dict[Index, list[Index]]:
+    """The chunks of each block of the results, in C order."""
+    found: dict[Index, list[Index]] = {}
+    for at in np.ndindex(array.numblocks):
+        found.setdefault(tuple(0 if it in axes else at[it] for it in kept), []).append(at)
+    return found

@@ -1,0 +1,74 @@
+"""Builds Dask's graphs, and gives their results as its arrays."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import dask.array as da
+from dask.array.utils import meta_from_array
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+
+Key: TypeAlias = tuple[Any, ...]
+Index: TypeAlias = tuple[int, ...]
+
+# The inputs of a task of a tree.
+_FAN_IN = 8
+
+
+class Graph:
+    """The tasks of one call. Its `arguments` name them, so that equal calls share their work."""
+
+    def __init__(self, label: str, *arguments: Any) -> None:
+        self._name = f"warpfold-{label}-{tokenize(*arguments)}"
+        self._tasks: dict[Key, Any] = {}
+        self._inputs: dict[str, Any] = {}
+
+    def chunk(self, array: Any, index: Index) -> Key:
+        """Of a Dask array, or of a tuple of them."""
+        if isinstance(array, tuple):
+            return self.add(_struct, *(self.chunk(it, index) for it in array))
+        self._inputs[array.name] = array
+        return (array.name, *index)
+
+    def add(self, function: Callable[..., Any], /, *inputs: Key | None, **constants: Any) -> Key:
+        """A call with the results of `inputs`. Dask looks into a task's arguments, so the others are bound."""
+        key = (f"{function.__name__.strip('_')}-{self._name}", len(self._tasks))
+        self._tasks[key] = (functools.partial(function, **constants), *inputs)
+        return key
+
+    def constant(self, value: Any) -> Key:
+        return self.add(_constant, value=value)
+
+    def tree(self, inputs: list[Key], join: Callable[..., Any], **constants: Any) -> Key:
+        """Joins neighbours, a few at a time, until one is left. `join` is told whether it `is_last`."""
+        while len(inputs) > _FAN_IN:
+            groups = (inputs[at : at + _FAN_IN] for at in range(0, len(inputs), _FAN_IN))
+            inputs = [self.add(join, *group, is_last=False, **constants) for group in groups]
+        return self.add(join, *inputs, is_last=True, **constants)
+
+    def arrays(
+        self, blocks: dict[Index, Key], chunks: Sequence[Any], like: Any, dtypes: Sequence[Any], role: str = "result"
+    ) -> list[Any]:
+        """An array for each type, whose chunks are of the library of those of `like`. Each block is a list."""
+        shared = HighLevelGraph.from_collections(self._name, self._tasks, list(self._inputs.values()))
+        arrays = []
+        for member, dtype in enumerate(dtypes):
+            name = f"{role}-{member}-{self._name}"
+            layer = {(name, *index): (functools.partial(_member, member=member), key) for index, key in blocks.items()}
+            graph = HighLevelGraph({**shared.layers, name: layer}, {**shared.dependencies, name: {self._name}})
+            arrays.append(da.Array(graph, name, tuple(chunks), meta=meta_from_array(like, len(chunks), dtype)))
+        return arrays
+
+
+def _struct(*chunks: Any) -> tuple[Any, ...]:
+    return chunks
+
+
+def _constant(*, value: Any) -> Any:
+    return value
+
+
+def _member(block: list[Any], *, member: int) -> Any:
+    """NumPy gives a single number as a scalar."""
+    return block[member][()]

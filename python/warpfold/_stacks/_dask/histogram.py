@@ -1,0 +1,123 @@
+"""Histograms of Dask's arrays. Each chunk's totals travel in the type that they are added up in."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from dask.array.utils import meta_from_array
+
+from ... import _histogram
+from ..._call import Axis, axes_of, integer
+from ..._fold import Fold
+from .. import is_dask, refuse
+from .chunks import KIND, beside, groups, lazy, sample_of, together
+from .graph import Graph, Index, Key
+from .reduce import reduce
+
+
+def histogram(x: Any, bins: Any, range: Any, weights: Any, density: bool, axis: Axis, **others: Any) -> tuple[Any, Any]:
+    refuse(KIND, **others)
+    x, weights = _samples(x, weights)
+    graph = Graph("histogram", x, bins, range, weights, density, axis)
+    sample_bins: tuple[Any, Any]
+    if _histogram.is_count(bins):
+        if range is None and 0 not in x.shape:
+            range = reduce(x, Fold(("min", "max")), None, False, None)
+        are_lazy = isinstance(range, tuple | list) and any(map(is_dask, range))
+        ends = [graph.chunk(it, ()) if is_dask(it) else graph.constant(it) for it in range] if are_lazy else []
+        spacing = graph.add(_even, *ends, count=bins, ends=None if are_lazy else range)
+        count = integer(bins, "bins")
+        sample_range = [it.dtype.type(at) if is_dask(it) else it for at, it in enumerate(range)] if are_lazy else range
+        sample_bins = (count if not are_lazy else min(count, 1), sample_range)
+    else:
+        edges = lazy(bins, "bins", -1).rechunk(-1)
+        spacing, count = graph.add(_uneven, graph.chunk(edges, (0,) * edges.ndim)), edges.size - 1
+        is_at_hand = isinstance(bins, np.ndarray | list | tuple)
+        sample_bins = (bins if is_at_hand else np.zeros([min(2, it) for it in edges.shape], edges.dtype), None)
+    sample_weights = None if weights is None else sample_of(weights)
+    counts, edges = _histogram.histogram(sample_of(x), *sample_bins, weights=sample_weights, density=density, axis=axis)
+
+    edges_key = graph.add(_edges, spacing, like=meta_from_array(x, 1))
+    axes = axes_of(axis, x.ndim)
+    totals = _totals(graph, x, weights, axes, _count, spacing)
+    blocks = {at: graph.add(_finish, key, edges_key, dtype=counts.dtype, density=density) for at, key in totals.items()}
+    return (
+        graph.arrays(blocks, _chunks(x, axes, count), x, [counts.dtype])[0],
+        graph.arrays({(0,): edges_key}, [(count + 1,)], x, [edges.dtype], "edges")[0],
+    )
+
+
+def bincount(x: Any, weights: Any, least: int, length: int | None, axis: Axis, **others: Any) -> Any:
+    refuse(KIND, **others)
+    x, weights = _samples(x, weights)
+    dtype = _histogram.bincount(sample_of(x), None if weights is None else sample_of(weights), axis=axis).dtype
+    graph, axes = Graph("bincount", x, weights, least, length, axis), axes_of(axis, x.ndim)
+    # Where there are several blocks of results, all must agree on their length.
+    is_split = any(count > 1 for at, count in enumerate(x.numblocks) if at not in axes)
+    top = graph.chunk(reduce(x, Fold("max", 0), None, False, None), ()) if is_split and length is None else None
+    totals = _totals(graph, x, weights, axes, functools.partial(_count_integers, least=least, length=length), top)
+    blocks = {index: graph.add(_listed, key) for index, key in totals.items()}
+    return graph.arrays(blocks, _chunks(x, axes, np.nan if length is None else length), x, [dtype])[0]
+
+
+def _samples(x: Any, weights: Any) -> tuple[Any, Any]:
+    return (lazy(x, "x"), None) if weights is None else tuple(together([x, weights], "x and weights"))
+
+
+def _chunks(x: Any, axes: list[int], bins: float) -> list[Any]:
+    return [*(lengths for at, lengths in enumerate(x.chunks) if at not in axes), (bins,)]
+
+
+def _totals(graph: Graph, x: Any, weights: Any, axes: list[int], count: Any, shared: Key | None) -> dict[Index, Key]:
+    def of(at: Index) -> Key:
+        own = None if weights is None else graph.chunk(weights, at)
+        return graph.add(_histogram_of, graph.chunk(x, at), own, shared, count=count, axes=tuple(axes))
+
+    blocks = groups(x, axes, [at for at in range(x.ndim) if at not in axes])
+    return {(*index, 0): graph.tree(list(map(of, group)), _add) for index, group in blocks.items()}
+
+
+def _histogram_of(x: Any, weights: Any, shared: Any, *, count: Any, axes: tuple[int, ...]) -> Any:
+    if weights is not None and weights.dtype.kind not in "biu":
+        weights = weights.astype("c16" if weights.dtype.kind == "c" else "f8", copy=False)
+    return count(x, None if weights is None else beside(weights, x), shared, axes)
+
+
+def _count(x: Any, weights: Any, spacing: tuple[Any, Any], axes: tuple[int, ...]) -> Any:
+    return _histogram.histogram(x, beside(spacing[0], x), spacing[1], weights=weights, axis=axes)[0]
+
+
+def _count_integers(x: Any, weights: Any, top: Any, axes: tuple[int, ...], *, least: int, length: int | None) -> Any:
+    return _histogram.bincount(x, weights, least if top is None else max(least, int(top) + 1), length=length, axis=axes)
+
+
+def _even(*lazy_ends: Any, count: Any, ends: Any) -> tuple[Any, Any]:
+    return count, lazy_ends or ends
+
+
+def _uneven(edges: Any) -> tuple[Any, Any]:
+    return edges, None
+
+
+def _edges(spacing: tuple[Any, Any], *, like: Any) -> list[Any]:
+    return [_histogram.histogram(like, beside(spacing[0], like), spacing[1])[1]]
+
+
+def _add(*totals: Any, is_last: bool) -> Any:
+    """Those of a bincount may differ in length."""
+    total = np.zeros_like(max(totals, key=lambda it: it.shape[-1]))
+    for own in totals:
+        total[..., : own.shape[-1]] += own
+    return total
+
+
+def _listed(totals: Any) -> list[Any]:
+    return [totals]
+
+
+def _finish(totals: Any, edges: list[Any], *, dtype: Any, density: bool) -> list[Any]:
+    with np.errstate(all="ignore"):
+        if density:
+            widths = np.diff(edges[0]) if edges[0].dtype.kind == "f" else np.diff(edges[0].astype("u8"))
+            totals = totals / widths.astype("f8") / totals.sum(-1, keepdims=True)
+        return [totals.astype(dtype, copy=False)]

@@ -1,0 +1,127 @@
+"""Turns calls on tensors that need a gradient, or that are being compiled, into those of `operators`.
+
+`torch.compile` traces all of this.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..._call import Axis, axes_of, axis_index
+from ..._fold import Fold
+from ..._libraries._base import code_of, number
+from ..._native import DTYPES
+from ..._segments import is_pair, segments_of
+from .. import is_traced
+from . import formulas  # noqa: F401  It registers the gradients.
+
+_OPS = torch.ops.warpfold
+
+
+def defers(lists: tuple[Any, ...]) -> bool:
+    return any(isinstance(it, Tensor) and is_traced(torch, it) for it in lists)
+
+
+def survey(segments: Any) -> None:
+    """Traced segments are checked by the operators that take them."""
+
+
+def reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any) -> Any:
+    if not _takes(fold, ("sum", "mean", "min", "max"), out, x):
+        return None
+    axes = axes_of(axis, x.ndim)
+    result = _OPS.reduce(x, fold.op, axes, *_options(fold))
+    return result.reshape([1 if at in axes else length for at, length in enumerate(x.shape)]) if keepdims else result
+
+
+def scan(x: Any, fold: Fold, axis: Any, rules: tuple[bool, bool], out: Any) -> Any:
+    if not _takes(fold, ("sum",), out, x):
+        return None
+    axes = [] if axis is None else axes_of(axis_index(axis, x.ndim, "an integer or None"), x.ndim)
+    return _OPS.scan(x if axes else x.reshape(-1), fold.op, axes[0] if axes else 0, *rules, *_options(fold))
+
+
+def segment_scan(x: Any, segments: Any, fold: Fold, rules: tuple[bool, bool], check: bool, out: Any) -> Any:
+    if not _takes(fold, ("sum",), out, x):
+        return None
+    return _OPS.segment_scan(x, *_division(segments, check, x), fold.op, *rules, *_options(fold))
+
+
+def segment_reduce(
+    x: Any, segments: Any, fold: Fold, absolute: bool, picks: tuple[Any, Any], check: bool, out: Any
+) -> Any:
+    if not _takes(fold, ("sum", "mean", "min", "max"), out, x, picks[1]):
+        return None
+    gather = None if picks[0] is None else _tensor(picks[0], x, torch.int64)
+    weights = None if picks[1] is None else _tensor(picks[1], x)
+    empty = None if fold.empty is None else number(fold.empty, "empty")
+    return _OPS.segment_reduce(
+        x, weights, gather, *_division(segments, check, x), fold.op, *_options(fold), empty, absolute, check
+    )
+
+
+def segment_softmax(x: Any, segments: Any, check: bool, out: Any) -> Any:
+    if out is not None or not isinstance(x, Tensor):
+        return None
+    return _OPS.segment_softmax(x, *_division(segments, check, x))
+
+
+def reduce_by_key(*_: Any) -> None:
+    """The data decide the shape of its results."""
+
+
+def spmv(matrix: Any, x: Any, semiring: Any, scales: tuple[Any, Any], check: bool, out: Any) -> Any:
+    (indptr, indices, data), shape, plan, reached = matrix
+    if not _takes(Fold(semiring), ("plus_times",), out, x, data) or number(scales[1], "beta") != 0:
+        return None
+    lists = [None if it is None else _tensor(it, x) for it in (data, indptr, indices, plan)]
+    return _OPS.spmv(x, *lists, list(shape), list(reached or ()), semiring, number(scales[0], "alpha"), check)
+
+
+def _takes(fold: Fold, differentiable: tuple[str, ...], out: Any, x: Any, other: Any = None) -> bool:
+    """If not, the plain call refuses a tensor that needs a gradient, and `torch.compile` breaks its graph."""
+    if not isinstance(x, Tensor) or not isinstance(fold.op, str) or fold.skipna or fold.map is not None:
+        return False
+    if out is not None:
+        return False
+    if not (torch.is_grad_enabled() and (x.requires_grad or (isinstance(other, Tensor) and other.requires_grad))):
+        return True
+    dtype = _dtype(fold.dtype)
+    return fold.op in differentiable and (dtype is None or dtype.is_floating_point or dtype.is_complex)
+
+
+def _dtype(dtype: Any) -> Any:
+    return dtype if dtype is None or isinstance(dtype, torch.dtype) else _dtype_named(dtype)
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _dtype_named(dtype: Any) -> Any:
+    return getattr(torch, DTYPES[code_of(dtype, "dtype")])
+
+
+def _options(fold: Fold) -> tuple[Any, Any]:
+    return None if fold.initial is None else number(fold.initial, "initial"), _dtype(fold.dtype)
+
+
+def _tensor(array: Any, like: Any, empty_dtype: Any = None) -> Any:
+    """A list is put on the device of `like`. Another library's array stays where it is."""
+    if isinstance(array, Tensor):
+        return array
+    if isinstance(array, list | tuple | range):
+        return torch.as_tensor(np.asarray(list(array)), dtype=None if len(array) else empty_dtype, device=like.device)
+    is_awkward = isinstance(array, np.ndarray) and not torch.compiler.is_dynamo_compiling()
+    if is_awkward and not (array.flags.carray and array.dtype.isnative):
+        array = np.array(array, array.dtype.newbyteorder("="))
+    return torch.as_tensor(array) if isinstance(array, np.ndarray) else torch.from_dlpack(array)
+
+
+def _division(segments: Any, check: bool, x: Any) -> tuple[Any, ...]:
+    """As `operators.DIVISION` lists them."""
+    if isinstance(segments, list | range) or (isinstance(segments, tuple) and not is_pair(segments)):
+        segments = _tensor(segments, x, torch.int64)
+    naming, lists, reached, pending = segments_of(segments, check)._described()
+    second = _tensor(lists[1], x) if len(lists) > 1 else None
+    sizes = list(reached or ()) if pending is None else [pending[0], int(pending[1])]
+    return _tensor(lists[0], x), second, naming, sizes, pending is not None

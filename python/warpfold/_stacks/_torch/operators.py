@@ -1,0 +1,152 @@
+"""The primitives as operators of `torch.library`. Beside each is what makes its result, with no values."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ... import _native, _reduce, _scan, _segment_reduce, _sparse
+from ..._libraries import library_of
+from ..._libraries._base import code_of
+from ..._segments import Segments, remade
+
+# The lists of a `Segments`, its naming, and its reach; or if it is pending, its count and whether to check it.
+DIVISION = "Tensor first, Tensor? second, str naming, SymInt[] sizes, bool is_pending"
+_OPTIONS = "Scalar? initial, ScalarType? dtype"
+
+
+def define(name: str, arguments: str, run: Any, shape: Any, results: str = "Tensor") -> Any:
+    operator = torch.library.custom_op(f"warpfold::{name}", run, mutates_args=(), schema=f"({arguments}) -> {results}")
+    operator.register_fake(shape)
+    return operator
+
+
+def may_wait(tensor: Tensor) -> bool:
+    """A captured graph is replayed with other values anyway, and its warm-up has checked these."""
+    return not (tensor.is_cuda and torch.cuda.is_current_stream_capturing())
+
+
+def segments_from(division: tuple[Any, ...], check: bool = True) -> Segments:
+    first, second, naming, sizes, is_pending = division
+    lists = (first,) if second is None else (first, second)
+    if is_pending:
+        return remade(naming, lists, None, (sizes[0], check and bool(sizes[1]) and may_wait(first)))._resolved()
+    return remade(naming, lists, (sizes[0], sizes[1]) if sizes else None, None)
+
+
+def _result_type(op: str, x: Tensor, weights: Tensor | None, dtype: Any, is_widened: bool = True) -> Any:
+    weight = None if weights is None or dtype is not None else code_of(weights.dtype, "weights")
+    code = _native.result_type(op, code_of(dtype or x.dtype, "x"), weight, is_widened and dtype is None)
+    return getattr(torch, _native.DTYPES[code])
+
+
+def _run_reduce(x: Tensor, op: str, axes: list[int], initial: Any, dtype: Any) -> Any:
+    return _reduce.reduce(x, op, axis=tuple(axes), initial=initial, dtype=dtype)
+
+
+def _reduced(x: Tensor, op: str, axes: list[int], initial: Any, dtype: Any) -> Tensor:
+    shape = [length for axis, length in enumerate(x.shape) if axis not in axes]
+    return x.new_empty(shape, dtype=_result_type(op, x, None, dtype))
+
+
+reduce = define("reduce", f"Tensor x, str op, int[] axes, {_OPTIONS}", _run_reduce, _reduced)
+
+
+def _run_scan(x: Tensor, op: str, axis: int, exclusive: bool, reverse: bool, initial: Any, dtype: Any) -> Any:
+    return _scan.scan(x, op, axis=axis, exclusive=exclusive, reverse=reverse, initial=initial, dtype=dtype).contiguous()
+
+
+def _scanned(x: Tensor, op: str, *others: Any) -> Tensor:
+    return x.new_empty(x.shape, dtype=_result_type(op, x, None, others[-1]))
+
+
+scan = define("scan", f"Tensor x, str op, int axis, bool exclusive, bool reverse, {_OPTIONS}", _run_scan, _scanned)
+
+
+def _run_segment_scan(x: Tensor, *others: Any) -> Any:
+    op, exclusive, reverse, initial, dtype = others[5:]
+    segments = segments_from(others[:5])
+    return _scan.segment_scan(x, segments, op, exclusive=exclusive, reverse=reverse, initial=initial, dtype=dtype)
+
+
+segment_scan = define(
+    "segment_scan",
+    f"Tensor x, {DIVISION}, str op, bool exclusive, bool reverse, {_OPTIONS}",
+    _run_segment_scan,
+    lambda x, *others: _scanned(x, *others[5:]),
+)
+
+
+def _run_segment_reduce(x: Tensor, weights: Tensor | None, gather: Tensor | None, *others: Any) -> Any:
+    op, initial, dtype, empty, absolute, check = others[5:]
+    options = {"initial": initial, "dtype": dtype, "empty": empty, "absolute": absolute, "check": check and may_wait(x)}
+    return _segment_reduce.segment_reduce(x, segments_from(others[:5]), op, gather=gather, weights=weights, **options)
+
+
+def _segments_reduced(x: Tensor, weights: Tensor | None, gather: Tensor | None, *others: Any) -> Tensor:
+    first, _, naming, sizes, is_pending, op, _, dtype = others[:8]
+    has_end = naming == "offsets" or not (is_pending or naming == "ranges")
+    count = sizes[0] if is_pending and naming == "ids" else first.shape[0] - has_end
+    return x.new_empty((count, *x.shape[1:]), dtype=_result_type(op, x, weights, dtype))
+
+
+segment_reduce = define(
+    "segment_reduce",
+    f"Tensor x, Tensor? weights, Tensor? gather, {DIVISION}, str op, {_OPTIONS}, "
+    "Scalar? empty, bool absolute, bool check",
+    _run_segment_reduce,
+    _segments_reduced,
+)
+
+segment_softmax = define(
+    "segment_softmax",
+    f"Tensor x, {DIVISION}",
+    lambda x, *division: _segment_reduce.segment_softmax(x, segments_from(division)),
+    lambda x, *_: _scanned(x, "logsumexp", None),
+)
+
+
+def _run_spmv(
+    x: Tensor, data: Tensor | None, indptr: Tensor, indices: Tensor, plan: Tensor | None, *others: Any
+) -> Any:
+    shape, reached, semiring, alpha, check = others
+    kept = None if plan is None else (plan, library_of(plan).read(plan, "plan")[1])
+    matrix = _sparse.remade((indptr, indices, data), tuple(shape), kept, tuple(reached) or None, check and may_wait(x))
+    return _sparse.spmv(matrix, x, semiring=semiring, alpha=alpha)
+
+
+spmv = define(
+    "spmv",
+    "Tensor x, Tensor? data, Tensor indptr, Tensor indices, Tensor? plan, SymInt[] shape, SymInt[] reached, "
+    "str semiring, Scalar alpha, bool check",
+    _run_spmv,
+    lambda x, data, *others: x.new_empty((others[3][0], *x.shape[1:]), dtype=_result_type("sum", x, data, None, False)),
+)
+
+take = define(
+    "take",
+    "Tensor x, Tensor indices",
+    lambda x, indices: x.index_select(0, indices).contiguous(),
+    lambda x, indices: x.new_empty((indices.shape[0], *x.shape[1:])),
+)
+
+
+def _run_offsets_of_sorted(ids: Tensor, count: int, check: bool) -> Any:
+    if not (check and may_wait(ids)):
+        return torch.searchsorted(ids.contiguous(), torch.arange(count + 1, dtype=ids.dtype, device=ids.device))
+    offsets, *order = Segments.from_ids(ids, count)._lists
+    if order:
+        at = int((ids[1:] < ids[:-1]).byte().argmax()) + 1
+        raise ValueError(
+            f"index must be sorted, but index[{at}] is {ids[at]} and index[{at - 1}] is {ids[at - 1]}: "
+            "for any order, give warpfold.segment_reduce a Segments.from_ids"
+        )
+    return offsets.long()
+
+
+offsets_of_sorted = define(
+    "offsets_of_sorted",
+    "Tensor ids, SymInt count, bool check",
+    _run_offsets_of_sorted,
+    lambda ids, count, _: ids.new_empty(count + 1, dtype=torch.int64),
+)

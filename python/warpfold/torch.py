@@ -1,0 +1,120 @@
+"""torch_scatter's functions for segments along the first axis, with gradients that have the same bits every run."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ._call import size
+from ._fold import Fold
+from ._stacks import _torch
+
+__all__ = ["gather_coo", "segment_coo", "segment_csr"]
+
+
+def segment_csr(
+    src: Tensor, indptr: Tensor, out: Tensor | None = None, reduce: str = "sum", *, check: bool = True
+) -> Tensor:
+    """Reduces the rows of `src` from each of `indptr` up to the next, in their own type. An empty segment gives 0.
+
+    Args:
+        src: The items.
+        indptr: One axis of offsets.
+        out: What to overwrite and return.
+        reduce: sum or add, mean, min or max.
+        check: Whether to refuse bad offsets, which on a GPU waits for the stream. Graph capture skips it.
+    """
+    _check_lists(src, indptr, "indptr")
+    offsets = indptr if indptr.shape[0] else indptr.new_zeros(1)
+    result = _reduce(src, offsets, _operator(reduce), 0, check)
+    return result if out is None else _checked_out(out, result).copy_(result)
+
+
+def segment_coo(
+    src: Tensor,
+    index: Tensor,
+    out: Tensor | None = None,
+    dim_size: int | None = None,
+    reduce: str = "sum",
+    *,
+    check: bool = True,
+) -> Tensor:
+    """Reduces the rows of `src` that have the same `index`, which must be sorted.
+
+    Args:
+        out: What takes part in each result, though a mean does not count it, and is overwritten and returned.
+        dim_size: How many results there are. By default `out` says, or else the last index, which a GPU waits for.
+
+    The other arguments are those of `segment_csr`.
+    """
+    _check_lists(src, index, "index")
+    if index.shape[0] != src.shape[0]:
+        raise ValueError(f"there must be an index for each of {src.shape[0]} rows, not {index.shape[0]}")
+    if out is not None:
+        dim_size = out.shape[0]
+    elif dim_size is None:
+        dim_size = int(index.max()) + 1 if index.shape[0] else 0
+    count = (
+        dim_size
+        if isinstance(dim_size, torch.SymInt) or (type(dim_size) is int and dim_size >= 0)
+        else size(dim_size, "dim_size")
+    )
+    op, offsets = _operator(reduce), torch.ops.warpfold.offsets_of_sorted(index, count, check)
+    if out is None:
+        return _reduce(src, offsets, op, 0, False)
+    result = _reduce(src, offsets, "sum" if op == "mean" else op, None, False)
+    before = _checked_out(out, result).clone()
+    if op in ("min", "max"):
+        return out.copy_(
+            torch.where((result >= before if op == "min" else result <= before) | before.isnan(), before, result)
+        )
+    return out.copy_(before + result if op == "sum" else _averaged(before + result, offsets))
+
+
+def gather_coo(src: Tensor, index: Tensor, out: Tensor | None = None) -> Tensor:
+    """Gives ``src[index]``, for one axis of indices in any order."""
+    _check_lists(src, index, "index")
+    result = torch.ops.warpfold.take(src, index)
+    return result if out is None else _checked_out(out, result).copy_(result)
+
+
+def _operator(reduce: str) -> str:
+    if reduce not in ("sum", "add", "mean", "min", "max"):
+        raise ValueError(f"reduce must be sum, add, mean, min or max, not {reduce!r}")
+    return "sum" if reduce == "add" else reduce
+
+
+def _check_lists(src: Any, index: Any, name: str) -> None:
+    if not (isinstance(src, Tensor) and isinstance(index, Tensor)):
+        raise TypeError(f"src and {name} must be tensors, not {type(src).__name__} and {type(index).__name__}")
+    if index.dtype not in (torch.int32, torch.int64):
+        raise TypeError(f"{name} must be of int32 or int64, not {index.dtype}")
+    if index.ndim != 1 or src.ndim == 0:
+        shapes = f"{name} has shape {tuple(index.shape)} and src {tuple(src.shape)}"
+        raise ValueError(f"segments run along the first axis of src, so {name} must have one axis, but {shapes}")
+
+
+def _checked_out(out: Tensor, result: Tensor) -> Tensor:
+    if out.dtype != result.dtype:
+        raise TypeError(f"out must be of type {result.dtype}, not {out.dtype}")
+    if out.shape != result.shape or out.device != result.device:
+        raise ValueError(
+            f"out must have shape {tuple(result.shape)} on {result.device}, not {tuple(out.shape)} on {out.device}"
+        )
+    return out
+
+
+def _reduce(src: Tensor, offsets: Tensor, op: str, empty: int | None, check: bool) -> Any:
+    if op == "mean" and not (src.is_floating_point() or src.is_complex()):
+        return _averaged(
+            _torch.segment_reduce(src, offsets, Fold("sum"), False, (None, None), check, None), offsets
+        ).to(src.dtype)
+    fold = Fold(op, dtype=src.dtype, empty=None if op == "sum" else empty)
+    return _torch.segment_reduce(src, offsets, fold, False, (None, None), check, None)
+
+
+def _averaged(sums: Tensor, offsets: Tensor) -> Tensor:
+    """A mean of integers is rounded towards 0."""
+    counts = offsets.diff().clamp(min=1).reshape(-1, *(1,) * (sums.ndim - 1))
+    is_exact = not (sums.is_floating_point() or sums.is_complex())
+    return sums.div(counts, rounding_mode="trunc" if is_exact else None).to(sums.dtype)

@@ -1,0 +1,243 @@
+"""Dask's arrays: in any chunks, the results are those of one process."""
+
+import functools
+import itertools
+
+import numpy as np
+import pytest
+from conftest import Lib, cluster_client, module
+
+import warpfold as wf
+
+
+@wf.operator(identity=(1, 0))
+def affine(left, right):
+    return left[0] * right[0], right[0] * left[1] + right[1]
+
+
+class Chunker:
+    """Makes Dask arrays in random chunks, some of them empty, and holds calls on them to the plain ones."""
+
+    def __init__(self, lib, seed, scheduler):
+        self.lib, self.rng, self.scheduler, self.dask = lib, np.random.default_rng(seed), scheduler, module("dask")
+
+    def lazy(self, array):
+        if isinstance(array, tuple):
+            return tuple(map(self.lazy, array))
+        most = 12 if np.ndim(array) == 1 else 4
+        cuts = [np.sort(self.rng.integers(0, n + 1, self.rng.integers(most))) for n in np.shape(array)]
+        chunks = tuple(tuple(np.diff([0, *it, n]).tolist()) for it, n in zip(cuts, np.shape(array), strict=True))
+        return module("dask.array").from_array(self.lib.put(array), chunks, asarray=False)
+
+    def items(self, shape, dtype="f8"):
+        """Whole numbers, whose sums are exact, and among floats NaN in runs."""
+        items = self.rng.integers(-9, 10, shape).astype(dtype)
+        if items.dtype.kind == "f" and items.size:
+            items.reshape(-1)[self.rng.integers(items.size) :][: self.rng.integers(items.size // 3 + 1)] = np.nan
+        return items
+
+    def offsets(self, count):
+        return np.sort(self.rng.integers(0, count + 1, self.rng.choice([1, 2, 5, 90])))
+
+    def check(self, call, *arrays, **options):
+        """Arrays are given in chunks, and lists whole. The call itself must compute nothing."""
+        with self.dask.config.set(scheduler=lambda *_, **__: pytest.fail("the call computed")):
+            lazy = call(*(np.array(it) if isinstance(it, list) else self.lazy(it) for it in arrays), **options)
+        self.assert_same(lazy, call(*(np.array(it) if isinstance(it, list) else it for it in arrays), **options))
+
+    def assert_same(self, lazy, expected):
+        if isinstance(expected, tuple):
+            assert isinstance(lazy, tuple)
+            return [self.assert_same(*pair) for pair in zip(lazy, expected, strict=True)]
+        whole, *blocks = self.dask.compute(lazy, *lazy.to_delayed().ravel(), scheduler=self.scheduler)
+        found = self.lib.get(whole)
+        assert lazy.dtype == found.dtype == expected.dtype and found.shape == expected.shape
+        for block, shape in zip(blocks, itertools.product(*lazy.chunks), strict=True):
+            assert all(np.isnan(said) or said == real for said, real in zip(shape, block.shape, strict=True))
+        if expected.dtype.kind in "biu":
+            return np.testing.assert_array_equal(found, expected)
+        return np.testing.assert_allclose(found, expected, rtol=100 * np.finfo(found.dtype).eps, atol=1e-12)
+
+
+@pytest.fixture(scope="module")
+def client():
+    with cluster_client() as client:
+        yield client
+
+
+@pytest.fixture(params=["numpy", "cluster", "cupy"])
+def chunkers(request):
+    lib = Lib("cupy" if request.param == "cupy" else "numpy")
+    if request.param == "cluster":
+        return [Chunker(lib, 100, request.getfixturevalue("client"))]
+    return [Chunker(lib, seed, "sync") for seed in range(2 if lib.is_gpu else 6)]
+
+
+OPTIONS = [
+    {"op": "sum", "initial": 3},
+    {"op": ("min", "mean", "var", "count"), "skipna": True},
+    {"op": ("logsumexp", "all"), "map": lambda x: x * 0.5, "dtype": "f4", "skipna": True},
+]
+POSITIONS = {"op": ("argmin", "argmax"), "skipna": True}
+
+
+def test_reductions_along_any_axes(chunkers):
+    for it, axis in itertools.product(chunkers, [None, 1, (2, 0), ()]):
+        for options in (*OPTIONS, POSITIONS):
+            it.check(wf.reduce, it.items((9, 7, 5)), axis=axis, keepdims=axis == 1, **options)
+        it.check(
+            wf.reduce, (it.items((9, 7, 5), "i8") | 1, it.items((9, 7, 5), "i8")), op=affine, axis=axis, initial=(3, 4)
+        )
+
+
+def test_accumulators_travel_and_not_results(chunkers):
+    for it in chunkers:
+        it.check(wf.sum, np.repeat(np.array([2, -2], "f2"), 40_000))
+        it.check(wf.mean, np.full(1_000, 255, "u1"))
+        it.check(wf.prod, np.repeat(np.array([2.0**100, 2.0**-100], "f4"), 50))
+        it.check(wf.cumsum, np.ones(3_000, "f2"))
+        x = (it.rng.normal(size=50_000) * 2.0 ** it.rng.integers(-60, 60, 50_000)).astype("f4")
+        found = wf.reduce(it.lazy(x), "reproducible_sum").compute(scheduler=it.scheduler)
+        assert it.lib.get(found).tobytes() == wf.reduce(x, "reproducible_sum").tobytes()
+
+
+def test_segments_that_span_chunks(chunkers):
+    cases = [*OPTIONS, POSITIONS, {**POSITIONS, "absolute": True}, {"op": "max", "skipna": True, "empty": 77}]
+    for it, shape in itertools.product(chunkers, [(200,), (60, 3)]):
+        for index, options in enumerate(cases):
+            offsets = it.offsets(shape[0])
+            it.check(
+                wf.segment_reduce, it.items(shape), offsets if index % 2 == len(shape) % 2 else list(offsets), **options
+            )
+        pairs = it.items(shape, "i8") | 1, it.items(shape, "i8")
+        it.check(wf.segment_reduce, pairs, it.offsets(shape[0]), op=affine, initial=(3, 4), empty=(7, 7))
+
+
+@pytest.mark.parametrize(("exclusive", "reverse"), list(itertools.product([False, True], repeat=2)))
+def test_scans(chunkers, exclusive, reverse):
+    rules = {"exclusive": exclusive, "reverse": reverse}
+    for it in chunkers:
+        for axis, options in zip([None, 0, -1], OPTIONS, strict=True):
+            it.check(wf.scan, it.items((40, 5)), axis=axis, **options, **rules)
+        for shape, given in [((200,), np.array), ((60, 3), list)]:
+            pairs = it.items(shape, "i8") | 1, it.items(shape, "i8")
+            it.check(wf.scan, pairs, op=affine, initial=(3, 4), **rules)
+            it.check(wf.segment_scan, pairs, given(it.offsets(shape[0])), op=affine, initial=(3, 4), **rules)
+            it.check(wf.segment_scan, it.items(shape), given(it.offsets(shape[0])), **OPTIONS[1], **rules)
+
+
+def test_every_way_to_name_segments(chunkers):
+    for it in chunkers:
+        x, offsets, ids = it.items((80, 2), "i4"), it.offsets(80), it.rng.integers(0, 30, 80)
+        begins = it.rng.integers(0, 80, 20)
+        namings = [
+            (wf.Segments, offsets),
+            (functools.partial(wf.Segments.from_starts, count=80), offsets),
+            (wf.Segments.from_lengths, np.diff(offsets)),
+            (functools.partial(wf.Segments.from_ids, num_segments=31), ids),
+            (functools.partial(wf.Segments.from_ids, num_segments=31), np.sort(ids)),
+            (wf.Segments.from_ranges, begins, np.minimum(begins + it.rng.integers(0, 50, 20), 80)),
+        ]
+        options = {"op": ("sum", "argmax"), "initial": (5, None), "empty": (-7, None), "absolute": True}
+        for (make, *lists), given in itertools.product(namings, [it.lazy, it.lib.put]):
+            with it.dask.config.set(scheduler=it.scheduler):
+                segments = make(*map(given, lists))
+            assert len(segments) == len(make(*lists))
+            it.assert_same(
+                wf.segment_reduce(it.lazy(x), segments, **options), wf.segment_reduce(x, make(*lists), **options)
+            )
+
+
+def test_runs_of_keys_gathers_and_weights(chunkers):
+    for it in chunkers:
+        keys = np.repeat(it.rng.integers(0, 3, 30), it.rng.integers(1, 12, 30)).astype("f4")
+        keys[5:7] = np.nan
+        it.check(wf.reduce_by_key, keys, it.items((len(keys), 2)), op=("sum", "argmax"), skipna=True)
+        gather, weights = it.rng.integers(0, 20, 70), it.items((70, 3), "i2")
+        for given in (np.array, list):
+            it.check(
+                lambda x, offsets, gather, weights: wf.segment_reduce(x, offsets, gather=gather, weights=weights),
+                *(it.items((20, 2, 3), "i4"), it.offsets(70), given(gather), weights),
+            )
+
+
+def test_histograms(chunkers):
+    for it in chunkers:
+        x, weights = it.rng.normal(size=(50, 6)).astype("f4"), it.rng.random((50, 6)).astype("f2")
+        whole = it.rng.integers(0, 40, (50, 6)).astype("u1")
+        for samples, axis in [(x, None), (whole, 0)]:
+            it.check(wf.histogram, samples, bins=7, axis=axis)
+            it.check(wf.histogram, samples, bins=5, range=(-1, 20), axis=axis, density=True)
+            it.check(wf.histogram, samples, [-3, 0, 1, 30], axis=axis)
+            it.check(wf.histogram, samples, np.array([-3, 0.5, 1, 30]), axis=axis)
+            it.check(lambda x, weights, axis=axis: wf.histogram(x, 2, weights=weights, axis=axis), samples, weights)
+            it.check(wf.bincount, whole, axis=axis, minlength=3)
+            it.check(wf.bincount, whole, weights, axis=axis, length=9)
+        it.check(lambda x: wf.histogram(x, 3, (x[3, 3], 9)), x)
+
+
+def test_arrays_of_nothing_and_of_one_number():
+    it = Chunker(Lib("numpy"), 0, "sync")
+    none = np.zeros((0, 3), "f4")
+    for x in (none, np.array(5, "i2")):
+        it.check(wf.sum, x)
+        it.check(wf.cumsum, x)
+        it.check(wf.histogram, x)
+    it.check(wf.segment_reduce, none, np.array([0, 0, 0]), op="max")
+    it.check(wf.segment_reduce, np.ones(5), np.array([2]))
+    it.check(wf.reduce_by_key, none[:, 0], none)
+    it.check(
+        lambda x, lengths: wf.segment_reduce(x, wf.Segments.from_lengths(lengths, check=False)), none, np.zeros(0, int)
+    )
+
+
+def test_chunks_of_unknown_sizes_serve_where_no_position_matters():
+    it = Chunker(Lib("numpy"), 0, "sync")
+    x = it.items(100, "i4")
+    it.check(lambda x: wf.reduce(x[x > 0], ("sum", "max")), x)
+    it.check(lambda x: wf.bincount(x[x > 0]), x)
+    it.check(lambda x: wf.histogram(x[x > 0]), x)
+    for call in (wf.argmax, wf.cumsum):
+        with pytest.raises(ValueError, match="compute_chunk_sizes"):
+            call((lazy := it.lazy(x))[lazy > 0])
+
+
+def test_bad_arguments_are_refused_at_once_and_bad_values_when_they_are_computed():
+    da = module("dask.array")
+    x, lazy = da.ones(9, chunks=2), functools.partial(da.from_array, chunks=2)
+    at_once = [
+        (ValueError, "no operator", lambda: wf.reduce(x, "total")),
+        (ValueError, "no items", lambda: wf.min(x[:0])),
+        (np.exceptions.AxisError, "out of bounds", lambda: wf.cumsum(x, 1)),
+        (ValueError, "one shape", lambda: wf.sum((x, x[1:]), map=lambda a, b: a)),
+        (TypeError, "out is not for Dask", lambda: wf.sum(x, out=np.zeros(()))),
+        (TypeError, "integers", lambda: wf.segment_reduce(x, x)),
+        (ValueError, r"offsets\[1\] is 10", lambda: wf.segment_reduce(x, [0, 10])),
+        (ValueError, r"offsets\[2\] is 1", lambda: wf.Segments(lazy([0, 3, 1]))),
+        (ValueError, "an id for each item", lambda: wf.segment_reduce(x, wf.Segments.from_ids([0, 0], 1))),
+        (ValueError, "absolute=True", lambda: wf.segment_reduce(x, wf.Segments.from_ranges([0], [2]), "argmin")),
+        (ValueError, "pass wf.Segments", lambda: wf.segment_reduce(da.ones(400, chunks=1), da.arange(400, chunks=1))),
+        (TypeError, r"\.compute\(\)", lambda: wf.segment_softmax(x, [0, 9])),
+        (TypeError, r"\.compute\(\)", lambda: wf.CSR([0, 1], [0], shape=(1, 9)) @ x),
+    ]
+    for kind, message, call in at_once:
+        with pytest.raises(kind, match=message):
+            call()
+    later = {
+        r"offsets\[2\] is 1 and offsets\[1\] is 3": wf.segment_reduce(x, lazy([0, 3, 1])),
+        r"pass the end, but offsets\[3\] is 10": wf.segment_scan(x, lazy([0, 1, 2, 10])),
+        r"negative, but lengths\[2\] is -1": wf.segment_reduce(
+            x, wf.Segments.from_lengths(lazy([1, 2, -1]), check=False)
+        ),
+        r"under 2, but ids\[8\] is 2": wf.segment_reduce(x, wf.Segments.from_ids(lazy([0] * 8 + [2]), 2)),
+        r"gather\[2\] is -1": wf.segment_reduce(x, [0, 3], gather=lazy([0, 1, -1])),
+    }
+    for message, result in later.items():
+        with pytest.raises(ValueError, match=message):
+            result.compute(scheduler="sync")
+
+
+def test_checked_offsets_need_tasks_only_where_chunks_meet():
+    da = module("dask.array")
+    result = wf.segment_reduce(da.ones(800, chunks=2), wf.Segments(da.arange(0, 801, 2, chunks=1)))
+    assert len(result.dask) < 20 * 400 and (result.compute(scheduler="sync") == 2).all()

@@ -1,0 +1,87 @@
+"""torch_scatter's functions."""
+
+import numpy as np
+import pytest
+from conftest import Lib
+
+INDPTR, INDEX = [0, 2, 5, 5, 6], [0, 0, 1, 1, 1, 3]
+SRC = [[1, -2], [2, -7], [3, 6], [4, 8], [6, 1], [6, -12]]
+EXPECTED = {
+    "sum": [[3, -9], [13, 15], [0, 0], [6, -12]],
+    "mean": [[1.5, -4.5], [13 / 3, 5], [0, 0], [6, -12]],
+    "min": [[1, -7], [3, 1], [0, 0], [6, -12]],
+    "max": [[2, -2], [6, 8], [0, 0], [6, -12]],
+}
+
+
+@pytest.fixture(params=["torch-cpu", "torch-cuda"])
+def put(request):
+    lib = Lib(request.param)
+    return lambda values, dtype="i8": lib.put(np.array(values, dtype))
+
+
+@pytest.fixture
+def scatter(torch):
+    import warpfold.torch
+
+    return warpfold.torch
+
+
+@pytest.mark.parametrize("reduce", ["sum", "add", "mean", "min", "max"])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i4", "i8"])
+def test_results_keep_their_type_and_empty_segments_give_zero(torch, scatter, put, reduce, dtype):
+    src, expected = put(SRC, dtype), put(np.array(EXPECTED.get(reduce, EXPECTED["sum"]), "f8"), dtype)
+    torch.testing.assert_close(scatter.segment_csr(src, put(INDPTR), reduce=reduce), expected)
+    torch.testing.assert_close(scatter.segment_coo(src, put(INDEX), reduce=reduce), expected)
+    for check in (True, False):
+        longer = scatter.segment_coo(src, put(INDEX, "i4"), None, 6, reduce, check=check)
+        torch.testing.assert_close(longer, torch.cat([expected, expected.new_zeros(2, 2)]))
+
+
+@pytest.mark.parametrize(
+    ("reduce", "expected"),
+    [("sum", [7, 17, 4, 10]), ("mean", [3.5, 17 / 3, 4, 10]), ("min", [1, 3, 4, 4]), ("max", [4, 6, 4, 6])],
+)
+def test_out_takes_part_in_coo_and_is_overwritten_in_csr(torch, scatter, put, reduce, expected):
+    src, out = put(SRC, "f8")[:, 0], put([4] * 4, "f8")
+    assert scatter.segment_coo(src, put(INDEX), out, reduce=reduce) is out
+    assert out.tolist() == pytest.approx(expected)
+    assert scatter.segment_csr(src, put(INDPTR), out, reduce) is out
+    assert out.tolist() == pytest.approx([row[0] for row in EXPECTED[reduce]])
+
+
+@pytest.mark.parametrize("reduce", EXPECTED)
+def test_they_pass_gradcheck(torch, scatter, put, reduce):
+    src = put(np.random.default_rng(0).normal(size=(6, 2)), "f8").requires_grad_()
+    calls = [
+        lambda src: scatter.segment_csr(src, put(INDPTR), reduce=reduce),
+        lambda src: scatter.segment_coo(src, put(INDEX), reduce=reduce),
+        lambda src: scatter.segment_coo(src, put(INDEX), src[:4] / 2, reduce=reduce),
+        lambda src: scatter.gather_coo(src, put([5, 0, 5, 2])),
+    ]
+    assert all(torch.autograd.gradcheck(call, src) for call in calls)
+
+
+def test_nothing_gives_nothing(scatter, put):
+    none = put(np.zeros((0, 3)), "f4")
+    assert scatter.segment_coo(none, put([])).shape == scatter.segment_csr(none, put([])).shape == (0, 3)
+    assert scatter.segment_coo(none, put([]), dim_size=1, reduce="max").tolist() == [[0, 0, 0]]
+
+
+def test_bad_arguments_are_refused(scatter, put):
+    src = put(SRC, "f4")
+    cases = [
+        (ValueError, r"sorted, but index\[2\] is 0", lambda: scatter.segment_coo(src, put([0, 1, 0, 1, 1, 1]))),
+        (ValueError, r"\[5\] is 3", lambda: scatter.segment_coo(src, put(INDEX), dim_size=3)),
+        (ValueError, "each of 6 rows, not 2", lambda: scatter.segment_coo(src, put([0, 0]))),
+        (ValueError, "dim_size must be", lambda: scatter.segment_coo(src, put(INDEX), dim_size=-1)),
+        (ValueError, "first axis", lambda: scatter.segment_csr(src, put([[0, 1]]))),
+        (ValueError, "pass the end", lambda: scatter.segment_csr(src, put([0, 7]))),
+        (ValueError, "not 'mul'", lambda: scatter.segment_csr(src, put(INDPTR), reduce="mul")),
+        (ValueError, r"shape \(4, 2\)", lambda: scatter.segment_csr(src, put(INDPTR), put([[0, 0]], "f4"))),
+        (TypeError, "int32 or int64", lambda: scatter.segment_csr(src, put(INDPTR, "f4"))),
+        (TypeError, "must be tensors", lambda: scatter.segment_csr(src, INDPTR)),
+    ]
+    for kind, message, call in cases:
+        with pytest.raises(kind, match=message):
+            call()
