@@ -148,6 +148,7 @@ def test_every_way_to_name_segments(chunkers):
             )
 
 
+@pytest.mark.filterwarnings("ignore:Increasing number of chunks")
 def test_runs_of_keys_gathers_and_weights(chunkers):
     for it in chunkers:
         keys = np.repeat(it.rng.integers(0, 3, 30), it.rng.integers(1, 12, 30)).astype("f4")

@@ -4,13 +4,16 @@ import re
 from pathlib import Path
 
 import pytest
+from conftest import module
 
 ROOT = Path(__file__).parent.parent
+# Those of kernels.md need a card, and test_collectives.py runs them.
+PAGES = [it for it in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if it.name != "kernels.md"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/operators.md", "docs/semantics.md"])
+@pytest.mark.parametrize("page", [it for it in PAGES if "```python" in it.read_text()], ids=lambda it: it.name)
 def test_the_examples_hold(page):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert examples
-    for example in examples:
+    for example in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+        for name in re.findall(r"\b(cupy|dask|polars|pyarrow|torch)\b", example.partition("\n")[0]):
+            module(name)
         exec(example, {})

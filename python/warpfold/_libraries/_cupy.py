@@ -8,9 +8,12 @@ import cupy
 from numpy.typing import NDArray
 
 from .._native import FIRST_HIP
+from .._stacks import note_plain
 from ._base import CODES, Library, View, code_of, numpy_dtype, stream_handle
 
 _FIRST_CARD = FIRST_HIP if cupy.cuda.runtime.is_hip else 0
+
+note_plain(cupy.ndarray)
 
 
 class CuPy(Library):

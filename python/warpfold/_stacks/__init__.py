@@ -11,11 +11,18 @@ import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Types that need no more than this look. CuPy's adapter adds its own.
+_PLAIN: set[type] = {type(None), np.ndarray}
+
+
+def note_plain(kind: type) -> None:
+    _PLAIN.add(kind)
+
 
 def stack_of(*arrays: Any) -> Any:
     """The module that takes a call on these arrays, or None. `torch.compile` traces it; small calls pay for it."""
     for array in arrays:
-        if array is None or type(array) is np.ndarray:
+        if type(array) in _PLAIN:
             continue
         if (torch := sys.modules.get("torch")) is not None and isinstance(array, torch.Tensor):
             if (array.requires_grad and torch.is_grad_enabled()) or is_traced(torch, array):

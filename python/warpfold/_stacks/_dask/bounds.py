@@ -8,9 +8,10 @@ import dask
 import dask.array as da
 import numpy as np
 
+from ..._scan import cumsum
 from ..._segments import Segments
 from .. import is_dask
-from .chunks import check_ids, firsts_of, integers, plain, within
+from .chunks import beside, check_ids, firsts_of, integers, plain, sized, within
 from .graph import Graph, Key
 
 # Of a chunk of the items and one of the offsets, where it is not known which meet. Each costs two tasks.
@@ -77,16 +78,17 @@ def _offsets_of(segments: Segments) -> Any:
     assert segments._pending
     naming = segments._naming
     given = integers(segments._lists[0], naming)
-    if naming == "starts":
-        return da.concatenate(
-            [given.astype("i8"), da.full_like(given, segments._pending[0], dtype="i8", shape=1, chunks=1)]
-        )
-    if naming == "lengths":
-        sums = within(given, naming).cumsum(0, "i8", method="blelloch")
-        return da.concatenate([da.zeros_like(sums, shape=1, chunks=1), sums] if len(given) else [da.zeros(1, "i8")])
+    if naming in ("starts", "lengths"):
+        edge = given.blocks[:1].map_blocks(_single, segments._pending[0], chunks=(1,), meta=given._meta.astype("i8"))
+        parts = [given.astype("i8"), edge] if naming == "starts" else [edge, cumsum(within(given, naming), dtype="i8")]
+        return sized(da.concatenate(parts), naming)
     if not len(given):
         raise ValueError("offsets must hold at least one: n segments have n + 1")
     return given
+
+
+def _single(like: Any, offset: int) -> Any:
+    return beside(np.array([offset], "i8"), like)
 
 
 def _checked_chunks(graph: Graph, offsets: Any, count: int) -> tuple[list[Key], list[Key]]:
@@ -157,7 +159,7 @@ def _of_lazy_offsets(graph: Graph, offsets: Any, chunk_ends: tuple[int, ...] | N
 
 
 def _share(offsets: Any, *, span: tuple[int, int]) -> Any:
-    begin, end = offsets.searchsorted(np.array(span, like=offsets)).tolist()
+    begin, end = offsets.searchsorted(beside(np.array(span), offsets)).tolist()
     return offsets[begin:end] - span[0]
 
 
@@ -180,7 +182,7 @@ def _last_key(keys: Any) -> Any:
 
 
 def _cut_keys(keys: Any, before: Any, *, is_last: bool) -> Cut:
-    is_bound = np.ones(len(keys) + is_last, bool, like=keys)
+    is_bound = np.ones_like(keys, bool, shape=len(keys) + is_last)
     is_bound[1 : len(keys)] = keys[1:] != keys[:-1]
     if before is not None:
         is_bound[:1] = keys[:1] != before

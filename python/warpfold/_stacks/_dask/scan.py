@@ -85,7 +85,7 @@ def _scan_chunk(x: Any, cut: Cut, opened: int | None, carry: Partial | None, *, 
         # The segments that need no carry.
         offsets = beside(cut.bounds, x)
         if left is not None:
-            edge = np.full(1, 0 if rules[1] else len(lead_of(x)), "i8", like=offsets)
+            edge = beside(np.array([0 if rules[1] else len(lead_of(x))], "i8"), x)
             offsets = np.concatenate([edge, offsets] if rules[1] else [offsets, edge])
         results = fold.segment_scan(x, Segments(offsets, check=False) if len(offsets) else [0], *rules)
     if entered is None or carry is None:

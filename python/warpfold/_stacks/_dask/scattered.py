@@ -44,7 +44,7 @@ def reduce_scattered(
 def _ids_of(segments: Segments) -> Any:
     offsets, order = (plain(it, "ids") for it in segments._lists)
     ids = np.empty_like(order)
-    ids[order] = offsets.searchsorted(np.arange(len(order), like=order), "right") - 1
+    ids[order] = offsets.searchsorted(beside(np.arange(len(order)), order), "right") - 1
     return ids
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._fold import Fold, Partial
 from ..._segments import Segments, segments_of
-from .. import is_dask, refuse
+from .. import refuse
 from .bounds import Bounds, Cut, concatenated, in_offsets_chunks, of_keys, of_segments
 from .chunks import KIND, beside, divisible, each, integers, lazy, lead_of, rows, sample_of, sized, within
 from .graph import Graph, Index, Key
@@ -48,7 +48,10 @@ def _picked(x: Any, gather: Any, weights: Any) -> Any:
     """Dask gathers and multiplies, a chunk at a time."""
     if gather is not None:
         indices = within(integers(gather, "gather"), "gather", len(lead_of(x)))
-        indices = indices if is_dask(gather) else indices.compute(scheduler="sync")
+        # Dask needs far fewer tasks for indices that it can see.
+        indices = (
+            indices.compute(scheduler="sync") if isinstance(gather, np.ndarray | list | tuple | range) else indices
+        )
         x = each(x, lambda it: sized(it[indices], "x"))
     if weights is None:
         return x

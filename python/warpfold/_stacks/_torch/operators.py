@@ -1,5 +1,6 @@
 """The primitives as operators of `torch.library`. Beside each is what makes its result, with no values."""
 
+import math
 from typing import Any
 
 import torch
@@ -86,7 +87,7 @@ def _run_segment_reduce(x: Tensor, weights: Tensor | None, gather: Tensor | None
 def _segments_reduced(x: Tensor, weights: Tensor | None, gather: Tensor | None, *others: Any) -> Tensor:
     first, _, naming, sizes, is_pending, op, _, dtype = others[:8]
     has_end = naming == "offsets" or not (is_pending or naming == "ranges")
-    count = sizes[0] if is_pending and naming == "ids" else first.shape[0] - has_end
+    count = sizes[0] if is_pending and naming == "ids" else first.shape[0] - int(has_end)
     return x.new_empty((count, *x.shape[1:]), dtype=_result_type(op, x, weights, dtype))
 
 
@@ -123,11 +124,16 @@ spmv = define(
     lambda x, data, *others: x.new_empty((others[3][0], *x.shape[1:]), dtype=_result_type("sum", x, data, None, False)),
 )
 
+
+def _run_take(x: Tensor, indices: Tensor) -> Any:
+    # On a GPU, index_select gives each row a block, however short it is.
+    if x.is_cuda and math.prod(x.shape[1:]) * x.itemsize < 512:
+        return x.gather(0, indices.long().reshape(-1, *(1,) * (x.ndim - 1)).expand(-1, *x.shape[1:])).contiguous()
+    return x.index_select(0, indices).contiguous()
+
+
 take = define(
-    "take",
-    "Tensor x, Tensor indices",
-    lambda x, indices: x.index_select(0, indices).contiguous(),
-    lambda x, indices: x.new_empty((indices.shape[0], *x.shape[1:])),
+    "take", "Tensor x, Tensor indices", _run_take, lambda x, indices: x.new_empty((indices.shape[0], *x.shape[1:]))
 )
 
 
