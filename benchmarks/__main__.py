@@ -5,12 +5,27 @@ import dataclasses
 import json
 import re
 import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import warpfold as wf
 
+from .cliffs import ranking, workloads
 from .cpu.suite import suite as cpu_suite
-from .race import Result, Suite, installed, race, table
+from .race import Result, Row, Suite, installed, race, table
+
+_BATCH = 12
+
+
+def _made(makers: list[Callable[[], Row]], batch: int) -> Iterator[Row]:
+    """Nothing is being made while a row is timed."""
+    if batch == 1:
+        yield from (make() for make in makers)
+        return
+    with ThreadPoolExecutor(batch) as pool:
+        for first in range(0, len(makers), batch):
+            yield from list(pool.map(lambda make: make(), makers[first : first + batch]))
 
 
 def main() -> int:
@@ -18,30 +33,39 @@ def main() -> int:
     parser.add_argument("--device", choices=["cpu", "cuda"], help="default: both, if there is a card and CuPy")
     parser.add_argument("--only", type=re.compile, default="", metavar="REGEX", help="run the rows that match")
     parser.add_argument("--sweep", action="store_true", help="on the card, sweep row lengths in place of the rows")
+    parser.add_argument(
+        "--cliffs", type=int, default=0, metavar="N", help="rank N random workloads in place of the rows"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="that of the first of those workloads (default: 0)")
     parser.add_argument("--threads", type=int, default=2, help="for the CPU's rows (default: 2)")
     parser.add_argument("--json", type=Path, default=Path(__file__).parent / "results/latest.json", metavar="FILE")
     options = parser.parse_args()
 
-    suites: list[Suite] = []
+    # Each with the library of its arrays.
+    suites: dict[str, Suite] = {}
     if options.device != "cpu":
         if wf.devices()[0] != "cpu" and installed("cupy"):
             from .gpu.suite import suite as gpu_suite
 
-            suites.append(gpu_suite(options.sweep))
+            suites["cupy"] = gpu_suite(options.sweep)
         elif options.device == "cuda":
             parser.error("the GPU's rows need CuPy and a usable card: see `python -m warpfold`")
         else:
             print("Skipping the GPU's rows: they need CuPy and a usable card.", file=sys.stderr)
     if options.device != "cuda" and not options.sweep:
-        suites.append(cpu_suite(options.threads))
+        suites["numpy"] = cpu_suite(options.threads)
 
     options.json.parent.mkdir(parents=True, exist_ok=True)
     report: dict[str, list[Result]] = {}
-    for suite in suites:
-        rows = [(name, make) for name, make in suite.rows.items() if options.only.search(name)]
-        for index, (name, make) in enumerate(rows, 1):
+    for library, suite in suites.items():
+        seeds = range(options.seed, options.seed + options.cliffs)
+        offered = workloads.rows(installed(library), seeds) if seeds else suite.rows
+        rows = {name: make for name, make in offered.items() if options.only.search(name)}
+        # Random workloads each have kernels of their own, so several are compiled at a time.
+        made = _made(list(rows.values()), _BATCH if seeds and library == "cupy" else 1)
+        for index, name in enumerate(rows, 1):
             print(f"[{index}/{len(rows)}] {name}", end=": ", file=sys.stderr, flush=True)
-            result = race(name, make(), suite)
+            result = race(name, next(made), suite)
             print(f"{result.seconds * 1e6:,.1f} µs", file=sys.stderr)
             report.setdefault(suite.machine, []).append(result)
             # Saved as it goes, so that an interrupted run keeps its rows.
@@ -50,7 +74,7 @@ def main() -> int:
         parser.error(f"no row matches {options.only.pattern!r}")
 
     for machine, results in report.items():
-        print(f"\n{machine}\n\n{table(results)}")
+        print(f"\n{machine}\n\n{(ranking.report if options.cliffs else table)(results)}")
     print(f"\nSaved {options.json}")
     return 0
 

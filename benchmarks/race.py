@@ -64,10 +64,13 @@ def installed(name: str) -> Any:
 
 
 def _median_seconds(calls: list[Call], suite: Suite, sample_seconds: float) -> list[float]:
-    """The calls take turns, so that a slow spell of the machine falls on all alike."""
-    repeats = [max(1, min(2000, round(sample_seconds / suite.clock(call, 1)))) for call in calls]
-    turns = [[suite.clock(call, n) / n for call, n in zip(calls, repeats, strict=True)] for _ in range(SAMPLES)]
-    return [statistics.median(samples) for samples in zip(*turns, strict=True)]
+    """The calls take turns, so that a slow spell of the machine falls on all alike. Ours is the first."""
+    once = [suite.clock(call, 1) for call in calls]
+    # A peer that is far behind is not worth more seconds.
+    close = [at for at, seconds in enumerate(once) if seconds < max(0.01, 10 * once[0])]
+    repeats = {at: max(1, min(2000, round(sample_seconds / once[at]))) for at in close}
+    turns = [{at: suite.clock(calls[at], n) / n for at, n in repeats.items()} for _ in range(SAMPLES)]
+    return [statistics.median(turn[at] for turn in turns) if at in close else once[at] for at in range(len(calls))]
 
 
 def race(name: str, row: Row, suite: Suite) -> Result:

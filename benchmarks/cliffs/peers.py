@@ -1,0 +1,107 @@
+"""Whatever the array's own library, PyTorch, CUB and cuSPARSE offer for a workload."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..race import Call, installed
+
+torch = installed("torch")
+
+# PyTorch walks down a column with one thread. Beyond so many rows it is far behind, and may take minutes.
+_MOST_SERIAL_ROWS = 2**18
+
+
+def _offered(x: Any, own: Call | None, in_torch: Callable[[Any], Any] | None) -> dict[str, Call]:
+    peers = {"NumPy" if isinstance(x, np.ndarray) else "CuPy": own} if own else {}
+    if in_torch and torch and (isinstance(x, np.ndarray) or torch.cuda.is_available()):
+        peers["PyTorch"] = functools.partial(in_torch, torch.as_tensor(x))
+    return {name: call for name, call in peers.items() if _takes(call)}
+
+
+def _takes(call: Call) -> bool:
+    """Whether the peer has this operator for this type."""
+    try:
+        call()
+    except (TypeError, RuntimeError):
+        return False
+    return True
+
+
+def _cub(
+    x: Any, names: dict[str, str], answer: Callable[[Any], Any], arguments: Callable[[Any], Any]
+) -> dict[str, Call]:
+    """`names` are those of its wrappers, by type. `answer` is given CuPy, and `arguments` the answer."""
+    if isinstance(x, np.ndarray) or x.dtype.name not in names or not x.flags.c_contiguous:
+        return {}
+    from ..gpu import card, cub
+
+    out = answer(installed("cupy"))
+    return {"CUB": cub.peer(card.cub_library, names[x.dtype.name], out, x, *arguments(out))} if card.cub_library else {}
+
+
+def reduce(x: Any, op: str, axes: tuple[int, ...]) -> dict[str, Call]:
+    axis = axes[0] if len(axes) == 1 else axes
+    name, options = {"min": "amin", "max": "amax"}.get(op, op), {"correction": 0} if op == "var" else {}
+    own = functools.partial(getattr(x, op), axis) if hasattr(x, op) else None
+    peers = _offered(x, own, None if op == "reproducible_sum" else lambda it: getattr(torch, name)(it, axis, **options))
+    if x.ndim == 1:
+        names = {
+            "sum": {"float32": "sum_f32", "float64": "sum_f64", "complex64": "sum_c64"},
+            "max": {"float32": "max_f32"},
+            "reproducible_sum": {"float32": "sum_f32_portable"},
+        }
+        return peers | _cub(x, names.get(op, {}), lambda cp: cp.empty((), x.dtype), lambda out: (out, len(x)))
+    names_of_rows = {"float32": "rows_sum_f32"} if (op, x.ndim, axes) == ("sum", 2, (1,)) else {}
+    return peers | _cub(x, names_of_rows, lambda cp: cp.empty(len(x), x.dtype), lambda out: (out, *x.shape))
+
+
+def scan(x: Any, op: str, axis: int) -> dict[str, Call]:
+    def in_torch(tensor: Any) -> Any:
+        return tensor.cumsum(axis) if op == "sum" else getattr(torch, f"cum{op}")(tensor, axis)[0]
+
+    own = functools.partial(x.cumsum, axis if x.ndim > 1 else None) if op == "sum" else None
+    is_serial = x.shape[axis] > _MOST_SERIAL_ROWS and axis < x.ndim - 1
+    peers = _offered(x, own, None if is_serial else in_torch)
+    names = {"float32": "scan_f32", "float64": "scan_f64", "int64": "scan_i64"} if (op, x.ndim) == ("sum", 1) else {}
+    return peers | _cub(x, names, lambda cp: cp.empty_like(x), lambda out: (out, len(x)))
+
+
+def segment_reduce(x: Any, offsets: Any, op: str) -> dict[str, Call]:
+    def in_torch(tensor: Any) -> Any:
+        return torch.segment_reduce(tensor, op, offsets=bounds, unsafe=True)
+
+    bounds, count = torch and torch.as_tensor(offsets), len(offsets) - 1
+    is_serial = x.ndim > 1 and int((offsets[1:] - offsets[:-1]).max()) > _MOST_SERIAL_ROWS
+    is_offered = op in ("sum", "min", "max", "mean") and x.dtype.kind == "f" and not is_serial
+    peers = _offered(x, None, in_torch if is_offered else None)
+    names = {"float32": "seg_sum_f32"} if (op, x.ndim) == ("sum", 1) else {}
+    return peers | _cub(x, names, lambda cp: cp.empty(count, x.dtype), lambda out: (out, offsets.astype("i4"), count))
+
+
+def segment_scan(x: Any, offsets: Any, op: str) -> dict[str, Call]:
+    names, count = {"float32": "seg_scan_f32"} if (op, x.ndim) == ("sum", 1) else {}, len(offsets) - 1
+    return _cub(x, names, lambda cp: cp.empty_like(x), lambda out: (out, offsets.astype("i4"), count))
+
+
+def histogram(x: Any, kind: str, bins: int, edges: Any) -> dict[str, Call]:
+    if kind == "bincount":
+        peers = _offered(x, lambda: np.bincount(x, minlength=bins), lambda it: torch.bincount(it, minlength=bins))
+    else:
+        in_torch = (lambda it: torch.histc(it, bins, 0, 1)) if kind == "even" else None
+        peers = _offered(x, lambda: np.histogram(x, edges)[0], in_torch)
+    # CUB wants a table for each block, which for more bins is gigabytes.
+    names = {"even": {"float32": "hist_f32"}, "edges": {"float32": "hist_edges_f32"}, "bincount": {"int32": "hist_i32"}}
+    given = [edges] if kind == "edges" else []
+    own = names[kind] if bins <= 2**16 else {}
+    return peers | _cub(x, own, lambda cp: cp.empty(bins, "u4"), lambda out: (out, *given, bins, len(x)))
+
+
+def product(lists: list[Any], x: Any) -> dict[str, Call]:
+    if isinstance(x, np.ndarray) or x.dtype.char not in "fd":
+        return {}
+    from ..gpu import cusparse
+
+    return cusparse.peers(lists, x)

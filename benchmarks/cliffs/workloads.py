@@ -1,0 +1,211 @@
+"""Each function draws one primitive's workload, and gives what makes its row."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import warpfold as wf
+
+from .. import shapes
+from ..race import Call, Row
+from . import peers, probes
+from .draws import Draw
+
+Make = Callable[[], Row]
+
+LEAST_SHARE = 0.6
+# A workload may take this many times its best peer's time.
+MOST_TIME = 1.1
+
+
+def _row(call: Callable[..., Any], check: Any, rivals: dict[str, Call], read: list[Any], **others: Any) -> Row:
+    """`call` takes `out`."""
+    out = call(out=None)
+    out = np.asarray(out) if isinstance(out, np.generic) else out
+    traffic = sum(it.size * it.itemsize for it in (*read, out))
+    options: dict[str, Any] = {
+        "share": LEAST_SHARE,
+        "speedups": {"any": 1 / MOST_TIME},
+        "sample_seconds": 0.002,
+    } | others
+    return Row(lambda: call(out=out), check, rivals, traffic, **options)
+
+
+def _table(draw: Draw) -> tuple[tuple[int, ...], Callable[[], Any]]:
+    """Of any layout."""
+    shape = draw.shape(draw.rng.choice([2, 2, 3]))
+    layout = draw.one_of(*["dense"] * 4, "transposed", "sliced" if shape[-1] >= 32 else "dense")
+    if layout == "sliced":
+        return (*shape[:-1], shape[-1] - 1), lambda: draw.items(*shape)[..., 1:]
+    return shape, lambda: draw.items(*shape) if layout == "dense" else draw.items(*shape[::-1]).T
+
+
+def _reduce(draw: Draw, is_whole: bool = False) -> Make:
+    draw.type()
+    op = draw.operator()
+    shape, items = ((draw.count,), lambda: draw.items(draw.count)) if is_whole else _table(draw)
+    several = [(0, 1), (0, 2), (1, 2)] if len(shape) == 3 and not op.startswith("arg") else []
+    axes = (0,) if is_whole else draw.rng.choice([*((it,) for it in range(len(shape))), *several])
+    draw.words += [] if is_whole else [f"axes {list(axes)}"]
+
+    def make() -> Row:
+        x, kept = items(), [length for axis, length in enumerate(shape) if axis not in axes]
+        moved, at = draw.xp.moveaxis(x, axes, tuple(range(-len(axes), 0))), sorted(set(probes.places(math.prod(kept))))
+        check = probes.check(draw.xp, at, [probes.reduced(draw.xp, op, moved[np.unravel_index(it, kept)]) for it in at])
+        return _row(functools.partial(wf.reduce, x, op, axis=axes), check, peers.reduce(x, op, axes), [x])
+
+    return make
+
+
+def _scan(draw: Draw, is_whole: bool = False) -> Make:
+    draw.type()
+    op = draw.operator(is_scan=True)
+    shape, items = ((draw.count,), lambda: draw.items(draw.count)) if is_whole else _table(draw)
+    axis = draw.rng.randrange(len(shape))
+    draw.words += [] if is_whole else [f"axis {axis}"]
+
+    def make() -> Row:
+        x, at = items(), probes.places(math.prod(shape))
+        indices = [np.unravel_index(it, shape) for it in at]
+        prefixes = [x[(*it[:axis], slice(it[axis] + 1), *it[axis + 1 :])] for it in indices]
+        check = probes.check(draw.xp, at, [probes.reduced(draw.xp, op, it) for it in prefixes])
+        return _row(functools.partial(wf.scan, x, op, axis=axis), check, peers.scan(x, op, axis), [x], ceiling="copy")
+
+    return make
+
+
+def _segments(draw: Draw) -> Callable[[], tuple[Any, Any]]:
+    """The items, of any width, and their offsets."""
+    law, width = draw.law(), draw.length(2, 256) if draw.rng.random() < 0.25 else 1
+    draw.words += [f"{width} wide"] if width > 1 else []
+    rows, index = draw.count // width, draw.one_of("i4", "i4", "i8")
+    return lambda: (draw.items(rows, *[width][: width > 1]), shapes.offsets_of(draw.xp, law, rows).astype(index))
+
+
+def _segment_check(xp: Any, op: str, offsets: Any, width: int, items: Callable[[int, int, int], Any]) -> Any:
+    """Of segments that are not empty, for which peers have their own conventions."""
+    rows = xp.asarray(probes.places(int(offsets[-1])), offsets.dtype)
+    owners = (xp.searchsorted(offsets, rows, "right") - 1).tolist()
+    bounds = [(*offsets[it : it + 2].tolist(), column % width) for column, it in enumerate(owners)]
+    at = [owner * width + it[2] for owner, it in zip(owners, bounds, strict=True)]
+    return probes.check(xp, at, [probes.reduced(xp, op, items(*it)) for it in bounds])
+
+
+def _segment_reduce(draw: Draw) -> Make:
+    draw.type()
+    op, segments = draw.operator(), _segments(draw)
+
+    def make() -> Row:
+        x, offsets = segments()
+        table = x.reshape(len(x), -1)
+        check = _segment_check(draw.xp, op, offsets, table.shape[1], lambda begin, end, at: table[begin:end, at])
+        call = functools.partial(wf.segment_reduce, x, offsets, op, check=False)
+        return _row(call, check, peers.segment_reduce(x, offsets, op), [x, offsets])
+
+    return make
+
+
+def _segment_scan(draw: Draw) -> Make:
+    draw.type()
+    op, segments = draw.operator(is_scan=True), _segments(draw)
+
+    def make() -> Row:
+        x, offsets = segments()
+        table, at = x.reshape(len(x), -1), probes.places(x.size)
+        indices = [divmod(it, table.shape[1]) for it in at]
+        rows = draw.xp.asarray([it[0] for it in indices], offsets.dtype)
+        begins = offsets[draw.xp.searchsorted(offsets, rows, "right") - 1].tolist()
+        prefixes = [table[begin : row + 1, column] for begin, (row, column) in zip(begins, indices, strict=True)]
+        check = probes.check(draw.xp, at, [probes.reduced(draw.xp, op, it) for it in prefixes])
+        call = functools.partial(wf.segment_scan, x, offsets, op, check=False)
+        return _row(call, check, peers.segment_scan(x, offsets, op), [x, offsets], ceiling="copy")
+
+    return make
+
+
+def _counts(x: Any, bins: Any, out: Any) -> Any:
+    return wf.histogram(x, bins, (0, 1), out=out)[0]
+
+
+def _histogram(draw: Draw) -> Make:
+    kind = draw.one_of("even", "edges", "bincount")
+    draw.type("iu" if kind == "bincount" else "f")
+    most = 256 if draw.dtype.char in "Be" else 2**15 if draw.dtype.char == "h" else 2**12 if kind == "edges" else 2**20
+    bins, skew = draw.length(2, most), draw.one_of("uniform", "uniform", *shapes.SKEWS)
+    draw.words.append(f"{bins} bins")
+
+    def make() -> Row:
+        xp, base = draw.xp, draw.uniform(draw.count)
+        call: Callable[..., Any]
+        if kind == "bincount":
+            x, edges = draw.placed(shapes.labels(xp, base, bins, skew)), None
+            call = functools.partial(wf.bincount, x, length=bins)
+        else:
+            x = draw.placed(shapes.skewed(xp, base, skew))
+            given = bins if kind == "even" else (xp.linspace(0, 1, bins + 1) ** 2).astype(x.dtype)
+            edges = wf.histogram(x[:0], given, (0, 1))[1]
+
+            call = functools.partial(_counts, x, given)
+
+        def count(at: int) -> tuple[int, int]:
+            inside = x == at if edges is None else (x >= edges[at]) & ((x < edges[at + 1]) | (at == bins - 1))
+            return int(xp.count_nonzero(inside)), 0
+
+        at = sorted({*probes.places(bins)[:4], bins // 2})
+        check, rivals = probes.check(xp, at, list(map(count, at))), peers.histogram(x, kind, bins, edges)
+        return _row(call, check, rivals, [x], share=LEAST_SHARE if bins <= 2**16 else None)
+
+    return make
+
+
+def _product(draw: Draw) -> Make:
+    draw.type("f")
+    law, is_banded = draw.law(), draw.one_of("banded", "banded", "random") == "banded"
+
+    def make() -> Row:
+        xp, indptr = draw.xp, shapes.offsets_of(draw.xp, law, draw.count)
+        columns, data = draw.count // 16 + 16, draw.items(draw.count)
+        if is_banded:
+            indices = xp.arange(draw.count, dtype="i4") // 16 + xp.arange(draw.count, dtype="i4") % 16
+        else:
+            indices = (draw.uniform(draw.count)[::-1] * (columns - 1)).astype("i4").clip(0, columns - 1)
+        x, matrix = (
+            (draw.uniform(columns) - 0.5).astype(data.dtype),
+            wf.CSR(indptr, indices, data, shape=(len(indptr) - 1, columns)),
+        )
+        check = _segment_check(
+            xp, "sum", indptr, 1, lambda begin, end, _: data[begin:end] * x[indices[begin:end]].astype("f8")
+        )
+        rivals, read = peers.product([indptr, indices, data], x), [indptr, indices, data, x]
+        return _row(
+            functools.partial(wf.spmv, matrix, x), check, rivals, read, share=LEAST_SHARE if is_banded else None
+        )
+
+    return make
+
+
+# With how often each is drawn.
+_PRIMITIVES: dict[str, tuple[Callable[[Draw], Make], int]] = {
+    "reduce": (functools.partial(_reduce, is_whole=True), 2),
+    "reduce axes": (_reduce, 5),
+    "segment_reduce": (_segment_reduce, 5),
+    "scan": (functools.partial(_scan, is_whole=True), 1),
+    "scan axis": (_scan, 2),
+    "segment_scan": (_segment_scan, 2),
+    "histogram": (_histogram, 2),
+    "spmv": (_product, 1),
+}
+
+
+def rows(xp: Any, seeds: range, least_bytes: int = 64 << 20) -> dict[str, Make]:
+    """Inputs are from `least_bytes` to eight times that."""
+    found = {}
+    for seed in seeds:
+        draw = Draw(xp, seed, least_bytes)
+        (name,) = draw.rng.choices(list(_PRIMITIVES), [weight for _, weight in _PRIMITIVES.values()])
+        make = _PRIMITIVES[name][0](draw)
+        found[f"#{seed} {name}, {', '.join(draw.words)}"] = make
+    return found
