@@ -159,3 +159,10 @@ def test_other_columns_and_options_are_refused(pa):
     for message, call in cases:
         with pytest.raises(TypeError, match=message):
             call()
+
+
+def test_lists_that_hold_nothing(pa, pl):
+    assert wf.segment_reduce(pa.array([[], None, [None]]), None).to_pylist() == [0, None, 0]
+    assert wf.segment_scan(pa.array([[], None], pa.list_(pa.int8(), 0)), None).to_pylist() == [[], None]
+    with pytest.raises(TypeError, match=r"segment_reduce\(x, None\)"):
+        wf.sum(pl.Series([[1], [2, 3]]))

@@ -242,3 +242,22 @@ def test_checked_offsets_need_tasks_only_where_chunks_meet():
     da = module("dask.array")
     result = wf.segment_reduce(da.ones(800, chunks=2), wf.Segments(da.arange(0, 801, 2, chunks=1)))
     assert len(result.dask) < 20 * 400 and (result.compute(scheduler="sync") == 2).all()
+
+
+def test_calls_that_differ_share_no_task():
+    dask, da = module("dask"), module("dask.array")
+    x, offsets = da.arange(40, chunks=7), da.from_array([0, 3, 4, 9, 15, 22, 23, 30, 38, 40], 3)
+    for call in (wf.segment_reduce, wf.segment_scan):
+        assert call(x, offsets).name != call(x, wf.Segments(offsets)).name
+    assert dask.compute(*[wf.sum(x[:4], map=lambda it: it**power) for power in (1, 2, 3)]) == (6, 14, 36)  # noqa: B023
+
+
+def test_ranges_that_are_partly_lazy_or_of_nothing():
+    it, x = Chunker(Lib("numpy"), 0, "sync"), np.arange(-20.0, 20)
+    it.check(lambda x: wf.histogram(x, 2, (5, x[-1])), x)
+    it.check(lambda x: wf.histogram(x, 2, (x[0], -3)), x)
+    it.check(lambda x: wf.histogram(x[x > 40], 2), x)
+    with pytest.raises(ValueError, match=r"x\[20\] is -1"):
+        wf.bincount(it.lazy(-np.eye(1, 30, 20, int)[0])).compute()
+    with pytest.raises(TypeError, match=r"\.compute\(\)"):
+        wf.sum([it.lazy(x), it.lazy(x)])

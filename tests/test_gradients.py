@@ -313,3 +313,71 @@ def test_a_captured_step_follows_new_values(torch):
         gather.copy_(gather.flip(0))
     graph.replay()
     torch.testing.assert_close(captured, eager_step(), rtol=0, atol=0)
+
+
+def test_items_in_no_segment_get_no_gradient_whatever_they_hold(torch, on):
+    x, weights = (on.list([1, 2, bad], "f4").requires_grad_() for bad in (np.inf, np.nan))
+    for gather in (None, [0, 1, 2]):
+        found = torch.autograd.grad(wf.segment_reduce(x, [0, 2], gather=gather, weights=weights), (x, weights))
+        assert [it.tolist() for it in found] == [[1, 2, 0]] * 2
+    assert not torch.autograd.grad(wf.max(x, initial=np.nan), x)[0].any()
+    assert wf.sum(x[:1], initial=2**70) == 2.0**70
+
+
+def test_numpys_offsets_may_change_before_the_backward_pass(torch):
+    x, offsets = torch.ones(3, requires_grad=True), np.array([0, 1, 3])
+    sums = wf.segment_reduce(x, offsets)
+    offsets[1] = 2
+    assert torch.autograd.grad(sums[0], x)[0].tolist() == [1, 0, 0]
+    with pytest.raises(ValueError, match="a row for each"):
+        wf.segment_reduce(x, offsets, weights=2.0)
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_a_sparse_parameter_is_planned_once_for_many_steps(torch):
+    parameter = torch.eye(2).to_sparse_csr().requires_grad_()
+    with torch.no_grad():
+        matrix = wf.CSR(parameter)
+    for step in (1, 2):
+        (matrix @ torch.tensor([1.0, 10])).sum().backward()
+        assert parameter.grad.values().tolist() == [step, 10 * step]
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_other_ways_to_differentiate_are_refused(torch):
+    from warpfold.torch import gather_coo, segment_csr
+
+    x, index, forward = torch.ones(3), torch.tensor([0, 2]), torch.autograd.forward_ad
+    for call in (wf.sum, lambda x: segment_csr(x, index).sum(), lambda x: gather_coo(x, index).sum()):
+        with forward.dual_level(), pytest.raises(ValueError, match="forward-mode"):
+            call(forward.make_dual(x, x))
+        for transform in (torch.func.grad, torch.func.jacfwd):
+            with pytest.raises(TypeError, match=r"torch\.func"):
+                transform(call)(x)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_other_tracers_record_the_call(torch):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def call(x):
+        return wf.sum(wf.cumsum(x))
+
+    for traced in (torch.jit.trace(call, torch.zeros(3)), make_fx(call)(torch.zeros(3))):
+        assert traced(torch.ones(3)) == 6
+
+
+def test_sizes_that_vary_compile_once(torch):
+    from warpfold.torch import segment_coo
+
+    def call(x, ids, offsets, axis):
+        matrix = wf.CSR(offsets, ids, x, shape=(len(x), len(x)))
+        namings = wf.Segments.from_ids(ids, x.shape[0]), wf.Segments.from_starts(ids, x.shape[0])
+        total = wf.spmv(matrix, x) + wf.segment_reduce(x, namings[0]) + wf.segment_reduce(x, namings[1])
+        return wf.sum(total, axis) + segment_coo(x, ids).sum() + segment_coo(x, ids, dim_size=x.shape[0]).sum()
+
+    compiled = torch.compile(call, fullgraph=True, dynamic=True, backend="aot_eager")
+    for count in (4, 7):
+        inputs = torch.rand(count), torch.arange(count) // 2, torch.arange(count + 1), 0
+        with torch.compiler.set_stance("default" if count == 4 else "fail_on_recompile"):
+            torch.testing.assert_close(compiled(*inputs), call(*inputs))

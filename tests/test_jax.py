@@ -53,3 +53,8 @@ def test_what_jax_cannot_do_is_refused(jax):
     for transform in (jax.jit, jax.vmap, jax.grad):
         with pytest.raises(TypeError, match="call warpfold outside them"):
             transform(wf.sum)(x.astype("f4"))
+
+
+def test_an_array_that_a_traced_function_captures_has_values(jax):
+    x = jax.numpy.arange(4)
+    assert jax.jit(lambda y: y + wf.sum(x) + wf.segment_reduce(x, [1, 3]))(x).tolist() == [9, 10, 11, 12]

@@ -85,3 +85,9 @@ def test_bad_arguments_are_refused(scatter, put):
     for kind, message, call in cases:
         with pytest.raises(kind, match=message):
             call()
+
+
+@pytest.mark.parametrize("dtype", ["f2", "i1", "u1"])
+def test_a_mean_does_not_overflow_on_the_way(scatter, put, dtype):
+    for out in (None, put([0], dtype)):
+        assert scatter.segment_coo(put([100] * 1000, dtype), put([0] * 1000), out, reduce="mean").tolist() == [100]

@@ -81,10 +81,10 @@ def outcome(call: Call, made: Any, out: Any) -> Any:
 
 
 def axis_index(axis: Any, rank: int, wanted: str) -> int:
-    if isinstance(axis, bool) or not hasattr(axis, "__index__"):
+    if type(axis) is not int and (isinstance(axis, bool) or not hasattr(axis, "__index__")):
         raise TypeError(f"axis must be {wanted}, not {axis!r}")
     index = operator.index(axis)
-    if index.bit_length() > 62:
+    if abs(index) >= 2**62:
         raise AxisError(index, rank)
     return index
 
@@ -125,6 +125,9 @@ def read_beside(given: Any, name: str, call: Call) -> tuple[Any, View]:
 
 
 def integer(value: Any, name: str) -> int:
+    # `torch.compile` can ask no more of a size that varies.
+    if type(value) is int:
+        return value
     try:
         return operator.index(value.item() if getattr(value, "ndim", None) == 0 and hasattr(value, "item") else value)
     except TypeError:

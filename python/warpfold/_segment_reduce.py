@@ -117,6 +117,8 @@ def segment_softmax(x: Any, segments: Any, *, check: bool = True, out: Any = Non
     The result has the shape of `x`, and items in no segment give 0. The arguments are those of `segment_reduce`, but
     `x` is one array of real numbers, and the segments may not be ranges.
     """
+    if segments is None:
+        raise TypeError("a softmax needs segments: it takes no Arrow column")
 
     def plain() -> Any:
         call = prepare_plain(x, "softmax", out)

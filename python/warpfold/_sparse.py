@@ -32,9 +32,12 @@ class CSR:
         stream: The check and the planning act as if this stream were current.
     """
 
-    __slots__ = ("_lists", "_pending", "_plan", "_reached", "_shape", "_transposed")
+    __slots__ = ("_lists", "_origin", "_pending", "_plan", "_reached", "_shape", "_transposed")
     # So that NumPy does not take it for a scalar in ``x @ A``.
     __array_ufunc__ = None
+
+    # Any sparse tensor that it was made of. Its values have a way back for their gradient only if taken afresh.
+    _origin: Any
 
     def __init__(
         self,
@@ -46,16 +49,20 @@ class CSR:
         check: bool = True,
         stream: Any = None,
     ) -> None:
+        origin = None
         if indices is None and data is None and shape is None:
+            origin = indptr._origin if isinstance(indptr, CSR) else indptr if hasattr(indptr, "requires_grad") else None
             (indptr, indices, data), shape = _lists_of(indptr)
         elif indices is None or shape is None:
             raise TypeError("CSR takes indptr, indices and shape, or else a sparse matrix alone")
         with nullcontext() if stream is None else library_of(indptr).using(stream, indptr):
             self._prepare((indptr, indices, data), _shape_of(shape), None, bool(check))
+        self._origin = origin
 
     def _prepare(self, lists: Lists, shape: tuple[int, int], reached: tuple[int, int] | None, check: bool) -> None:
         self._shape, self._plan, self._reached = shape, None, None
         self._transposed: CSR | None = None
+        self._origin = None
         # While `torch.compile` traces them, the arrays have no values: each product then does any check.
         self._pending: bool | None = None
         if (stack := stack_of(lists)) is not None and stack.defers(lists) and not any(map(is_dask, lists)):
@@ -85,13 +92,13 @@ class CSR:
     @property
     def data(self) -> Any:
         """None for a pattern. Assigning to it, as ``A.data *= 2`` does, also has `T` built anew."""
-        return self._lists[2]
+        return self._origin.values() if _needs_gradient(self._origin) else self._lists[2]
 
     @data.setter
     def data(self, data: Any) -> None:
         lists = (*self._lists[:2], data)
         _native.check_matrix(_describe(_detached(lists), self._shape, None, None)[1])
-        self._lists, self._transposed = lists, None
+        self._lists, self._transposed, self._origin = lists, None, None
 
     @property
     def T(self) -> "CSR":
@@ -102,8 +109,8 @@ class CSR:
 
     def _transpose(self) -> "CSR":
         if self._pending:
-            self._prepare(self._lists, self._shape, None, True)
-        lists, matrix = _describe(self._lists, self._shape, None, self._reached)
+            return CSR(*self._lists, shape=self._shape).T
+        lists, matrix = _describe((*self._lists[:2], self.data), self._shape, None, self._reached)
         library = library_of(lists[0])
         entries, made = _native.transpose((library, lists[0]), matrix, library.current_stream(matrix[1][-1]))
         transposed = CSR.__new__(CSR)
@@ -164,7 +171,7 @@ def spmv(
     if not isinstance(semiring, str | Semiring):
         raise TypeError(f"semiring must be a name, such as 'min_plus', or a wf.Semiring, not {type(semiring).__name__}")
     if isinstance(A, CSR):
-        lists, shape, plan, reached, check = A._lists, A._shape, A._plan, A._reached, bool(A._pending)
+        lists, shape, plan, reached, check = (*A._lists[:2], A.data), A._shape, A._plan, A._reached, bool(A._pending)
     else:
         (lists, shape), plan, reached = _lists_of(A), None, None
         shape = _shape_of(shape)
@@ -189,7 +196,7 @@ def remade(lists: Lists, shape: Any, plan: Any, reached: Any, check: bool) -> CS
     """A matrix of the parts of another. With `check`, each product checks it."""
     matrix = CSR.__new__(CSR)
     matrix._lists, matrix._shape, matrix._plan, matrix._reached = lists, shape, plan, reached
-    matrix._pending, matrix._transposed = check, None
+    matrix._pending, matrix._transposed, matrix._origin = check, None, None
     return matrix
 
 

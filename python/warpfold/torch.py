@@ -51,29 +51,31 @@ def segment_coo(
     if index.shape[0] != src.shape[0]:
         raise ValueError(f"there must be an index for each of {src.shape[0]} rows, not {index.shape[0]}")
     if out is not None:
-        dim_size = out.shape[0]
+        count = out.shape[0]
     elif dim_size is None:
-        dim_size = int(index.max()) + 1 if index.shape[0] else 0
-    count = (
-        dim_size
-        if isinstance(dim_size, torch.SymInt) or (type(dim_size) is int and dim_size >= 0)
-        else size(dim_size, "dim_size")
-    )
+        count = int(index.max().clamp(min=-1)) + 1 if index.shape[0] else 0
+        torch._check(count >= 0)
+    else:
+        count = dim_size if isinstance(dim_size, torch.SymInt) else size(dim_size, "dim_size")
     op, offsets = _operator(reduce), torch.ops.warpfold.offsets_of_sorted(index, count, check)
     if out is None:
         return _reduce(src, offsets, op, 0, False)
-    result = _reduce(src, offsets, "sum" if op == "mean" else op, None, False)
+    if op == "mean":
+        sums = _wide_sums(src, offsets, False)
+        return out.copy_(_averaged(sums + _checked_out(out, sums, src.dtype), offsets))
+    result = _reduce(src, offsets, op, None, False)
     before = _checked_out(out, result).clone()
     if op in ("min", "max"):
         return out.copy_(
             torch.where((result >= before if op == "min" else result <= before) | before.isnan(), before, result)
         )
-    return out.copy_(before + result if op == "sum" else _averaged(before + result, offsets))
+    return out.copy_(before + result)
 
 
 def gather_coo(src: Tensor, index: Tensor, out: Tensor | None = None) -> Tensor:
-    """Gives ``src[index]``, for one axis of indices in any order."""
+    """Gives ``src[index]``, for one axis of indices in any order, none of them negative."""
     _check_lists(src, index, "index")
+    _torch.admit(src)
     result = torch.ops.warpfold.take(src, index)
     return result if out is None else _checked_out(out, result).copy_(result)
 
@@ -94,9 +96,9 @@ def _check_lists(src: Any, index: Any, name: str) -> None:
         raise ValueError(f"segments run along the first axis of src, so {name} must have one axis, but {shapes}")
 
 
-def _checked_out(out: Tensor, result: Tensor) -> Tensor:
-    if out.dtype != result.dtype:
-        raise TypeError(f"out must be of type {result.dtype}, not {out.dtype}")
+def _checked_out(out: Tensor, result: Tensor, dtype: Any = None) -> Tensor:
+    if out.dtype != (dtype := dtype or result.dtype):
+        raise TypeError(f"out must be of type {dtype}, not {out.dtype}")
     if out.shape != result.shape or out.device != result.device:
         raise ValueError(
             f"out must have shape {tuple(result.shape)} on {result.device}, not {tuple(out.shape)} on {out.device}"
@@ -106,11 +108,14 @@ def _checked_out(out: Tensor, result: Tensor) -> Tensor:
 
 def _reduce(src: Tensor, offsets: Tensor, op: str, empty: int | None, check: bool) -> Any:
     if op == "mean" and not (src.is_floating_point() or src.is_complex()):
-        return _averaged(
-            _torch.segment_reduce(src, offsets, Fold("sum"), False, (None, None), check, None), offsets
-        ).to(src.dtype)
+        return _averaged(_wide_sums(src, offsets, check), offsets).to(src.dtype)
     fold = Fold(op, dtype=src.dtype, empty=None if op == "sum" else empty)
     return _torch.segment_reduce(src, offsets, fold, False, (None, None), check, None)
+
+
+def _wide_sums(src: Tensor, offsets: Tensor, check: bool) -> Any:
+    dtype = torch.promote_types(src.dtype, torch.float32) if src.is_floating_point() else None
+    return _torch.segment_reduce(src, offsets, Fold("sum", dtype=dtype), False, (None, None), check, None)
 
 
 def _averaged(sums: Tensor, offsets: Tensor) -> Tensor:

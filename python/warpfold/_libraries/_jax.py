@@ -1,12 +1,22 @@
 """JAX's arrays, through DLPack. They cannot change, and unless `jax_enable_x64` is set they have no 64-bit types."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import jax
 import numpy as np
+from numpy.typing import NDArray
 
 from ._base import View
 from ._dlpack import DLPack
+
+
+@contextmanager
+def _at_once() -> Iterator[None]:
+    """With every type, and with values even while a function that captured the input is being traced."""
+    with jax.enable_x64(True), jax.ensure_compile_time_eval():
+        yield
 
 
 class JAX(DLPack):
@@ -21,11 +31,15 @@ class JAX(DLPack):
         raise ValueError("out is a JAX array, which cannot change: use the result instead")
 
     def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> tuple[Any, int]:
-        with jax.enable_x64(True):
+        with _at_once():
             return super().allocate(like, shape, code)
 
+    def place(self, host: NDArray[Any], like: Any) -> Any:
+        with jax.ensure_compile_time_eval():
+            return super().place(host, like)
+
     def first_rows(self, array: Any, count: int) -> Any:
-        with jax.enable_x64(True):
+        with _at_once():
             return array[:count]
 
     def deliver(self, result: Any) -> Any:
@@ -33,7 +47,7 @@ class JAX(DLPack):
         dtype = jax.dtypes.canonicalize_dtype(result.dtype)
         if dtype == result.dtype:
             return result
-        with jax.enable_x64(True):
+        with _at_once():
             narrowed = result.astype(dtype)
             if np.issubdtype(dtype, np.integer) and (narrowed != result).any():
                 raise ValueError(f"a result does not fit in {dtype}: set jax_enable_x64, or pass dtype to let it wrap")

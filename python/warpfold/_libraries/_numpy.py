@@ -61,10 +61,12 @@ def _as_array(value: Any, name: str) -> NDArray[Any]:
         raise TypeError(f"{name} is a tuple of arrays, where one array belongs")
     if hasattr(value, "__cuda_array_interface__"):
         raise TypeError(f"{name} is a {type(value).__name__}, which lacks DLPack: pass cupy.asarray of it")
-    if hasattr(value, "__dask_graph__"):
-        raise TypeError(f"{name} is a lazy {type(value).__name__}, which this call does not take: pass its .compute()")
+    if hasattr(value[0] if isinstance(value, list) and value else value, "__dask_graph__"):
+        raise TypeError(f"{name} is of Dask's, in a form that this call does not take: pass its .compute()")
     if hasattr(value, "tocsr") or hasattr(value, "indptr"):
         raise TypeError(f"{name} must be a dense array, not a sparse {type(value).__name__}")
     array = np.asarray(value)
+    if array.dtype == object and hasattr(value, "__arrow_c_stream__"):
+        raise TypeError(f"{name} holds no plain numbers: for a column of lists, call segment_reduce({name}, None)")
     # NumPy takes an empty list for floats, which would hide what is wrong with it.
     return array.astype(np.int64) if name in _INTEGER_LISTS and array.size == 0 else array

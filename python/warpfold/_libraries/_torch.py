@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from numpy.typing import NDArray
+from torch.autograd import forward_ad
 
 from .. import _native
 from ._base import HOST, Library, View, code_of, stream_handle
@@ -79,6 +80,14 @@ _DTYPES = [getattr(torch, name) for name in _native.DTYPES]
 _TRAITS = {dtype: (code, dtype.itemsize, dtype.is_complex) for code, dtype in enumerate(_DTYPES)}
 
 
+def refuse_transforms(tensor: Any, name: str) -> None:
+    """They would take a result for a constant, or fail in words of their own."""
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        raise TypeError(f"{name} is within a transform of torch.func, which warpfold lacks: use torch.autograd.grad")
+    if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
+        raise ValueError(f"{name} has a forward-mode tangent, for which no call has a formula: pass {name}.detach()")
+
+
 def _view(tensor: Any, name: str) -> View | None:
     """None if the tensor's memory does not hold its values as they are. Small calls pay for each line here."""
     if tensor.is_nested:
@@ -86,9 +95,12 @@ def _view(tensor: Any, name: str) -> View | None:
     try:
         address, shape, strides = tensor.data_ptr(), tensor.shape, tensor.stride()
     except RuntimeError as error:
+        refuse_transforms(tensor, name)
         raise TypeError(f"{name} must be a dense tensor, not one of layout {tensor.layout}") from error
     if not (tensor.is_cuda or tensor.is_cpu):
         raise ValueError(f"{name} is on {tensor.device}, but warpfold runs on cpu and cuda")
+    if forward_ad._current_level >= 0:
+        refuse_transforms(tensor, name)
     if tensor.requires_grad and torch.is_grad_enabled():
         raise ValueError(f"{name} requires a gradient, for which this call has no formula: pass {name}.detach()")
     code, size, is_complex = _TRAITS.get(tensor.dtype) or (code_of(tensor.dtype, name), 1, False)

@@ -25,7 +25,7 @@ def stack_of(*arrays: Any) -> Any:
         if type(array) in _PLAIN:
             continue
         if (torch := sys.modules.get("torch")) is not None and isinstance(array, torch.Tensor):
-            if (array.requires_grad and torch.is_grad_enabled()) or is_traced(torch, array):
+            if (array.requires_grad and torch.is_grad_enabled()) or is_traced(torch):
                 from . import _torch
 
                 return _torch
@@ -43,11 +43,9 @@ def dask() -> Any:
     return _dask
 
 
-def is_traced(torch: Any, tensor: Any) -> bool:
-    """`is_compiling` alone also holds for real tensors, in an operator that runs during a compilation."""
-    return bool(
-        torch.compiler.is_dynamo_compiling() or (type(tensor) is not torch.Tensor and torch.compiler.is_compiling())
-    )
+def is_traced(torch: Any) -> bool:
+    """Whether something records or stands in for PyTorch's operators. None does while one of those runs."""
+    return bool(torch.compiler.is_dynamo_compiling() or torch._C._len_torch_dispatch_stack() or torch._C._is_tracing())
 
 
 def untraced(function: Function) -> Function:

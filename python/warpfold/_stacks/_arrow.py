@@ -47,7 +47,8 @@ def segment_scan(column: Any, fold: Fold, exclusive: bool, reverse: bool) -> Any
         chunk, nulls = lists.chunk, None if lists.list_mask is None else pa.array(~lists.list_mask)
         values = [_array(it, lists.item_mask) for it in results]
         if pa.types.is_fixed_size_list(chunk.type):
-            return [type(chunk).from_arrays(it, chunk.type.list_size, mask=nulls) for it in values]
+            valid, size = None if nulls is None else pa.array(lists.list_mask).buffers()[1], chunk.type.list_size
+            return [pa.Array.from_buffers(pa.list_(it.type, size), len(chunk), [valid], children=[it]) for it in values]
         return [type(chunk).from_arrays(lists.offsets, it, mask=nulls) for it in values]
 
     return _by_chunk(column, fold, scan)
@@ -80,6 +81,8 @@ def _lists_of(chunk: Any) -> _Lists:
     if not 0 <= first <= end <= len(chunk.values):
         raise ValueError(f"the lists reach from item {first} to {end}, but there are {len(chunk.values)}")
     values = chunk.values[first:end]
+    if pa.types.is_null(values.type):  # as is inferred for lists that hold nothing
+        values = values.cast(pa.float64())
     fields = values.flatten() if pa.types.is_struct(values.type) and values.type.num_fields else None
     items, mask = tuple(map(_numbers, fields)) if fields else _numbers(values), None
     for field in fields or [values]:

@@ -4,10 +4,13 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+import cloudpickle
 import dask.array as da
 from dask.array.utils import meta_from_array
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
+
+from ..._fold import Fold
 
 Key: TypeAlias = tuple[Any, ...]
 Index: TypeAlias = tuple[int, ...]
@@ -59,6 +62,12 @@ class Graph:
             graph = HighLevelGraph({**shared.layers, name: layer}, {**shared.dependencies, name: {self._name}})
             arrays.append(da.Array(graph, name, tuple(chunks), meta=meta_from_array(like, len(chunks), dtype)))
         return arrays
+
+
+def frozen(fold: Fold) -> Fold:
+    """Its functions are traced when the tasks run, but must see what they capture as it is now."""
+    own: Fold = cloudpickle.loads(cloudpickle.dumps(fold))
+    return own
 
 
 def _struct(*chunks: Any) -> tuple[Any, ...]:

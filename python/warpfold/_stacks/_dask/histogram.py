@@ -9,8 +9,9 @@ from dask.array.utils import meta_from_array
 from ... import _histogram
 from ..._call import Axis, axes_of, integer
 from ..._fold import Fold
+from ..._libraries._base import number
 from .. import is_dask, refuse
-from .chunks import KIND, beside, groups, lazy, sample_of, together
+from .chunks import KIND, beside, groups, is_unsized, lazy, sample_of, together, within
 from .graph import Graph, Index, Key
 from .reduce import reduce
 
@@ -21,14 +22,17 @@ def histogram(x: Any, bins: Any, range: Any, weights: Any, density: bool, axis: 
     graph = Graph("histogram", x, bins, range, weights, density, axis)
     sample_bins: tuple[Any, Any]
     if _histogram.is_count(bins):
-        if range is None and 0 not in x.shape:
+        if is_found := range is None and 0 not in x.shape:
             range = reduce(x, Fold(("min", "max")), None, False, None)
-        are_lazy = isinstance(range, tuple | list) and any(map(is_dask, range))
-        ends = [graph.chunk(it, ()) if is_dask(it) else graph.constant(it) for it in range] if are_lazy else []
-        spacing = graph.add(_even, *ends, count=bins, ends=None if are_lazy else range)
         count = integer(bins, "bins")
-        sample_range = [it.dtype.type(at) if is_dask(it) else it for at, it in enumerate(range)] if are_lazy else range
-        sample_bins = (count if not are_lazy else min(count, 1), sample_range)
+        if isinstance(range, tuple | list) and any(map(is_dask, range)):
+            ends = [graph.chunk(it, ()) if is_dask(it) else graph.constant(it) for it in range]
+            spacing = graph.add(_even, *ends, count=count, is_found=is_found)
+            # Ends of the same types give edges of the same type.
+            kinds = [it.dtype.type if hasattr(it, "dtype") else type(number(it, "range")) for it in range]
+            sample_bins = (min(count, 1), [kind(at) for at, kind in enumerate(kinds)])
+        else:
+            spacing = graph.constant(sample_bins := (count, range))
     else:
         edges = lazy(bins, "bins", -1).rechunk(-1)
         spacing, count = graph.add(_uneven, graph.chunk(edges, (0,) * edges.ndim)), edges.size - 1
@@ -51,6 +55,9 @@ def bincount(x: Any, weights: Any, least: int, length: int | None, axis: Axis, *
     refuse(KIND, **others)
     x, weights = _samples(x, weights)
     dtype = _histogram.bincount(sample_of(x), None if weights is None else sample_of(weights), axis=axis).dtype
+    if length is None and x.ndim == 1 and x.dtype.kind == "i" and not is_unsized(x):
+        # A chunk's own error would count from its start.
+        x = within(x, "x")
     graph, axes = Graph("bincount", x, weights, least, length, axis), axes_of(axis, x.ndim)
     # Where there are several blocks of results, all must agree on their length.
     is_split = any(count > 1 for at, count in enumerate(x.numblocks) if at not in axes)
@@ -91,8 +98,9 @@ def _count_integers(x: Any, weights: Any, top: Any, axes: tuple[int, ...], *, le
     return _histogram.bincount(x, weights, least if top is None else max(least, int(top) + 1), length=length, axis=axes)
 
 
-def _even(*lazy_ends: Any, count: Any, ends: Any) -> tuple[Any, Any]:
-    return count, lazy_ends or ends
+def _even(*ends: Any, count: int, is_found: bool) -> tuple[Any, Any]:
+    """The least of no samples is above the greatest."""
+    return count, None if is_found and ends[0] > ends[1] else ends
 
 
 def _uneven(edges: Any) -> tuple[Any, Any]:

@@ -9,12 +9,12 @@ from ..._fold import Fold, Partial
 from ..._operators import Operator
 from .. import refuse
 from .chunks import KIND, each, firsts_of, groups, items_of, lead_of, sample_of, sized
-from .graph import Graph, Index, Key
+from .graph import Graph, Index, Key, frozen
 
 
 def reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any) -> Any:
     refuse(KIND, out=out)
-    x = items_of(x)
+    x, fold = items_of(x), frozen(fold)
     axes, sample = axes_of(axis, lead_of(x).ndim), sample_of(x)
     dtypes = [it.dtype for it in fold.reduce(sample, axes)]
     if fold.is_positional:

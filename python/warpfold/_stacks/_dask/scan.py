@@ -11,7 +11,7 @@ from ..._segments import Segments, segments_of
 from .. import refuse
 from .bounds import Cut, of_segments
 from .chunks import KIND, beside, divisible, each, items_of, lead_of, rows, sample_of, sized
-from .graph import Graph, Index, Key
+from .graph import Graph, Index, Key, frozen
 
 # Whether a scan is exclusive, and whether it is in reverse.
 Rules = tuple[bool, bool]
@@ -38,9 +38,9 @@ def _segment_scan(x: Any, segments: Segments, fold: Fold, rules: Rules, out: Any
         raise ValueError(
             "a scan of a Dask array takes offsets, starts or lengths, not ranges or ids that may be unsorted"
         )
-    x = divisible(x)
+    x, fold = divisible(x), frozen(fold)
     lead, dtypes = lead_of(x), [it.dtype for it in fold.segment_scan(sample_of(x), [0], *rules)]
-    graph = Graph("scan", x, segments._described(), fold, rules)
+    graph = Graph("scan", x, segments._described(), segments._chunk_ends, fold, rules)
     bounds = of_segments(graph, segments, lead.chunks[0])
     blocks: dict[Index, Key] = {}
     for band in np.ndindex(lead.numblocks[1:]):

@@ -10,7 +10,7 @@ from ..._segments import Segments, segments_of
 from .. import refuse
 from .bounds import Bounds, Cut, concatenated, in_offsets_chunks, of_keys, of_segments
 from .chunks import KIND, beside, divisible, each, integers, lazy, lead_of, rows, sample_of, sized, within
-from .graph import Graph, Index, Key
+from .graph import Graph, Index, Key, frozen
 from .scattered import reduce_scattered
 
 
@@ -18,9 +18,9 @@ def segment_reduce(
     x: Any, segments: Any, fold: Fold, absolute: bool, picks: tuple[Any, Any], check: bool, out: Any
 ) -> Any:
     refuse(KIND, out=out)
-    x, segments = _picked(divisible(x), *picks), segments_of(segments, check)
+    x, segments, fold = _picked(divisible(x), *picks), segments_of(segments, check), frozen(fold)
     dtypes = _segment_dtypes(x, fold, absolute)
-    graph = Graph("segment_reduce", x, segments._described(), fold, absolute)
+    graph = Graph("segment_reduce", x, segments._described(), segments._chunk_ends, fold, absolute)
     if segments._is_consecutive():
         bounds = of_segments(graph, segments, lead_of(x).chunks[0])
         reduce_band = functools.partial(_reduce_between, graph, x, bounds, fold, absolute)
@@ -33,7 +33,7 @@ def segment_reduce(
 
 def reduce_by_key(keys: Any, x: Any, fold: Fold, out: Any) -> tuple[Any, Any]:
     refuse(KIND, out=out)
-    x, keys = divisible(x), sized(lazy(keys, "keys"), "keys")
+    x, keys, fold = divisible(x), sized(lazy(keys, "keys"), "keys"), frozen(fold)
     if keys.shape != lead_of(x).shape[:1]:
         raise ValueError(f"there must be a key for each of {len(lead_of(x))} items, but their shape is {keys.shape}")
     keys, dtypes = keys.rechunk(lead_of(x).chunks[:1]), _segment_dtypes(x, fold, False)

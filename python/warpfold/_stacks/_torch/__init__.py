@@ -11,7 +11,9 @@ from torch import Tensor
 
 from ..._call import Axis, axes_of, axis_index
 from ..._fold import Fold
+from ..._libraries import library_of
 from ..._libraries._base import code_of, number
+from ..._libraries._torch import refuse_transforms
 from ..._native import DTYPES
 from ..._segments import is_pair, segments_of
 from .. import is_traced
@@ -21,7 +23,7 @@ _OPS = torch.ops.warpfold
 
 
 def defers(lists: tuple[Any, ...]) -> bool:
-    return any(isinstance(it, Tensor) and is_traced(torch, it) for it in lists)
+    return is_traced(torch)
 
 
 def survey(segments: Any) -> None:
@@ -56,7 +58,7 @@ def segment_reduce(
         return None
     gather = None if picks[0] is None else _tensor(picks[0], x, torch.int64)
     weights = None if picks[1] is None else _tensor(picks[1], x)
-    empty = None if fold.empty is None else number(fold.empty, "empty")
+    empty = _scalar(fold.empty, "empty")
     return _OPS.segment_reduce(
         x, weights, gather, *_division(segments, check, x), fold.op, *_options(fold), empty, absolute, check
     )
@@ -65,6 +67,7 @@ def segment_reduce(
 def segment_softmax(x: Any, segments: Any, check: bool, out: Any) -> Any:
     if out is not None or not isinstance(x, Tensor):
         return None
+    admit(x)
     return _OPS.segment_softmax(x, *_division(segments, check, x))
 
 
@@ -77,7 +80,13 @@ def spmv(matrix: Any, x: Any, semiring: Any, scales: tuple[Any, Any], check: boo
     if not _takes(Fold(semiring), ("plus_times",), out, x, data) or number(scales[1], "beta") != 0:
         return None
     lists = [None if it is None else _tensor(it, x) for it in (data, indptr, indices, plan)]
-    return _OPS.spmv(x, *lists, list(shape), list(reached or ()), semiring, number(scales[0], "alpha"), check)
+    return _OPS.spmv(x, *lists, list(shape), list(reached or ()), semiring, _scalar(scales[0], "alpha"), check)
+
+
+def admit(x: Any, weights: Any = None) -> None:
+    for name, tensor in (("x", x), ("weights", weights)):
+        if isinstance(tensor, Tensor) and not torch.compiler.is_dynamo_compiling():
+            refuse_transforms(tensor, name)
 
 
 def _takes(fold: Fold, differentiable: tuple[str, ...], out: Any, x: Any, other: Any = None) -> bool:
@@ -86,6 +95,7 @@ def _takes(fold: Fold, differentiable: tuple[str, ...], out: Any, x: Any, other:
         return False
     if out is not None:
         return False
+    admit(x, other)
     if not (torch.is_grad_enabled() and (x.requires_grad or (isinstance(other, Tensor) and other.requires_grad))):
         return True
     dtype = _dtype(fold.dtype)
@@ -101,8 +111,14 @@ def _dtype_named(dtype: Any) -> Any:
     return getattr(torch, DTYPES[code_of(dtype, "dtype")])
 
 
+def _scalar(value: Any, name: str) -> Any:
+    """PyTorch has no integers of over 64 bits."""
+    value = None if value is None else number(value, name)
+    return float(value) if isinstance(value, int) and not -(2**63) <= value < 2**63 else value
+
+
 def _options(fold: Fold) -> tuple[Any, Any]:
-    return None if fold.initial is None else number(fold.initial, "initial"), _dtype(fold.dtype)
+    return _scalar(fold.initial, "initial"), _dtype(fold.dtype)
 
 
 def _tensor(array: Any, like: Any, empty_dtype: Any = None) -> Any:
@@ -111,10 +127,12 @@ def _tensor(array: Any, like: Any, empty_dtype: Any = None) -> Any:
         return array
     if isinstance(array, list | tuple | range):
         return torch.as_tensor(np.asarray(list(array)), dtype=None if len(array) else empty_dtype, device=like.device)
-    is_awkward = isinstance(array, np.ndarray) and not torch.compiler.is_dynamo_compiling()
-    if is_awkward and not (array.flags.carray and array.dtype.isnative):
-        array = np.array(array, array.dtype.newbyteorder("="))
-    return torch.as_tensor(array) if isinstance(array, np.ndarray) else torch.from_dlpack(array)
+    if hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray):
+        return torch.from_dlpack(array)
+    if not torch.compiler.is_dynamo_compiling():
+        # A copy, because PyTorch would not notice a change before the backward pass.
+        array = library_of(array).read(array, "an array")[0].copy()
+    return torch.as_tensor(array)
 
 
 def _division(segments: Any, check: bool, x: Any) -> tuple[Any, ...]:

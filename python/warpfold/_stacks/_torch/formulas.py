@@ -42,7 +42,7 @@ def _chooses(op: str) -> bool:
 
 def _unless_initial(grad: Tensor, result: Tensor | None, initial: Any) -> Tensor:
     """Where `initial` wins a min or a max, no item does."""
-    return grad if result is None else grad.masked_fill(result == initial, 0)
+    return grad if result is None else grad.masked_fill((result == initial) | (initial != initial), 0)
 
 
 def _reduce(grad: Tensor, result: Any, ctx: Any, x: Any, op: str, axes: list[int], initial: Any, dtype: Any) -> Any:

@@ -94,14 +94,18 @@ def of_sum(grad: Tensor, job: Job, is_mean: bool) -> tuple[Any, Any]:
         return _of_ranges(grad, job, lengths())
     if job.gather is not None:
         return _of_gather(grad, job)
-    each = _to_items(grad, job.segments, job.items)
     if job.weights is None:
-        return each, None
-    weights = _aligned(job.weights, grad.ndim)
-    return (
-        each * weights.conj() if job.wants_x else None,
-        (each * job.x.conj()).sum_to_size(weights.shape).reshape(job.weights.shape) if job.wants_weights else None,
-    )
+        return _to_items(grad, job.segments, job.items), None
+    weights, for_x, for_weights = _aligned(job.weights, grad.ndim), None, None
+    # These give 0 for an item in no segment, even if it is NaN.
+    if job.wants_x:
+        for_x = _spread(
+            weights.conj().expand(job.items, *grad.shape[1:]), [grad], job.segments, np.multiply, grad.dtype
+        )
+    if job.wants_weights:
+        products = _spread(job.x.conj(), [grad], job.segments, np.multiply, grad.dtype)
+        for_weights = products.sum_to_size(weights.shape).reshape(job.weights.shape)
+    return for_x, for_weights
 
 
 def _zeros(grad: Tensor, job: Job) -> tuple[Any, Any]:
