@@ -63,6 +63,12 @@ template <class T> struct Shifted {
           Vector vector = load_vector<REUSE>((const Vector*)(start & ~15ull) + v);
           WF_UNROLL for (int w = 0; w < 4; w++) run.words[4 * v + w] = vector.words[w];
         }
+      } else if constexpr (sizeof(T) < 4) {
+        // Were these loads unrolled, each would take a register from the whole kernel.
+        WF_NO_UNROLL for (int j = 0; j < N; j++) {
+          run.words[WORDS] = bit_cast<Choose<sizeof(T) == 1, u8, u16>>(load(data + first + j));
+          WF_UNROLL for (int w = 0; w < WORDS; w++) run.words[w] = funnel(run.words[w], run.words[w + 1], 8 * sizeof(T));
+        }
       } else {
         Packed<T, N> packed = one_by_one();
         WF_UNROLL for (int w = 0; w < WORDS; w++) run.words[w] = packed.words[w];

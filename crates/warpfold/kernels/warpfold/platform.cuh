@@ -246,7 +246,17 @@ WF_INLINE f32 reciprocal(f32 value) {
   return 1 / value;
 #endif
 }
-WF_INLINE f64 reciprocal(f64 value) { return 1 / value; }
+WF_INLINE f64 reciprocal(f64 value) {
+#if WF_PTX
+  // Two of Newton's steps from 20 bits. A division would also test for the cases that a count never is.
+  f64 near;
+  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(near) : "d"(value));
+  WF_UNROLL for (int step = 0; step < 2; step++) near = fma(near, fma(-value, near, 1.0), near);
+  return near;
+#else
+  return 1 / value;
+#endif
+}
 
 // NaN gives `low`.
 WF_INLINE f32 clamped(f32 value, f32 low, f32 high) {
