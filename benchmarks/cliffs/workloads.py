@@ -29,7 +29,7 @@ def _row(call: Callable[..., Any], check: Any, rivals: dict[str, Call], read: li
     options: dict[str, Any] = {
         "share": LEAST_SHARE,
         "speedups": {"any": 1 / MOST_TIME},
-        "sample_seconds": 0.002,
+        "sample_seconds": 0.005,
     } | others
     return Row(lambda: call(out=out), check, rivals, traffic, **options)
 

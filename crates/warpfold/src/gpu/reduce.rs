@@ -33,7 +33,7 @@ impl Plan {
         let run = if operator.commutes { run_len(job).min(items) } else { items };
 
         let tiles = job.source.count().div_ceil(threads * items).max(1);
-        let steps = tiles.div_ceil(tuning.max_blocks);
+        let steps = tiles.div_ceil(tuning.least_blocks).min(tuning.steps).max(tiles.div_ceil(tuning.max_blocks));
         let blocks = tiles.div_ceil(steps);
         let mut need = if blocks > 1 { Need::with_counter() } else { Need::default() };
         let partials_at = need.add(if blocks > 1 { blocks } else { 0 }, operator.accumulator.size());
@@ -59,7 +59,8 @@ pub unsafe fn reduce(queue: &Queue, job: &Job) -> Result<()> {
         .numbers([scratch.address + plan.partials_at, scratch.address])
         .value(&job.start_or_identity());
 
-    let entry = Entry::new("reduce", plan.threads, 1);
+    let resident = if job.operator.accumulator.size() <= 32 { queue.card.tuning.reduce.resident } else { 1 };
+    let entry = Entry::new("reduce", plan.threads, resident);
     let functions = queue.card.kernels(&Program {
         template: &TEMPLATE,
         subject: Subject::Job(job),

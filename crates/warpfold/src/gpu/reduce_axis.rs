@@ -40,6 +40,11 @@ fn even_part(number: usize) -> usize {
     1 << number.trailing_zeros().min(30)
 }
 
+/// Whether joining two lanes costs as much as folding several items.
+fn is_dear(job: &Job) -> bool {
+    job.operator.text.local_size > 8
+}
+
 impl Plan {
     pub fn new(queue: &Queue, job: &Job, slabs: Slabs) -> Self {
         let tuning = queue.card.tuning.axis;
@@ -77,7 +82,7 @@ impl Plan {
         // Enough lanes to keep the block busy, and to spread an even number of units over the banks.
         let (units, busy) = ((len / unit).max(1), threads / (tile_slabs.min(outer) * inner));
         let spread = if inner > 1 || straddles { 1 } else { even_part(units) };
-        let lanes = busy.max(spread.min(8)).min(units).clamp(1, LANES);
+        let lanes = busy.max(spread.min(if is_dear(job) { 2 } else { 8 })).min(units).clamp(1, LANES);
         Some(Self {
             template: &SLABS,
             threads,
@@ -95,8 +100,9 @@ impl Plan {
         let run = run_len(job);
         let runs = items_in(tuning.thread_bytes, run * job.source.item_bytes());
         let step = LANES * run * runs;
+        let steps = if is_dear(job) { 2 * tuning.row_steps } else { tuning.row_steps };
         // A piece is counted in 32 bits.
-        let parts = len.div_ceil(tuning.row_steps * step).min(tuning.max_row_parts).max(len.div_ceil(1 << 30));
+        let parts = len.div_ceil(steps * step).min(tuning.max_row_parts).max(len.div_ceil(1 << 30));
         let part_len = len.div_ceil(parts).next_multiple_of(step);
         let (parts, block_pieces) = (len.div_ceil(part_len), threads / LANES);
         Self {
@@ -114,7 +120,7 @@ impl Plan {
 
     fn columns(tuning: AxisTuning, threads: usize, job: &Job, Slabs { outer, len, inner }: Slabs) -> Self {
         let (operator, item_bytes) = (job.operator, job.source.item_bytes());
-        let run = run_len(job).min(items_in(2 * tuning.thread_bytes, operator.text.local_size));
+        let run = run_len(job).min(items_in(tuning.thread_bytes, operator.text.local_size));
         let stack = run / even_part(inner).min(run);
         let is_stacked = stack > 1 && operator.commutes && stack * inner <= threads * run && len >= 4 * stack;
         let (stack, run) = if is_stacked { (stack, run) } else { (1, run.min(inner.next_power_of_two())) };

@@ -63,10 +63,10 @@ impl Plan {
 }
 
 /// Blocks on a multiprocessor, by how many registers the kernel will want.
-fn resident_blocks(job: &Job, usual: usize) -> usize {
+fn resident_blocks(job: &Job, scan: &Scan, usual: usize) -> usize {
     let is_aligned = source::fields(job, false).are_aligned();
     match job.operator.accumulator.size() {
-        ..=8 if is_aligned => usual,
+        ..=8 if is_aligned && scan.width == 1 => usual,
         ..=16 => usual.min(3),
         _ => 1,
     }
@@ -77,7 +77,7 @@ fn resident_blocks(job: &Job, usual: usize) -> usize {
 /// `job` must be checked and arranged as `scan`, and its arrays and any offsets valid until the stream has run it.
 pub unsafe fn scan(queue: &Queue, job: &Job, scan: &Scan) -> Result<()> {
     let (plan, tuning) = (Plan::new(queue, job, scan), &queue.card.tuning.scan);
-    let entry = Entry::new("scan", plan.shape.threads, resident_blocks(job, tuning.resident));
+    let entry = Entry::new("scan", plan.shape.threads, resident_blocks(job, scan, tuning.resident));
     let (entries, grids) = ([PLAN, entry], [PLAN.cover(plan.tiles + 1)?, entry.grid(plan.tiles * plan.bands)?]);
     let (template, offsets) = match scan.partition {
         Partition::Whole => (&WHOLE, None),

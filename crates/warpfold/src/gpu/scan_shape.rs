@@ -35,12 +35,16 @@ impl ScanShape {
         let mut shape = Self { threads, run, runs: 1, stages: 2, lanes: 1, across: 0, ledgers: 1 };
         if scan.width > 1 {
             shape.lanes = items_in(16, widest.max(acc)).min(1 << scan.width.trailing_zeros());
-            shape.across = items_in(tuning.band_bytes, shape.lanes * widest)
+            // Items that are widened would else be read a sector or two at a time.
+            let is_doubled = widest > job.source.item_bytes() && scan.width >= 256;
+            shape.across = items_in(tuning.band_bytes << usize::from(is_doubled), shape.lanes * widest)
                 .min(items_in(BAND_ACC_BYTES, shape.lanes * acc))
                 .min((scan.width / shape.lanes).next_power_of_two())
                 .min(32);
             let rows = items_in(tuning.thread_bytes.saturating_sub(shape.lanes * acc), shape.piece_bytes(job));
-            shape.run = if shape.columns() * widest < LEAST_BLOCKED_BYTES { 1 } else { rows.min(MOST) };
+            // The compiler widens a whole run at once, and would spill a long one.
+            let most = if acc > job.source.item_bytes() { acc.clamp(4, 8) } else { MOST };
+            shape.run = if shape.columns() * widest < LEAST_BLOCKED_BYTES { 1 } else { rows.min(items_in(most, 1)) };
             shape.ledgers = shape.columns().min(threads / 32);
         }
         shape.runs = (tuning.thread_bytes / shape.run_bytes(job)).clamp(1, MOST);

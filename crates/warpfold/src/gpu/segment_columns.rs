@@ -32,7 +32,8 @@ impl Plan {
     pub fn new(queue: &Queue, job: &Job, width: usize, offsets: &Offsets) -> Self {
         let (tuning, operator, item_bytes) = (queue.card.tuning.wide, job.operator, job.source.item_bytes());
         let threads = threads_for(operator, tuning.threads);
-        let longest = run_len(job).min(items_in(32, operator.text.local_size));
+        let part = operator.text.local_size;
+        let longest = run_len(job).min(items_in(if part <= 4 { 32 } else { 16 }, part));
         // Runs that divide the width are aligned. Longer ones are worth shifting unless much of them is spare.
         // Any picked item may be the array's last, whose run would pass the end.
         let may_shift = width >= 2 * longest && job.source.picks.is_plain();
@@ -70,7 +71,11 @@ pub unsafe fn segment_columns(
 ) -> Result<()> {
     let (plan, tuning) = (Plan::new(queue, job, width, offsets), queue.card.tuning.wide);
     let (tiling, shifts) = (&plan.tiling, !width.is_multiple_of(plan.run));
-    let resident = if plan.run * job.operator.text.local_size <= 16 { tuning.resident } else { 2 };
+    let resident = match (plan.run, job.operator.text.local_size) {
+        (run, part) if run * part <= 16 => tuning.resident,
+        (_, ..=4) => tuning.resident - 1,
+        _ => 2,
+    };
     let [group, stitch] = ["group", "stitch"].map(|name| Entry::new(name, plan.threads, 1));
     let reduce = Entry::new("reduce", plan.threads, resident);
     let strand = items_in(16, job.operator.accumulator.size()).min(plan.run);

@@ -111,10 +111,10 @@ fn resident_blocks(job: &Job, width: usize, offsets: &Offsets, [lean, usual, hea
     let is_split = !source.picks.is_plain() && width == 1 && (part, job.operator.item.size()) == (8, 8);
     if is_aligned && (is_narrow || is_split && offsets.array().dtype.size() == 4) {
         lean
-    } else if is_aligned && part <= 8 {
+    } else if part <= 8 && (is_aligned || source.picks.is_plain() && source.arrays.len() == 1) {
         usual
     } else if leaves_items(job, width) && part <= 32 {
-        if is_aligned { heavy } else { heavy.min(3) }
+        heavy - usize::from(!is_aligned) + usize::from(part <= 24)
     } else if part <= 16 && job.operator.accumulator.size() <= 32 {
         usual.min(4)
     } else {

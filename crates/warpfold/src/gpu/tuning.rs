@@ -29,7 +29,13 @@ pub struct ReduceTuning {
     pub threads: usize,
     /// What a thread loads in each step.
     pub thread_bytes: usize,
-    /// Beyond this, blocks take several steps.
+    /// Blocks on a multiprocessor, for operators with small accumulators.
+    pub resident: usize,
+    /// Beyond this, blocks take several steps, because each block ends with a fence and an atomic.
+    pub least_blocks: usize,
+    /// Once they take so many, there are more of them again.
+    pub steps: usize,
+    /// Beyond this, they take more steps again.
     pub max_blocks: usize,
 }
 
@@ -145,7 +151,7 @@ pub struct ScanTuning {
     pub thread_bytes: usize,
     /// Blocks on a multiprocessor, for operators with small accumulators.
     pub resident: usize,
-    /// Across a band.
+    /// Across a band, or twice that for many columns that are widened.
     pub band_bytes: usize,
     /// The entries of a ledger's level that make one of the next: at most 32.
     pub radix: usize,
@@ -178,7 +184,14 @@ impl Tuning {
     /// Safe on any card.
     pub const DEFAULT: Self = Self {
         workspace_bytes: 8 << 20,
-        reduce: ReduceTuning { threads: 512, thread_bytes: 64, max_blocks: 4096 },
+        reduce: ReduceTuning {
+            threads: 512,
+            thread_bytes: 64,
+            resident: 2,
+            least_blocks: 1024,
+            steps: 8,
+            max_blocks: 4096,
+        },
         axis: AxisTuning {
             threads: 256,
             thread_bytes: 64,
