@@ -20,7 +20,9 @@ pub struct HostCompiler {
 impl HostCompiler {
     fn command(&self) -> Command {
         let mut command = Command::new(std::env::var_os("CXX").unwrap_or("c++".into()));
-        command.args(["-std=c++17", "-O1", "-shared", "-fPIC", "-nostdlib", "-fno-exceptions", "-ffp-contract=off"]);
+        command.args(["-std=c++17", "-shared", "-fPIC", "-nostdlib", "-fno-exceptions", "-ffp-contract=off"]);
+        // Most kernels take longer to compile than to run.
+        command.args(["-Og", "-fno-asynchronous-unwind-tables", "-fvisibility-inlines-hidden"]);
         // A card faults on a misaligned access, where the host would not.
         command.args(["-fno-strict-aliasing", "-fsanitize=alignment,bounds", "-fsanitize-undefined-trap-on-error"]);
         command.args([format!("-DWF_WARP={}", self.width), format!("-DWF_SHARED_BYTES={SHARED_BYTES}")]);
