@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tensors import Tensors
 
 import warpfold as wf
 from benchmarks.gpu.cub import find_nvcc
@@ -36,7 +37,7 @@ def module(name):
 def cluster_client(**options):
     """Of two of Dask's worker processes, on loopback."""
     distributed = module("distributed")
-    options |= {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options |= {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster, set_as_default=False) as client:
         yield client
 
@@ -71,6 +72,11 @@ def lib(request):
 @pytest.fixture(params=["cupy", "torch-cuda"])
 def gpu(request):
     return Lib(request.param)
+
+
+@pytest.fixture(params=["torch-cpu", "torch-cuda"])
+def on(request):
+    return Tensors(Lib(request.param))
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 from conftest import cluster_client, module
 
 import warpfold as wf
@@ -50,17 +49,16 @@ def test_data_may_be_four_times_the_workers_memory():
     triangle = offsets * (offsets - 1) // 2
     cases = [
         (wf.reduce(x, ("sum", "argmax")), (count * (count - 1) // 2, count - 1)),
-        (wf.segment_reduce(x, da.from_array(offsets, 100)), np.diff(triangle)),
-        (wf.cumsum(x)[length - 1 :: length], triangle[1:]),
-        (wf.histogram(x, 4, (0, count))[0], [count // 4] * 4),
+        ([wf.segment_reduce(x, da.from_array(offsets, 100))], [np.diff(triangle)]),
+        ([wf.cumsum(x)[length - 1 :: length]], [triangle[1:]]),
+        (wf.histogram(x, 4, (0, count))[:1], [[count // 4] * 4]),
     ]
     with cluster_client(memory_limit=limit) as client:
         before = pids(client)
         assert x.nbytes == 4 * sum(it["memory_limit"] for it in client.scheduler_info()["workers"].values())
         for lazy, expected in cases:
             # Workers that pause for want of memory may never go on.
-            module("distributed").wait(futures := client.compute(lazy), timeout=200)
-            np.testing.assert_array_equal(client.gather(futures), expected)
+            np.testing.assert_array_equal([it.result(timeout=200) for it in client.compute(lazy)], expected)
         assert pids(client) == before
 
 
@@ -88,10 +86,3 @@ def test_the_operators_of_a_script_reach_workers_that_lack_them(tmp_path):
     (script := tmp_path / "script.py").write_text(SCRIPT)
     finished = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=200)
     assert finished.stdout == "79\n", finished.stderr
-
-
-@pytest.mark.parametrize("call", ["", "wf.segment_reduce([1, 2], [0, 2]); wf.histogram([1])"])
-def test_warpfold_imports_no_other_stack(call):
-    program = f"import sys, warpfold as wf\n{call}\nprint(*sys.modules)"
-    imported = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
-    assert "warpfold" in imported and not imported & {"torch", "dask", "pyarrow", "polars", "jax", "cupy", "scipy"}

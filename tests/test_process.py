@@ -24,8 +24,10 @@ def sums(_=None):
     return wf.sum(X).tobytes() + wf.segment_reduce(X, [0, 5, 2_000_000, len(X)]).tobytes()
 
 
-def test_importing_imports_no_other_array_library():
-    assert python("-c", "import sys, warpfold; print({'torch', 'cupy'} & set(sys.modules))") == "set()\n"
+def test_no_other_array_library_is_imported():
+    program = "import sys, warpfold as wf; wf.segment_reduce([1, 2], [0, 2]); wf.histogram([1]); print(*sys.modules)"
+    imported = set(python("-c", program).split())
+    assert "warpfold" in imported and not imported & {"torch", "dask", "pyarrow", "polars", "jax", "cupy", "scipy"}
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

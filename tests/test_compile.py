@@ -1,0 +1,142 @@
+"""PyTorch's compiler, its other tracers and its CUDA graphs."""
+
+import numpy as np
+import pytest
+from conftest import Lib
+from tensors import GATHER, OFFSETS, Tensors
+
+import warpfold as wf
+
+
+def test_every_operator_passes_opcheck(torch, on):
+    import warpfold.torch  # noqa: F401
+
+    ops, gather, offsets = torch.ops.warpfold, on.list(GATHER), on.list(OFFSETS)
+    division, ids = (offsets, None, "offsets", [0, 1], True), (gather, None, "ids", [6, 1], True)
+    cases = [
+        (ops.reduce, on.leaf(3, 4).T, "max", [0], None, None),
+        (ops.reduce, on.list([1, 2], "u1"), "sum", [0], 3, None),
+        (ops.scan, on.leaf(3, 4).T, "sum", 1, True, False, None, None),
+        (ops.segment_scan, on.leaf(10), *division, "sum", False, True, 1.5, None),
+        (ops.segment_reduce, on.leaf(6, 2), on.leaf(10), gather, *division, "mean", None, None, 0, False, True),
+        (ops.segment_reduce, on.leaf(10, 2), None, None, *ids, "min", None, None, 0, False, True),
+        (ops.segment_softmax, on.leaf(10, 2), *division),
+        (ops.spmv, on.leaf(6), on.leaf(10), offsets, gather, None, [4, 6], [], "plus_times", 2.0, True),
+        (ops.take, on.leaf(6, 2), gather),
+        (ops.sum_by, on.leaf(10, 2), gather, 6),
+        (ops.offsets_of_sorted, on.list([0, 0, 2]), 4, True),
+    ]
+    for operator, *arguments in cases:
+        arguments = [it.detach().requires_grad_() if getattr(it, "requires_grad", False) else it for it in arguments]
+        assert set(torch.library.opcheck(operator, arguments).values()) == {"SUCCESS"}
+
+
+def network(x, weights, offsets, gather, segments, matrix):
+    """Takes each call that has a gradient."""
+    from warpfold.torch import gather_coo, segment_coo, segment_csr
+
+    shares = wf.segment_softmax(weights, wf.Segments(offsets))
+    gathered = wf.segment_reduce(x, segments, gather=gather, weights=shares)
+    best = wf.segment_reduce(x, offsets, "max", gather=gather, empty=-1.0)
+    edges = gather_coo(x, gather)
+    pooled = segment_csr(edges, offsets, reduce="mean") + segment_coo(edges, gather.sort()[0], dim_size=6)[:4]
+    product = wf.spmv(matrix, x, alpha=2) + wf.spmv(wf.CSR(offsets, gather, weights, shape=(4, 6)), x)
+    running = wf.cumsum(gathered + best + pooled + product, 0)
+    return wf.mean(running**2) + wf.sum(wf.min(x, 1, keepdims=True, initial=np.inf), dtype="f8") + wf.argmax(gather)
+
+
+def inputs_of_network(on):
+    offsets, gather = on.list(OFFSETS), on.list(GATHER)
+    matrix = wf.CSR(offsets, gather, on.leaf(10).detach(), shape=(4, 6))
+    return on.leaf(6, 3), on.leaf(10), offsets, gather, wf.Segments(offsets), matrix
+
+
+@pytest.mark.parametrize(("backend", "dynamic"), [("inductor", False), ("aot_eager", True)])
+def test_a_whole_network_compiles_to_one_graph(torch, on, backend, dynamic):
+    torch.compiler.reset()
+    compiled, inputs = torch.compile(network, fullgraph=True, backend=backend, dynamic=dynamic), inputs_of_network(on)
+    found, expected = ([loss, *torch.autograd.grad(loss, inputs[:2])] for loss in (compiled(*inputs), network(*inputs)))
+    torch.testing.assert_close(found, expected)
+    with pytest.raises(ValueError, match="must not decrease"):
+        compiled(*inputs[:2], inputs[2].flip(0), *inputs[3:])
+
+
+def test_segments_made_while_compiling_work_afterwards(torch, on):
+    def make(x, lengths, ids):
+        segments = wf.Segments.from_lengths(lengths), wf.Segments.from_ids(ids, 2)
+        return segments, [wf.segment_reduce(x, it) for it in segments]
+
+    x = on.list([1, 2, 4])
+    segments, sums = torch.compile(make, fullgraph=True, backend="eager")(x, on.list([1, 0, 2]), on.list([1, 0, 1]))
+    assert [it.tolist() for it in sums] == [[1, 0, 6], [2, 5]] == [wf.segment_reduce(x, it).tolist() for it in segments]
+    assert list(map(len, segments)) == [3, 2]
+
+
+def test_other_calls_break_the_graph_and_are_right(torch, on):
+    def others(x):
+        return wf.histogram(x + 1, 2, (0, 8))[0], *wf.reduce(x * 2, ("min", "var"), map=abs), *wf.reduce_by_key(x, x)
+
+    x = on.list([1, 1, 4], "f4")
+    torch.testing.assert_close(torch.compile(others, backend="eager")(x), others(x))
+
+
+def test_a_captured_step_follows_new_values(torch):
+    inputs = inputs_of_network(Tensors(Lib("torch-cuda")))
+
+    def step():
+        loss = network(*inputs)
+        return [loss.detach(), *torch.autograd.grad(loss, inputs[:2])]
+
+    compiled = torch.compile(network, fullgraph=True, mode="reduce-overhead")
+    for _ in range(4):
+        with torch.no_grad():
+            inputs[0].normal_()
+        loss = compiled(*inputs)
+        torch.testing.assert_close([loss.detach(), *torch.autograd.grad(loss, inputs[:2])], step())
+
+    x, weights, _, gather, segments, matrix = inputs
+
+    def eager_step():
+        shares = wf.segment_softmax(weights, segments)
+        sums = wf.segment_reduce(x, segments, gather=gather, weights=shares) + matrix @ x
+        loss = wf.sum(wf.cumsum(sums * wf.segment_reduce(x, segments, "max", gather=gather, empty=0)))
+        return [loss.detach(), *torch.autograd.grad(loss, (x, weights))]
+
+    x, weights = x.detach().requires_grad_(), weights.detach().requires_grad_()
+    with torch.cuda.stream(side := torch.cuda.Stream()):
+        eager_step()
+    side.synchronize()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=side):
+        captured = eager_step()
+    with torch.no_grad():
+        x.normal_()
+        gather.copy_(gather.flip(0))
+    graph.replay()
+    torch.testing.assert_close(captured, eager_step(), rtol=0, atol=0)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_other_tracers_record_the_call(torch):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def call(x):
+        return wf.sum(wf.cumsum(x))
+
+    for traced in (torch.jit.trace(call, torch.zeros(3)), make_fx(call)(torch.zeros(3))):
+        assert traced(torch.ones(3)) == 6
+
+
+def test_sizes_that_vary_compile_once(torch):
+    from warpfold.torch import segment_coo
+
+    def call(x, ids, offsets, axis):
+        matrix = wf.CSR(offsets, ids, x, shape=(len(x), len(x)))
+        namings = wf.Segments.from_ids(ids, x.shape[0]), wf.Segments.from_starts(ids, x.shape[0])
+        total = wf.spmv(matrix, x) + wf.segment_reduce(x, namings[0]) + wf.segment_reduce(x, namings[1])
+        return wf.sum(total, axis) + segment_coo(x, ids).sum() + segment_coo(x, ids, dim_size=x.shape[0]).sum()
+
+    compiled = torch.compile(call, fullgraph=True, dynamic=True, backend="aot_eager")
+    for count in (4, 7):
+        inputs = torch.rand(count), torch.arange(count) // 2, torch.arange(count + 1), 0
+        with torch.compiler.set_stance("default" if count == 4 else "fail_on_recompile"):
+            torch.testing.assert_close(compiled(*inputs), call(*inputs))
