@@ -111,7 +111,6 @@ def _microseconds(seconds: float | None) -> str:
 
 
 def table(results: list[Result]) -> str:
-    """A Markdown table."""
     lines = [["row", "µs", "GB/s", "share", "peers, µs", "targets"]]
     for result in results:
         speed = result.bytes_per_second
@@ -128,6 +127,11 @@ def table(results: list[Result]) -> str:
                 "; ".join(targets),
             ]
         )
+    return markdown(lines)
+
+
+def markdown(lines: list[list[str]]) -> str:
+    """A table, whose first line is its head."""
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    ruled = [lines[0], ["-" * width for width in widths], *lines[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in ruled)

@@ -139,7 +139,7 @@ def _ragged(x: Any, offsets: Any, op: str, share: float | None) -> Row:
     return Row(ours, is_right, peers, traffic, share, LEVEL, scratch=scratch(x, op, offsets))
 
 
-def _drawn_ragged(law: shapes.Law, op: str, share: float) -> Row:
+def _drawn_ragged(law: shapes.Law, op: str, share: float | None) -> Row:
     return _ragged(uniform_f32(), shapes.offsets_of(cp, law, COUNT), op, share)
 
 
@@ -200,6 +200,8 @@ def rows() -> dict[str, Callable[[], Row]]:
     rows |= {f"axis 0 of {n} columns": row(_along, "f4", n, 0, 0.9) for n in (3, 1024)}
     rows |= {f"layout: {name}": row(_layout, *how) for name, how in LAYOUTS.items()}
     rows |= {f"ragged sum, {name}": row(_drawn_ragged, law, "sum", share) for name, (law, share) in LAWS.items()}
+    # These fill in the chart.
+    rows |= {f"ragged sum, 0..2^{n}": row(_drawn_ragged, shapes.uniform(2**n), "sum", None) for n in (11, 17, 24)}
     for name in ("0..8", "0..512", "power law"):
         rows[f"ragged argmax, {name}"] = row(_drawn_ragged, LAWS[name][0], "argmax", 0.75)
     rows |= {f"ragged, 64 wide, {name}": row(_wide, 64, *LAWS[name]) for name in ("0..64", "power law")}

@@ -1,0 +1,58 @@
+"""The benchmarks' tools, on small workloads. Only their answers are tested, never their times."""
+
+import dataclasses
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks import cases, chart
+from benchmarks.cliffs import ranking, workloads
+from benchmarks.race import Result
+
+
+def test_workloads_are_seeded_and_their_checks_tell_right_from_wrong():
+    rows = workloads.rows(np, range(120), 1 << 19)
+    assert list(rows) == list(workloads.rows(np, range(120), 1 << 19))
+    assert len({name.split(",")[0].split(" ", 1)[1] for name in rows}) == 8
+    for name, make in rows.items():
+        row = make()
+        found = row.ours()
+        assert row.is_right(found), name
+        assert not row.is_right(~found if found.dtype == bool else found * 2 + 1), name
+
+
+def test_the_worst_come_first():
+    def result(name, share, peer):
+        return Result(name, 1.0, {"CuPy": peer, "wrong": None}, share, 1.0, targets={"60%": share >= 0.6})
+
+    by_share, by_peer = ranking.report([result("a", 0.9, 0.5), result("b", 0.3, 2), result("c", 0.7, 1)]).split(
+        "Of 3 that have"
+    )
+    assert "1 reach under 60%" in by_share and by_share.index("| b") < by_share.index("| c") < by_share.index("| a")
+    assert "1 take over 1.1" in by_peer and by_peer.index("| a") < by_peer.index("| c") < by_peer.index("| b")
+
+
+def test_each_familys_case_tells_right_from_wrong():
+    own = cases.cases(np, 5_000)
+    assert cases.run_all(own) == 9
+    for name, case in own.items():
+        with pytest.raises(AssertionError, match=name):
+            cases.run_all({name: case._replace(answer=case.answer + 1)})
+
+
+def test_the_chart_has_each_contestants_speed_by_mean_length(tmp_path):
+    results = [
+        Result("ragged sum, 0..8", 2.0, {"CUB": 8.0, "PyTorch": None}, 4e9, 5e9),
+        Result("ragged sum, 0..2^11", 1.0, {"CUB": 0.5}, 3e9, 5e9),
+        Result("ragged sum, power law", 1.0, {"CUB": 0.5}, 3e9, 5e9),
+    ]
+    rows = [dataclasses.asdict(it) for it in results]
+    assert chart.speeds(rows) == {"warpfold": {4: 4, 1024: 3}, "CUB": {4: 1, 1024: 6}}
+    (saved := tmp_path / "run.json").write_text(json.dumps({"a CPU": [], "Some card, CuPy 14": rows}))
+    command = [sys.executable, "-m", "benchmarks.chart", "--json", saved, "--out", tmp_path / "chart.svg"]
+    subprocess.run(command, cwd=Path(__file__).parent.parent, check=True)
+    assert "floats, Some card<" in (tmp_path / "chart.svg").read_text()
