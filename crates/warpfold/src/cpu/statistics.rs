@@ -95,13 +95,13 @@ pub struct Counted<V> {
     count: u64,
 }
 
-/// Of items `T`, which are added up as `V`.
-pub struct Mean<T, V>(pub PhantomData<(T, V)>);
+/// Of items `T`, which are added up as `V`, as an `R`.
+pub struct Mean<T, V, R>(pub PhantomData<(T, V, R)>);
 
-impl<T: Number, V: Inexact> Fold for Mean<T, V> {
+impl<T: Number, V: Inexact, R: Number> Fold for Mean<T, V, R> {
     type Item = T;
     type Acc = Counted<V>;
-    type Result = T;
+    type Result = R;
     const COMMUTES: bool = true;
 
     #[inline(always)]
@@ -119,11 +119,11 @@ impl<T: Number, V: Inexact> Fold for Mean<T, V> {
         Counted { sum: left.sum.add(right.sum), count: left.count + right.count }
     }
 
-    fn finish(&self, acc: Self::Acc) -> T {
+    fn finish(&self, acc: Self::Acc) -> R {
         (acc.sum.cast::<V::Doubled>() / acc.count as f64).cast()
     }
 
-    fn resume(&self, _: T) -> Option<Self::Acc> {
+    fn resume(&self, _: R) -> Option<Self::Acc> {
         None
     }
 

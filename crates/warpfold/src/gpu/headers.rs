@@ -15,6 +15,7 @@ pub const HEADERS: &[Header] = headers![
     "scaled",
     "operators",
     "statistics",
+    "exact_moments",
     "reproducible",
     "lanewise",
     "arrays",

@@ -12,7 +12,7 @@ use crate::cpu::statistics::{Count, Inexact, LogSumExp, Mean, Variance};
 use crate::cpu::table::table_of;
 use crate::model::dtype::DType;
 use crate::model::error::{Result, ensure, error};
-use crate::model::number::Number;
+use crate::model::number::{Flag, Number};
 use crate::model::operator::{Description, Operator, Skips, Table, Text};
 use crate::model::record::Record;
 
@@ -78,13 +78,17 @@ impl Statistic {
                     Type,
                     "the dtype of {name} must be floating or complex, not {item}"
                 );
-                DType::F64
+                if item.size() <= 4 && self != Self::LogSumExp { item } else { DType::F64 }
             }
             _ => item,
         };
         Ok(OPERATORS[self as usize][item as usize].get_or_init(|| {
             let Form { type_name, accumulator, local, result, table } = self.form(item);
-            let header = if self == Self::ReproducibleSum { "reproducible" } else { "statistics" };
+            let header = match self {
+                Self::ReproducibleSum => "reproducible",
+                Self::Mean | Self::Var | Self::Std if item.is_exact() => "exact_moments",
+                _ => "statistics",
+            };
             let description = Description {
                 name,
                 item: Record::new(&[item]),
@@ -116,6 +120,13 @@ impl Statistic {
             },
             (Self::ReproducibleSum, DType::F32) => reproducible::<f32, 3>(),
             (Self::ReproducibleSum, _) => reproducible::<f64, 4>(),
+            (_, DType::Bool) => self.exact::<Flag>(),
+            (_, DType::I8) => self.exact::<i8>(),
+            (_, DType::U8) => self.exact::<u8>(),
+            (_, DType::I16) => self.exact::<i16>(),
+            (_, DType::U16) => self.exact::<u16>(),
+            (_, DType::I32) => self.exact::<i32>(),
+            (_, DType::U32) => self.exact::<u32>(),
             (_, DType::F16) => self.inexact::<f16, f32, f16>(),
             (_, DType::BF16) => self.inexact::<bf16, f32, bf16>(),
             (_, DType::F32) => self.inexact::<f32, f32, f32>(),
@@ -123,6 +134,29 @@ impl Statistic {
             (_, DType::C64) => self.inexact::<Complex<f32>, Complex<f32>, f32>(),
             (_, DType::C128) => self.inexact::<Complex<f64>, Complex<f64>, f64>(),
             _ => self.inexact::<f64, f64, f64>(),
+        }
+    }
+
+    /// A mean or a variance of items whose sums over a tile are exact in integers.
+    fn exact<T: Number>(self) -> Form {
+        let (item, is_root, result) = (T::DTYPE.cpp(), self == Self::Std, DType::F64);
+        let [square, sum] = [2, 4].map(|least| if size_of::<T>() >= least { DType::U64 } else { DType::U32 });
+        match self {
+            Self::Mean => Form {
+                type_name: format!("wf::IntegerMean<{item}>"),
+                accumulator: vec![DType::F64, DType::U64],
+                local: vec![sum, DType::U32],
+                result,
+                table: table_of(Mean::<T, f64, f64>(PhantomData)),
+            },
+            _ => Form {
+                type_name: format!("wf::IntegerVariance<{item}, {is_root}>"),
+                accumulator: vec![DType::F64, DType::F64, DType::U64],
+                // Any carries take the place of padding.
+                local: vec![square, sum, DType::U32],
+                result,
+                table: table_of(Variance::<T, f64, f64> { is_root, types: PhantomData }),
+            },
         }
     }
 
@@ -135,7 +169,7 @@ impl Statistic {
                 accumulator: vec![value, DType::U64],
                 local: vec![value, DType::U32],
                 result: T::DTYPE,
-                table: table_of(Mean::<T, V>(PhantomData)),
+                table: table_of(Mean::<T, V, T>(PhantomData)),
             },
             Self::LogSumExp => Form {
                 type_name: format!("wf::LogSumExp<{item}>"),

@@ -14,6 +14,7 @@ crate::facts! {
         statistics_match_naive_sums,
         statistics_of_no_items_and_of_special_values,
         a_variance_survives_a_large_mean,
+        the_moments_of_integers_never_overflow,
         a_reproducible_sum_is_the_rounded_exact_sum_in_any_order,
         a_reproducible_sum_drops_the_same_bits_on_every_device,
         a_reproducible_sum_spans_the_whole_range,
@@ -30,7 +31,7 @@ enum Primitive {
     Scan,
 }
 
-const CASES: [(Statistic, DType, Primitive); 16] = {
+const CASES: [(Statistic, DType, Primitive); 20] = {
     use DType::*;
     use Primitive::*;
     use Statistic::*;
@@ -51,6 +52,10 @@ const CASES: [(Statistic, DType, Primitive); 16] = {
         (ReproducibleSum, F32, Scan),
         (ReproducibleSum, F64, Segments(9)),
         (ReproducibleSum, F32, Ranges),
+        (Var, I8, Segments(1)),
+        (Std, U16, Columns(40)),
+        (Mean, Bool, Segments(3)),
+        (Var, I32, Scan),
     ]
 };
 
@@ -189,6 +194,25 @@ fn a_variance_survives_a_large_mean(rig: &Rig) -> Result<()> {
         let expected = naive(Statistic::Var, &own).re;
         assert!((f64::from(found) - expected).abs() <= 2e-6 * expected, "{found} is not {expected} in {pair:?}");
     }
+    Ok(())
+}
+
+fn the_moments_of_integers_never_overflow(rig: &Rig) -> Result<()> {
+    const COUNT: usize = 100_002;
+    assert_eq!(whole(rig, &vec![i16::MIN; COUNT], Mean)?, -32_768.0);
+    assert_eq!(whole(rig, &vec![u16::MAX; COUNT], Var)?, 0.0);
+    assert_eq!(whole(rig, &vec![u8::MAX; COUNT], Var)?, 0.0);
+    assert_eq!(whole(rig, &vec![u32::MAX; COUNT], Var)?, 0.0);
+    let (mut rng, far) = (Rng::with_seed(1), i32::MIN..i32::MIN + 4);
+    for range in [far, i32::MIN..i32::MAX] {
+        let items = Vec::from_iter((0..COUNT).map(|_| rng.i32(range.clone())));
+        let sum_of = |power| items.iter().map(|&item| i128::from(item).pow(power)).sum::<i128>();
+        let exact = (COUNT as i128 * sum_of(2) - sum_of(1).pow(2)) as f64 / COUNT.pow(2) as f64;
+        let (found, tolerance) = (whole(rig, &items, Var)?, 1e-13 + 1e-15 * 2f64.powi(31) / exact.sqrt());
+        assert!((found / exact - 1.0).abs() < tolerance, "{found} is not {exact}");
+    }
+    assert_eq!(whole(rig, &[0, u16::MAX].repeat(COUNT / 2), Var)?.sqrt() as f32, 32_767.5);
+    assert_eq!(whole(rig, &[0, u8::MAX].repeat(COUNT / 2), Var)?.sqrt() as f32, 127.5);
     Ok(())
 }
 
