@@ -69,7 +69,7 @@ template <int THREADS> struct BlockCounter {
 
 // The total of `count` accumulators in global memory, `stride` apart. Their loads overlap.
 template <class Op> WF_INLINE typename Op::Acc fold_strided(const typename Op::Acc* accs, u32 count, i64 stride) {
-  constexpr u32 BATCH = sizeof(*accs) <= 16 ? 8 : 1;
+  constexpr u32 BATCH = sizeof(*accs) <= 16 ? 8 : sizeof(*accs) <= 32 ? 4 : 1;
   auto total = Op::identity();
   WF_NO_UNROLL for (u32 at = 0; at < count; at += BATCH, accs += BATCH * stride) {
     typename Op::Acc batch[BATCH];

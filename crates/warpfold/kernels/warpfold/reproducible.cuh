@@ -48,31 +48,48 @@ template <class T> struct TileBins : Operator<TileBins<T>>, Grid<T> {
     return left;
   }
 
-  template <class Run> static WF_INLINE Acc fold(const Run& run, u32) {
-    constexpr int BIAS = sizeof(T) == 4 ? 127 : 1023;
-    u32 largest = 0;
-    WF_UNROLL for (int j = 0; j < Run::SIZE; j++) {
-      largest = greater(largest, 2 * u32(bit_cast<Choose<sizeof(T) == 4, u32, u64>>(run[j]) >> (8 * sizeof(T) - 32)));
-    }
-    int exponent = largest >> (sizeof(T) == 4 ? 24 : 21);
-    Acc acc = {{}, i32(u32(greater(exponent - BIAS + 1 - LEAST_UNIT, 0)) / WIDTH)};
-    if (exponent == 2 * BIAS + 1) {
-      WF_UNROLL for (int j = 0; j < Run::SIZE; j++) {
-        if (!(run[j] < weakest<false, T>())) acc.bins[0] = 1;
-        if (!(run[j] > weakest<true, T>())) acc.bins[1] = 1;
-      }
-      return acc.top = SPECIAL, acc;
-    }
+  // The exponent's bits come first.
+  static WF_INLINE u32 size_bits(T item) {
+    return 2 * u32(bit_cast<Choose<sizeof(T) == 4, u32, u64>>(item) >> (8 * sizeof(T) - 32));
+  }
 
-    f64 scale = two_to(-LEAST_UNIT - acc.top * WIDTH);
-    WF_UNROLL for (int j = 0; j < Run::SIZE; j++) {
-      f64 rest = run[j] * scale;
-      WF_UNROLL for (int k = 0; k < BINS; k++) {
-        f64 rounder = 0x1.8p52 * two_to(-k * WIDTH), slice = rest + rounder - rounder;
-        acc.bins[k] = j ? acc.bins[k] + slice : slice, rest -= slice;
-      }
+  static WF_INLINE i32 top_for(u32 size_bits) {
+    constexpr int BIAS = sizeof(T) == 4 ? 127 : 1023;
+    int exponent = size_bits >> (sizeof(T) == 4 ? 24 : 21);
+    return exponent == 2 * BIAS + 1 ? SPECIAL : i32(u32(greater(exponent - BIAS + 1 - LEAST_UNIT, 0)) / WIDTH);
+  }
+
+  // Adds an item that is not above the top of `acc`.
+  static WF_INLINE void add(Acc& acc, T item) {
+    f64 rest = item * two_to(-LEAST_UNIT - acc.top * WIDTH);
+    WF_UNROLL for (int k = 0; k < BINS; k++) {
+      f64 rounder = 0x1.8p52 * two_to(-k * WIDTH), slice = rest + rounder - rounder;
+      acc.bins[k] = multiply_add(slice, two_to(k * WIDTH), acc.bins[k]), rest -= slice;
     }
-    WF_UNROLL for (int k = 1; k < BINS; k++) acc.bins[k] *= two_to(k * WIDTH);
+  }
+
+  static WF_INLINE void add_special(Acc& acc, T item) {
+    if (!(item < weakest<false, T>())) acc.bins[0] = 1;
+    if (!(item > weakest<true, T>())) acc.bins[1] = 1;
+  }
+
+  static WF_INLINE Acc extend(Acc acc, T item, u32) {
+    if (i32 top = top_for(size_bits(item)); top > acc.top) Grid<T>::lower(acc, top);
+    if (acc.top == SPECIAL) add_special(acc, item);
+    else add(acc, item);
+    return acc;
+  }
+  static WF_INLINE Acc append(Acc acc, T item, u32 position) { return extend(acc, item, position); }
+
+  template <class Run> static WF_INLINE Acc fold(const Run& run, u32) {
+    u32 largest = 0;
+    WF_UNROLL for (int j = 0; j < Run::SIZE; j++) largest = greater(largest, size_bits(run[j]));
+    Acc acc = {{}, top_for(largest)};
+    if (acc.top == SPECIAL) {
+      WF_UNROLL for (int j = 0; j < Run::SIZE; j++) add_special(acc, run[j]);
+    } else {
+      WF_UNROLL for (int j = 0; j < Run::SIZE; j++) add(acc, run[j]);
+    }
     return acc;
   }
 };

@@ -70,7 +70,7 @@ struct SegmentColumns {
     }
 
     template <class Run> WF_INLINE void take(const Run& run, u32 item, u32 mark) {
-      WF_UNROLL for (int j = 0; j < RUN; j++) open[j] = Local::combine(open[j], Local::lift(run[j], item));
+      WF_UNROLL for (int j = 0; j < RUN; j++) open[j] = Local::extend(open[j], run[j], item);
       if (mark == 0) return;
       if (waiting_mark == 0) {
         waiting_mark = mark;

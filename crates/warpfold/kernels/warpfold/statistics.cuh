@@ -196,6 +196,22 @@ template <class T> struct LogSumExp : Operator<LogSumExp<T>> {
     return {high.top, high.rest + (cast<V>(1) + low.rest) * factor};
   }
 
+  // With its top found first, a run needs no swaps. Each item at the top adds exactly 1, and those are counted apart.
+  template <class Run> static WF_INLINE Acc fold(const Run& run, u32) {
+    if constexpr (is_same<V, f32>) {
+      Acc acc = {Extreme<true, T>::fold(run, 0), 0};
+      f32 tops = -1;
+      WF_UNROLL for (int j = 0; j < Run::SIZE; j++) {
+        f32 value = cast<f32>(run[j]), power = expf(value - acc.top);
+        if (value == acc.top) tops += 1;
+        else acc.rest += power;
+      }
+      return {acc.top, acc.rest + tops};
+    } else {
+      return Operator<LogSumExp>::fold(run, 0);
+    }
+  }
+
   static WF_INLINE T finish(Acc acc) {
     if constexpr (is_complex<V>) {
       f64 re = 1 + f64(acc.rest.re), im = acc.rest.im;
