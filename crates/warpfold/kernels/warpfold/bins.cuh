@@ -53,14 +53,22 @@ template <class Key, class Work, class Edge> struct EvenBins {
   WF_INLINE void prepare(i64) const {}
 
   struct Locator : SureGuess {
+    // Rounding to a half takes several conversions, which are slow. Such edges are few, and are looked up instead.
+    static constexpr bool IS_STAGED = sizeof(Edge) == 2;
     const EvenBins& bins;
+    Key* edges;
 
-    WF_INLINE Locator(const EvenBins& bins, Vector*) : bins(bins) {}
+    WF_INLINE Locator(const EvenBins& bins, Vector* shared) : bins(bins), edges((Key*)shared) {
+      if constexpr (IS_STAGED) {
+        for (u32 at = threadIdx.x; at <= u32(bins.count); at += blockDim.x) store(edges + at, cast<Key>(bins.line[at]));
+      }
+    }
 
     template <class T> WF_INLINE u32 guess(T sample) const {
       Key value = cast<Key>(sample);
       Nearest<Key> edge((value - bins.first.get()) * bins.scale.get());
-      u32 bin = lesser(edge.index - (value < cast<Key>(bins.line[edge.value])), u32(bins.count) - 1);
+      Key nearest = IS_STAGED ? load(edges + lesser(edge.index, u32(bins.count))) : cast<Key>(bins.line[edge.value]);
+      u32 bin = lesser(edge.index - (value < nearest), u32(bins.count) - 1);
       return value >= bins.first.get() && value <= bins.last.get() ? bin : DROPPED;
     }
   };

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Queue;
 use super::arguments::Arguments;
-use super::arrays::{Access, Form};
+use super::arrays::Access;
 use super::histogram_method::{Method, SPARE_BYTES};
 use super::program::{Entry, Program, Subject, Template};
 use super::scratch::{Need, Scratch};
@@ -31,7 +31,7 @@ const MOST_CELLS: usize = 1 << 21;
 
 pub struct Plan {
     method: Method,
-    /// The guide, if there is one, and the bytes that it and the edges take in shared memory, if they are there.
+    /// The guide, if there is one, and the bytes that it and any edges take in shared memory.
     cells: Option<Cells>,
     staged: usize,
     pub need: Need,
@@ -56,6 +56,11 @@ impl Plan {
             let count = wanted.min(if is_staged { items_in(guide_room, 4) } else { MOST_CELLS });
             cells = Some(guide.cut(count));
             staged = if is_staged { (4 * count + edge_bytes).next_multiple_of(16) } else { 0 };
+        }
+        if let Bins::Edges(edges, Spacing::Regular(line)) = counting.bins
+            && line.dtype.size() == 2
+        {
+            staged = ((bins + 1) * key_type(counting.samples.dtype, edges.dtype).size()).next_multiple_of(16);
         }
         let guide_at = need.add(cells.map_or(0, |cells| cells.count), if staged > 0 { 4 } else { 8 });
         let totals_at = (!counting.is_direct()).then(|| need.add(total_count(counting), counting.total.size()));
@@ -92,7 +97,7 @@ impl Plan {
         let arrays = || [&counting.samples].into_iter().chain(&counting.weights);
         let run = items_in(16, arrays().map(|array| array.dtype.size()).max().unwrap_or(1));
         let run = if counting.weights.is_some() { run.max(4) } else { run };
-        let shifted = |array: &Array| if Access::for_runs(array, false).form == Form::Shifted { 16 } else { 0 };
+        let shifted = |array: &Array| if Access::for_runs(array, false).is_shifted() { 16 } else { 0 };
         let runs = items_in(thread_bytes, arrays().map(|array| run * array.dtype.size() + shifted(array)).sum());
         let is_plain = self.method.by_value && counting.weights.is_none();
         [run, if is_plain { runs } else { runs.min(MOST_LOCATED / run) }]

@@ -50,7 +50,7 @@ impl Method {
     /// `room` is the shared memory that a block may use, of which `staged` bytes are taken.
     pub fn new(tuning: &HistogramTuning, limits: Limits, counting: &Counting, room: usize, staged: usize) -> Self {
         let (Slabs { outer, len, inner }, amount) = (counting.slabs, amount_bytes(counting));
-        let by_value = Self::suits_values(counting, room);
+        let by_value = Self::suits_values(counting, room - staged);
         let (slab_len, counters) = (len * inner, inner * if by_value { 256 } else { counting.bins.count() });
         let (plain_slices, dealt_rows) = (counters.div_ceil((room - staged) / amount), dealt_rows(counters));
         let packed_slices = DEALT.div_ceil(((room - staged) / dealt_rows).max(1));

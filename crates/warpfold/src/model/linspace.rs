@@ -88,18 +88,21 @@ impl Linspace {
     }
 
     /// Whether a multiplication is sure to come within half a bin of the truth. The roundings of an edge and of the
-    /// estimate add up to under nine epsilons of the largest edge.
+    /// estimate add up to under nine epsilons of the largest edge. Only two of them are to the edges' type, that of an
+    /// edge and that of the first, and for halves the estimate is far finer.
     pub(crate) fn is_regular(&self) -> bool {
         let largest = self.start.abs().max(self.stop.abs());
-        [self.work, self.dtype].into_iter().all(|dtype| {
-            let (epsilon, least_normal, most) = match dtype {
-                DType::F16 => (1e-3, 7e-5, 3e4),
-                DType::BF16 => (8e-3, 2e-38, 1e37),
-                DType::F32 => (f32::EPSILON.into(), 2e-38, 1e37),
-                _ => (f64::EPSILON, 1e-300, 1e300),
-            };
-            self.step >= (20.0 * epsilon * largest).max(least_normal) && largest <= most
-        })
+        [(self.work, 20.0), (self.dtype, if self.dtype.size() == 2 { 3.0 } else { 20.0 })].into_iter().all(
+            |(dtype, margin)| {
+                let (epsilon, least_normal, most) = match dtype {
+                    DType::F16 => (1e-3, 7e-5, 3e4),
+                    DType::BF16 => (8e-3, 2e-38, 1e37),
+                    DType::F32 => (f32::EPSILON.into(), 2e-38, 1e37),
+                    _ => (f64::EPSILON, 1e-300, 1e300),
+                };
+                self.step >= (margin * epsilon * largest).max(least_normal) && largest <= most
+            },
+        )
     }
 
     /// Refuses edges that do not rise, as NumPy does.

@@ -10,6 +10,7 @@ use crate::streams::capture;
 crate::facts! {
     any: [
         samples_go_where_a_search_in_the_edges_puts_them,
+        every_half_goes_where_a_search_in_even_edges_puts_it,
         integers_meet_integer_edges_exactly,
         an_automatic_range_spans_the_samples,
         bincount_finds_its_length_or_drops_what_is_outside,
@@ -49,6 +50,23 @@ fn samples_go_where_a_search_in_the_edges_puts_them(rig: &Rig) -> Result<()> {
         counts(rig, &[-top, -0.0, 1.0, top, nan], Bins::from_edges(context, &[-top, 0.0, 1.0, 1.0, top]))?,
         [1, 1, 0, 2]
     );
+    Ok(())
+}
+
+/// The counts lie on both sides of the most for which a multiplication is trusted.
+fn every_half_goes_where_a_search_in_even_edges_puts_it(rig: &Rig) -> Result<()> {
+    let (halves, mut rng) = (Vec::from_iter((0..=u16::MAX).map(f16::from_bits)), fastrand::Rng::with_seed(0));
+    for round in 0..if rig.back_end.real() { 300 } else { 6 } {
+        let high = 2f64.powf(14.0 * rng.f64() - 4.0);
+        let low = high * (1.9 * rng.f64() - 1.0);
+        let count = ((high - low) / high * (250.0 + 120.0 * rng.f64())) as usize;
+        let bins = Bins::<f16>::even(&rig.context, count, low..=high)?;
+        let (edges, mut expected) = (bins.edges()?, vec![0; count]);
+        for sample in halves.iter().map(|half| half.to_f64()).filter(|it| (edges[0]..=edges[count]).contains(it)) {
+            expected[edges[..count].partition_point(|&edge| edge <= sample) - 1] += 1;
+        }
+        assert_eq!(counts(rig, &halves, Ok(bins))?, expected, "round {round}");
+    }
     Ok(())
 }
 

@@ -30,6 +30,7 @@ mod random;
 mod scan_cases;
 mod scans;
 mod shapes;
+mod slices;
 mod statistics;
 mod streams;
 mod typed;
@@ -85,6 +86,7 @@ fn main() {
             products::FACTS,
             scan_cases::FACTS,
             scans::FACTS,
+            slices::FACTS,
             shapes::FACTS,
             statistics::FACTS,
             streams::FACTS,
