@@ -41,35 +41,6 @@ template <class T> struct Dense {
   }
 };
 
-// The vectors around N consecutive items, which take a multiple of 16 bytes.
-template <int N, Reuse REUSE, class T> WF_INLINE Skewed<T, N> load_around(const T* first) {
-  Skewed<T, N> run;
-  run.skew = u64(first) % 16;
-  WF_UNROLL for (int v = 0; v <= Packed<T, N>::WORDS / 4; v++) {
-    Vector vector = load_vector<REUSE>((const Vector*)(u64(first) & ~15ull) + v);
-    WF_UNROLL for (int w = 0; w < 4; w++) run.words[4 * v + w] = vector.words[w];
-  }
-  return run;
-}
-
-// The same kind of run, for where those vectors would pass an end.
-template <int N, class Array> WF_INLINE auto load_singly(const Array& array, i64 first) {
-  using T = typename Array::Stored;
-  constexpr int WORDS = Packed<T, N>::WORDS;
-  Skewed<T, N> run = {};
-  if constexpr (sizeof(T) < 4) {
-    // Were these loads unrolled, each would take a register from the whole kernel.
-    WF_NO_UNROLL for (int j = 0; j < N; j++) {
-      run.words[WORDS] = bit_cast<Choose<sizeof(T) == 1, u8, u16>>(load(array.address(first + j)));
-      WF_UNROLL for (int w = 0; w < WORDS; w++) run.words[w] = funnel(run.words[w], run.words[w + 1], 8 * sizeof(T));
-    }
-  } else {
-    auto packed = Packed<T, N>::from([&](int j) { return load(array.address(first + j)); });
-    WF_UNROLL for (int w = 0; w < WORDS; w++) run.words[w] = packed.words[w];
-  }
-  return run;
-}
-
 // Consecutive items that start anywhere: loads the vectors around a run, and shifts them into place.
 template <class T> struct Shifted {
   using Stored = T;
@@ -79,12 +50,30 @@ template <class T> struct Shifted {
   WF_INLINE T* address(i64 i) const { return data + i; }
 
   template <int N, Reuse REUSE = Reuse::INPUT> WF_INLINE auto run(i64 first) const {
+    auto one_by_one = [&] { return Packed<T, N>::from([&](int j) { return load(data + first + j); }); };
     if constexpr (N * sizeof(T) % 16 != 0) {
-      return Packed<T, N>::from([&](int j) { return load(data + first + j); });
+      return one_by_one();
     } else {
-      constexpr int MARGIN = (15 + sizeof(T)) / sizeof(T);
-      if (first >= MARGIN && first <= count - N - MARGIN) return load_around<N, REUSE>(data + first);
-      return load_singly<N>(*this, first);
+      constexpr int WORDS = Packed<T, N>::WORDS, MARGIN = (15 + sizeof(T)) / sizeof(T);
+      Skewed<T, N> run = {};
+      if (first >= MARGIN && first <= count - N - MARGIN) {
+        u64 start = u64(data + first);
+        run.skew = start % 16;
+        WF_UNROLL for (int v = 0; v <= WORDS / 4; v++) {
+          Vector vector = load_vector<REUSE>((const Vector*)(start & ~15ull) + v);
+          WF_UNROLL for (int w = 0; w < 4; w++) run.words[4 * v + w] = vector.words[w];
+        }
+      } else if constexpr (sizeof(T) < 4) {
+        // Were these loads unrolled, each would take a register from the whole kernel.
+        WF_NO_UNROLL for (int j = 0; j < N; j++) {
+          run.words[WORDS] = bit_cast<Choose<sizeof(T) == 1, u8, u16>>(load(data + first + j));
+          WF_UNROLL for (int w = 0; w < WORDS; w++) run.words[w] = funnel(run.words[w], run.words[w + 1], 8 * sizeof(T));
+        }
+      } else {
+        Packed<T, N> packed = one_by_one();
+        WF_UNROLL for (int w = 0; w < WORDS; w++) run.words[w] = packed.words[w];
+      }
+      return run;
     }
   }
 };
@@ -130,23 +119,6 @@ template <class T, int RANK> struct Strided {
       return Packed<T, N>::from([&](int j) { return load((const T*)(start + j * axes[0].stride)); });
     }
     return Packed<T, N>::from([&](int j) { return load(address(first + j)); });
-  }
-};
-
-// Long rows of consecutive items that start anywhere, as in a slice of a wider array.
-template <class T, int RANK> struct Sliced : Strided<T, RANK> {
-  using Rows = Strided<T, RANK>;
-  u64 low, high;  // the addresses between which all items lie
-
-  template <int N, Reuse REUSE = Reuse::INPUT> WF_INLINE auto run(i64 first) const {
-    if constexpr (N * sizeof(T) % 16 != 0) {
-      return Rows::template run<N, REUSE>(first);
-    } else {
-      const T* start = Rows::address(first);
-      bool is_inside = u64(start) >= low + 16 && u64(start + N) + 16 <= high;
-      if (Rows::is_in_one_row(first, N) && is_inside) return load_around<N, REUSE>(start);
-      return load_singly<N>(*this, first);
-    }
   }
 };
 

@@ -8,7 +8,6 @@ use super::source;
 use crate::model::array::Array;
 use crate::model::dtype::DType;
 use crate::model::job::{Blend, Job};
-use crate::model::layout::reach;
 use crate::model::record::{Value, Word};
 
 #[derive(Default)]
@@ -61,13 +60,9 @@ impl Arguments {
         match access.form {
             Form::Bare | Form::Counted | Form::Dense => {}
             Form::Shifted => _ = self.numbers([array.count()]),
-            Form::Strided { .. } | Form::Sliced { .. } => {
+            Form::Strided { .. } => {
                 array.layout.0.iter().rev().for_each(|axis| _ = self.divisor(axis.len).numbers([axis.stride as usize]));
             }
-        }
-        if let Form::Sliced { .. } = access.form {
-            let bytes = reach(&array.layout.0, array.dtype.size());
-            self.numbers([bytes.start, bytes.end].map(|offset| (array.address as i128 + offset) as usize));
         }
         self
     }

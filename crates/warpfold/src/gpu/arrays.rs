@@ -16,13 +16,7 @@ pub enum Form {
     Strided {
         rank: usize,
     },
-    Sliced {
-        rank: usize,
-    },
 }
-
-/// A warp that meets the end of a row loads that run an item at a time, so a `Sliced` row is at least so long.
-const LEAST_SLICED_BYTES: usize = 512;
 
 /// An array's type in a kernel.
 #[derive(Clone, Copy)]
@@ -50,16 +44,8 @@ impl Access {
             Self { form: Form::Dense, dtype } if shifts || !array.address.is_multiple_of(16) => {
                 Self { form: Form::Shifted, dtype }
             }
-            Self { form: Form::Strided { rank }, dtype } if has_shifted_rows(array, shifts) => {
-                Self { form: Form::Sliced { rank }, dtype }
-            }
             access => access,
         }
-    }
-
-    /// Whether a run is loaded as the vectors around it, which take twice the registers.
-    pub fn is_shifted(self) -> bool {
-        matches!(self.form, Form::Shifted | Form::Sliced { .. })
     }
 
     /// For a list of offsets, ids or indices that is read an item at a time.
@@ -78,20 +64,10 @@ impl Access {
             Form::Counted => 1,
             Form::Dense => 2,
             Form::Shifted => 3,
-            Form::Strided { rank } => 4 + 2 * rank as u64,
-            Form::Sliced { rank } => 5 + 2 * rank as u64,
+            Form::Strided { rank } => 3 + rank as u64,
         };
         form << 8 | self.dtype as u64
     }
-}
-
-/// Whether the rows of a strided array are long and dense, but its runs not all aligned.
-fn has_shifted_rows(array: &Array, shifts: bool) -> bool {
-    let Some((row, outer)) = array.layout.0.split_last() else { return false };
-    let (size, strides) = (array.dtype.size(), outer.iter().map(|axis| axis.stride.unsigned_abs()));
-    let row_bytes = row.len.saturating_mul(size);
-    let is_aligned = !shifts && strides.chain([array.address, row_bytes]).all(|bytes| bytes.is_multiple_of(16));
-    row.stride == size as isize && row_bytes >= LEAST_SLICED_BYTES && !is_aligned
 }
 
 impl fmt::Display for Access {
@@ -103,7 +79,6 @@ impl fmt::Display for Access {
             Form::Dense => write!(f, "wf::Dense<{stored}>"),
             Form::Shifted => write!(f, "wf::Shifted<{stored}>"),
             Form::Strided { rank } => write!(f, "wf::Strided<{stored}, {rank}>"),
-            Form::Sliced { rank } => write!(f, "wf::Sliced<{stored}, {rank}>"),
         }
     }
 }

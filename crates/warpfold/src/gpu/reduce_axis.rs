@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Queue;
 use super::arguments::Arguments;
-use super::arrays::Access;
+use super::arrays::{Access, Form};
 use super::program::{Entry, Program, Subject, Template};
 use super::scratch::{Need, Scratch};
 use super::tuning::{AxisTuning, Band, MAX_TILE, items_in, run_len, threads_for};
@@ -170,7 +170,9 @@ pub unsafe fn reduce_axis(queue: &Queue, job: &Job, slabs: Slabs) -> Result<()> 
     let plan = Plan::new(queue, job, slabs);
     // A joining thread takes about 16 parts, and a block's threads read whole sectors if there are columns enough.
     let joiners = plan.parts.div_ceil(16).next_power_of_two().min(plan.threads / items_in(slabs.inner.min(8), 1));
-    let is_shifted = !job.source.is_indices && Access::for_runs(&job.source.arrays[0], plan.shifts).is_shifted();
+    // Shifted runs take twice the registers.
+    let is_shifted =
+        !job.source.is_indices && Access::for_runs(&job.source.arrays[0], plan.shifts).form == Form::Shifted;
     let resident = if plan.held_bytes <= 64 { queue.card.tuning.axis.resident - usize::from(is_shifted) } else { 1 };
     let entries = [Entry::new("reduce", plan.threads, resident), Entry::new("join", plan.threads, 1)];
     let grids =
