@@ -67,7 +67,7 @@ def on_stream(stream: Any, x: Any) -> AbstractContextManager[Any]:
 
 def written(out: Any) -> Any:
     """`out`, once its libraries know that it has changed."""
-    for array in arrays_of(out):
+    for array in arrays_of(out) if isinstance(out, tuple) else (out,):
         library_of(array).mark_written(array)
     return out
 

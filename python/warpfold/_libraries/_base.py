@@ -77,11 +77,11 @@ CODES: dict[Any, int] = {}
 def code_of(dtype: Any, name: str) -> int:
     """The code of a PyTorch type, or of anything that NumPy takes for a type."""
     if type(dtype).__module__ == "torch":
-        type_name = str(dtype).removeprefix("torch.")
-    else:
-        dtype = np.dtype(dtype).newbyteorder("=")
-        type_name = dtype.name
-    return CODES.setdefault(dtype, code_named(type_name, name))
+        return CODES.setdefault(dtype, code_named(str(dtype).removeprefix("torch."), name))
+    dtype = np.dtype(dtype)
+    code = code_named(dtype.name, name)
+    # The very object that arrays hold, because an equal one costs each lookup a slow comparison.
+    return CODES.setdefault(np.dtype(dtype.type), code)
 
 
 def code_named(type_name: str, name: str) -> int:

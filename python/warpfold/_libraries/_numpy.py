@@ -24,9 +24,10 @@ class NumPy(Library):
         return array, (address_of(array), code, array.shape, array.strides, 1, HOST)
 
     def write(self, out: Any) -> View:
-        _refuse_masked(out, "out")
-        if not isinstance(out, np.ndarray):
-            raise TypeError(f"out must be a NumPy, CuPy or PyTorch array, not {type(out).__name__}")
+        if type(out) is not np.ndarray:
+            _refuse_masked(out, "out")
+            if not isinstance(out, np.ndarray):
+                raise TypeError(f"out must be a NumPy, CuPy or PyTorch array, not {type(out).__name__}")
         if not out.flags.writeable:
             raise ValueError("out is read-only")
         if not out.dtype.isnative:
