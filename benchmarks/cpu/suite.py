@@ -15,9 +15,17 @@ from . import histograms, operators, products, reductions, scans
 from .host import COUNT, numba, parallel, torch, uniform_f32
 
 
+def _wait_for_quiet() -> None:
+    """Peers' threads spin for up to 200 ms after their call, which would be charged to the next contestant."""
+    for _ in range(50):
+        before = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - before < 0.002:
+            return
+
+
 def _clock(call: Call, repeats: int) -> float:
-    # Peers' threads spin for a while after their call, which would be charged to the next contestant.
-    time.sleep(0.02)
+    _wait_for_quiet()
     call()
     start = time.perf_counter()
     for _ in range(repeats):
