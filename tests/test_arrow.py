@@ -166,3 +166,25 @@ def test_lists_that_hold_nothing(pa, pl):
     assert wf.segment_scan(pa.array([[], None], pa.list_(pa.int8(), 0)), None).to_pylist() == [[], None]
     with pytest.raises(TypeError, match=r"segment_reduce\(x, None\)"):
         wf.sum(pl.Series([[1], [2, 3]]))
+
+
+@pytest.mark.parametrize("kind", ["array", "chunked", "series", "table", "frame"])
+def test_a_flat_column_is_an_array_unless_it_has_nulls(pa, pl, kind):
+    make = {
+        "array": pa.array,
+        "chunked": lambda items: pa.chunked_array([items]),
+        "series": pl.Series,
+        "table": lambda items: pa.table({"a": items}),
+        "frame": lambda items: pl.DataFrame({"a": items}),
+    }[kind]
+    total = wf.sum(make([2**53 + 1, 2]))
+    assert type(total) is np.int64 and total == 2**53 + 3
+    assert wf.sum(make([True, False, True])) == 2
+    for items in ([2**53 + 1, None], [0.5, None], [True, None]):
+        with pytest.raises(ValueError, match="x has nulls"):
+            wf.sum(make(items), skipna=True)
+
+
+def test_a_column_of_lists_with_segments_says_to_pass_none(pa):
+    with pytest.raises(TypeError, match=r"segment_reduce\(x, None\)"):
+        wf.segment_reduce(pa.array([[1, 2], [3]]), [0, 2])

@@ -31,4 +31,6 @@ def _find(array: Any) -> Library:
         from ._jax import JAX
 
         return JAX()
-    return DLPack() if hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray | np.generic) else _NUMPY
+    # Arrow's arrays have DLPack too, but that knows no nulls, bools or lists.
+    is_numpys = isinstance(array, np.ndarray | np.generic) or hasattr(array, "__arrow_c_array__")
+    return DLPack() if hasattr(array, "__dlpack__") and not is_numpys else _NUMPY

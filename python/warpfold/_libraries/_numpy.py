@@ -63,11 +63,22 @@ def _as_array(value: Any, name: str) -> NDArray[Any]:
     if hasattr(value, "__cuda_array_interface__"):
         raise TypeError(f"{name} is a {type(value).__name__}, which lacks DLPack: pass cupy.asarray of it")
     if hasattr(value[0] if isinstance(value, list) and value else value, "__dask_graph__"):
-        raise TypeError(f"{name} is of Dask's, in a form that this call does not take: pass its .compute()")
+        raise TypeError(f"this call takes no Dask collection as {name}: pass its .compute()")
     if hasattr(value, "tocsr") or hasattr(value, "indptr"):
         raise TypeError(f"{name} must be a dense array, not a sparse {type(value).__name__}")
     array = np.asarray(value)
-    if array.dtype == object and hasattr(value, "__arrow_c_stream__"):
-        raise TypeError(f"{name} holds no plain numbers: for a column of lists, call segment_reduce({name}, None)")
+    if hasattr(value, "__arrow_c_array__") or hasattr(value, "__arrow_c_stream__"):
+        _check_columns(value, array, name)
     # NumPy takes an empty list for floats, which would hide what is wrong with it.
     return array.astype(np.int64) if name in _INTEGER_LISTS and array.size == 0 else array
+
+
+def _check_columns(columns: Any, array: NDArray[Any], name: str) -> None:
+    """`array` is what NumPy made of a column or a table of Arrow's, in which a null has become NaN or an object."""
+    counts = [getattr(it, "null_count", 0) for it in (columns, *getattr(columns, "itercolumns", tuple)())]
+    if any(np.any(count() if callable(count) else count) for count in counts):
+        raise ValueError(
+            f"{name} has nulls, which only segment_reduce and segment_scan of lists skip: fill or drop them"
+        )
+    if array.dtype == object:
+        raise TypeError(f"{name} holds no plain numbers: for a column of lists, call segment_reduce({name}, None)")
