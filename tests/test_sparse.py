@@ -106,6 +106,14 @@ def test_new_values_are_seen_and_an_assignment_renews_the_transpose(dtype):
         matrix @ matrix
 
 
+def test_an_assignment_to_any_transpose_leaves_no_other_stale():
+    matrix = wf.CSR(SMALL.copy())
+    matrix.T.data *= 3
+    assert (matrix.T @ X).tolist() == [2, 400, 4]
+    matrix.T.T.data *= 2
+    assert (matrix @ X).tolist() == [804, 0, 80] and (matrix.T @ X).tolist() == [4, 800, 8]
+
+
 def test_the_first_array_of_a_type_is_borrowed_like_any_other():
     code = "import numpy, warpfold; d = numpy.arange(2); print(warpfold.CSR(d, d[:1], shape=(1, 1)).indptr is d)"
     assert python("-c", code) == "True\n"

@@ -32,7 +32,7 @@ class CSR:
         stream: The check and the planning act as if this stream were current.
     """
 
-    __slots__ = ("_lists", "_origin", "_pending", "_plan", "_reached", "_shape", "_transposed")
+    __slots__ = ("_assignments", "_lists", "_origin", "_pending", "_plan", "_reached", "_shape", "_transposed")
     # So that NumPy does not take it for a scalar in ``x @ A``.
     __array_ufunc__ = None
 
@@ -61,7 +61,9 @@ class CSR:
 
     def _prepare(self, lists: Lists, shape: tuple[int, int], reached: tuple[int, int] | None, check: bool) -> None:
         self._shape, self._plan, self._reached = shape, None, None
-        self._transposed: CSR | None = None
+        # A count that is shared with its transposes, and what that was when the cached one was built.
+        self._assignments = [0]
+        self._transposed: tuple[CSR, int] | None = None
         self._origin = None
         # While `torch.compile` traces them, the arrays have no values: each product then does any check.
         self._pending: bool | None = None
@@ -99,17 +101,20 @@ class CSR:
         lists = (*self._lists[:2], data)
         _native.check_matrix(_describe(_detached(lists), self._shape, None, None)[1])
         self._lists, self._transposed, self._origin = lists, None, None
+        self._assignments[0] += 1
 
     @property
     def T(self) -> "CSR":
         """The transpose, built on the device when it is first asked for. It holds a copy of `data` as that was then."""
-        if self._transposed is None or _needs_gradient(self.data):
-            self._transposed = untraced(CSR._transpose)(self)
-        return self._transposed
+        if self._transposed is None or self._transposed[1] != self._assignments[0] or _needs_gradient(self.data):
+            self._transposed = untraced(CSR._transpose)(self), self._assignments[0]
+        return self._transposed[0]
 
     def _transpose(self) -> "CSR":
         if self._pending:
-            return CSR(*self._lists, shape=self._shape).T
+            checked = CSR(*self._lists, shape=self._shape)
+            checked._assignments = self._assignments
+            return checked.T
         lists, matrix = _describe((*self._lists[:2], self.data), self._shape, None, self._reached)
         library = library_of(lists[0])
         entries, made = _native.transpose((library, lists[0]), matrix, library.current_stream(matrix[1][-1]))
@@ -117,7 +122,9 @@ class CSR:
         lists = (made[1], made[0], None) if self.data is None else (made[2], made[0], made[1])
         transposed._prepare(lists, (self._shape[1], self._shape[0]), (0, entries), False)
         # A copy, so that the two do not keep each other alive.
-        transposed._transposed = copy.copy(self)
+        original = copy.copy(self)
+        original._transposed = None
+        transposed._assignments, transposed._transposed = self._assignments, (original, self._assignments[0])
         return transposed
 
     def __matmul__(self, x: Any) -> Any:
@@ -196,7 +203,7 @@ def remade(lists: Lists, shape: Any, plan: Any, reached: Any, check: bool) -> CS
     """A matrix of the parts of another. With `check`, each product checks it."""
     matrix = CSR.__new__(CSR)
     matrix._lists, matrix._shape, matrix._plan, matrix._reached = lists, shape, plan, reached
-    matrix._pending, matrix._transposed, matrix._origin = check, None, None
+    matrix._pending, matrix._assignments, matrix._transposed, matrix._origin = check, [0], None, None
     return matrix
 
 
