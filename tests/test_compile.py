@@ -126,6 +126,24 @@ def test_other_tracers_record_the_call(torch):
         assert traced(torch.ones(3)) == 6
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: wf.sum(x, skipna=True),
+        lambda x: wf.histogram(x, 2, (0, 1))[0],
+        lambda x: wf.cumsum(x, out=x.clone()),
+    ],
+    ids=["skipna", "histogram", "out"],
+)
+def test_other_tracers_are_refused_a_call_that_they_would_miss(torch, call):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    for trace in (lambda x: torch.jit.trace(call, x), make_fx(call)):
+        with pytest.raises(ValueError, match="a trace would miss it"):
+            trace(torch.zeros(3))
+
+
 def test_sizes_that_vary_compile_once(torch):
     from warpfold.torch import segment_coo
 

@@ -81,7 +81,14 @@ def test_bad_arguments_are_refused(scatter, put):
         (ValueError, r"shape \(4, 2\)", lambda: scatter.segment_csr(src, put(INDPTR), put([[0, 0]], "f4"))),
         (TypeError, "int32 or int64", lambda: scatter.segment_csr(src, put(INDPTR, "f4"))),
         (TypeError, "must be tensors", lambda: scatter.segment_csr(src, INDPTR)),
+        (TypeError, "out, the third argument", lambda: scatter.segment_csr(src, put(INDPTR), "max")),
+        (TypeError, "out, the third argument", lambda: scatter.segment_coo(src, put(INDEX), 3)),
     ]
+    if src.is_cpu:
+        cases += [
+            (ValueError, r"under 6, but index\[1\] is 6", lambda: scatter.gather_coo(src, put([0, 6]))),
+            (ValueError, r"index\[0\] is -1", lambda: scatter.gather_coo(src, put([-1]))),
+        ]
     for kind, message, call in cases:
         with pytest.raises(kind, match=message):
             call()

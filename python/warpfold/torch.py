@@ -24,7 +24,7 @@ def segment_csr(
         reduce: sum or add, mean, min or max.
         check: Whether to refuse bad offsets, which on a GPU waits for the stream. Graph capture skips it.
     """
-    _check_lists(src, indptr, "indptr")
+    _check_tensors(src, indptr, "indptr", out)
     offsets = indptr if indptr.shape[0] else indptr.new_zeros(1)
     result = _reduce(src, offsets, _operator(reduce), 0, check)
     return result if out is None else _checked_out(out, result).copy_(result)
@@ -47,7 +47,7 @@ def segment_coo(
 
     The other arguments are those of `segment_csr`.
     """
-    _check_lists(src, index, "index")
+    _check_tensors(src, index, "index", out)
     if index.shape[0] != src.shape[0]:
         raise ValueError(f"there must be an index for each of {src.shape[0]} rows, not {index.shape[0]}")
     if out is not None:
@@ -74,7 +74,7 @@ def segment_coo(
 
 def gather_coo(src: Tensor, index: Tensor, out: Tensor | None = None) -> Tensor:
     """Gives ``src[index]``, for one axis of indices in any order, none of them negative."""
-    _check_lists(src, index, "index")
+    _check_tensors(src, index, "index", out)
     _torch.admit(src)
     result = torch.ops.warpfold.take(src, index)
     return result if out is None else _checked_out(out, result).copy_(result)
@@ -86,7 +86,9 @@ def _operator(reduce: str) -> str:
     return "sum" if reduce == "add" else reduce
 
 
-def _check_lists(src: Any, index: Any, name: str) -> None:
+def _check_tensors(src: Any, index: Any, name: str, out: Any) -> None:
+    if not (out is None or isinstance(out, Tensor)):
+        raise TypeError(f"out, the third argument, must be a tensor or None, not {type(out).__name__}")
     if not (isinstance(src, Tensor) and isinstance(index, Tensor)):
         raise TypeError(f"src and {name} must be tensors, not {type(src).__name__} and {type(index).__name__}")
     if index.dtype not in (torch.int32, torch.int64):

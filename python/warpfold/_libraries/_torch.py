@@ -12,6 +12,9 @@ from ._base import HOST, Library, View, code_of, stream_handle
 
 # PyTorch's build for ROCm calls its cards cuda too.
 _FIRST_CARD = _native.FIRST_HIP if torch.version.hip else 0
+# Small calls would pay for looking these up.
+_is_tracing, _count_modes = torch._C._is_tracing, torch._C._len_torch_dispatch_stack
+_PROXY = torch._C._TorchDispatchModeKey.PROXY
 
 
 class PyTorch(Library):
@@ -24,12 +27,14 @@ class PyTorch(Library):
         return array, view
 
     def write(self, out: Any) -> View:
+        _refuse_tracers()
         view = _view(out, "out")
         if view is None:
             raise ValueError("out is unaligned, or a lazily conjugated or negated view: pass a plain tensor")
         return view
 
     def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> tuple[Any, int]:
+        _refuse_tracers()
         try:
             dtype = _DTYPES[code]
             if not shape and like.dtype is dtype:
@@ -86,6 +91,12 @@ def refuse_transforms(tensor: Any, name: str) -> None:
         raise TypeError(f"{name} is within a transform of torch.func, which warpfold lacks: use torch.autograd.grad")
     if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
         raise ValueError(f"{name} has a forward-mode tangent, for which no call has a formula: pass {name}.detach()")
+
+
+def _refuse_tracers() -> None:
+    """They would record the making of a result, but not what fills it."""
+    if _is_tracing() or (_count_modes() and torch._C._get_dispatch_mode(_PROXY) is not None):
+        raise ValueError("this call is no operator of PyTorch's, so a trace would miss it: use torch.compile")
 
 
 def _view(tensor: Any, name: str) -> View | None:
