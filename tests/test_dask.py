@@ -126,6 +126,18 @@ def test_scans(chunkers, exclusive, reverse):
             it.check(wf.segment_scan, it.items(shape), given(it.offsets(shape[0])), **OPTIONS[1], **rules)
 
 
+@pytest.mark.parametrize("shape", [(0,), (1,), (1, 1), (4, 1), (0, 4, 3), (3, 0)])
+def test_axes_of_one_item_or_none_may_lie_in_any_chunks(shape):
+    for seed in range(6):
+        it, rows = Chunker(Lib("numpy"), seed, "sync"), shape[0]
+        x, ids = it.items(shape), np.zeros(rows, "i8")
+        it.check(wf.sum, (x, x), map=lambda a, b: a * b)
+        it.check(wf.cumsum, x)
+        it.check(lambda x, weights: wf.histogram(x, 2, (0, 1), weights=weights)[0], x, np.ones(shape))
+        it.check(lambda x, ids: wf.segment_reduce(x, wf.Segments.from_ids(ids, 2)), x, ids)
+        it.check(wf.segment_reduce, x, [0, rows], gather=ids, weights=np.ones(rows))
+
+
 def test_every_way_to_name_segments(chunkers):
     for it in chunkers:
         x, offsets, ids = it.items((80, 2), "i4"), it.offsets(80), it.rng.integers(0, 30, 80)

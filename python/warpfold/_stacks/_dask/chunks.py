@@ -20,8 +20,23 @@ KIND = "Dask arrays, whose results are lazy"
 def lazy(array: Any, name: str, chunks: Any = "auto") -> Any:
     if is_dask(array):
         code_of(array.dtype, name)
-        return array
+        return _without_empty_chunks(array)
     return da.from_array(plain(array, name), chunks, asarray=False)
+
+
+def _without_empty_chunks(array: Any) -> Any:
+    """Dask's rechunking, broadcasting and reshaping mishandle them. An array of no items becomes one chunk."""
+    if is_unsized(array) or all(map(all, array.chunks)):
+        return array
+    return array.rechunk([tuple(filter(None, it)) for it in array.chunks]) if array.size else _empty(array, array.shape)
+
+
+def _empty(like: Any, shape: tuple[int, ...]) -> Any:
+    return da.from_array(np.empty_like(like._meta, like.dtype, shape=shape), -1, asarray=False)
+
+
+def flattened(array: Any) -> Any:
+    return array.ravel() if array.size else _empty(array, (0,))
 
 
 def plain(array: Any, name: str) -> Any:
@@ -71,10 +86,10 @@ def is_unsized(array: Any) -> bool:
 
 
 def sized(array: Any, name: str) -> Any:
-    """With no empty chunk along its first axis, unless that is the only one."""
+    """With no empty chunk, unless that is the only one."""
     if is_unsized(array):
         raise ValueError(f"this call needs the sizes of the chunks of {name}: call its compute_chunk_sizes() first")
-    return array.rechunk({0: tuple(filter(None, array.chunks[0])) or (0,)}) if array.ndim else array
+    return _without_empty_chunks(array)
 
 
 def divisible(x: Any) -> Any:

@@ -10,7 +10,7 @@ from ..._fold import Fold, Partial
 from ..._segments import Segments, segments_of
 from .. import refuse
 from .bounds import Cut, of_segments
-from .chunks import KIND, beside, divisible, each, items_of, lead_of, rows, sample_of, sized
+from .chunks import KIND, beside, divisible, each, flattened, items_of, lead_of, rows, sample_of, sized
 from .graph import Graph, Index, Key, frozen
 
 # Whether a scan is exclusive, and whether it is in reverse.
@@ -21,7 +21,7 @@ def scan(x: Any, fold: Fold, axis: SupportsIndex | None, rules: Rules, out: Any)
     x = each(items_of(x), lambda it: sized(it, "x"))
     rank = lead_of(x).ndim
     axes = [] if axis is None else axes_of(axis_index(axis, rank, "an integer or None"), rank)
-    x = each(x, lambda it: da.moveaxis(it, axes[0], 0) if axes else it.ravel())
+    x = each(x, lambda it: da.moveaxis(it, axes[0], 0) if axes else flattened(it))
     whole = Segments([0, len(lead_of(x))])
     results = _segment_scan(x, whole, fold, rules, out)
     return fold.grouped(sample_of(x), [da.moveaxis(it, 0, axes[0]) if axes else it for it in results])
