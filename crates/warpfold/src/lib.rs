@@ -52,7 +52,7 @@ pub use typed::record::Record;
 pub use typed::segments::Segments;
 pub use typed::semirings::{CustomSemiring, MaxMin, MaxPlus, MaxTimes, MinPlus, OrAnd, PlusTimes, Scaled, Semiring};
 pub use typed::source::{Picked, Source};
-pub use typed::tally::Tally;
+pub use typed::tally::{Density, Tally, Unweighted, Yields};
 pub use typed::traced::Traced;
 pub use typed::view::{Input, Output, View, ViewMut};
 pub use warpfold_derive::Record;

@@ -8,8 +8,10 @@ use crate::model::dtype::DType;
 use crate::model::number::{Flag, Number, Scalar};
 
 pub trait Sealed: Copy + Send + Sync + 'static {
+    #[doc(hidden)]
     const DTYPE: DType;
 
+    #[doc(hidden)]
     fn scalar(self) -> Scalar;
 }
 

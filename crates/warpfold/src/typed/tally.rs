@@ -5,18 +5,31 @@ use std::marker::PhantomData;
 use super::element::{Element, Item};
 use super::view::{Input, Raw};
 
-/// Says what a [`Tally`] gives.
-pub trait Yields {
+pub trait Sealed {}
+
+/// The kind of a [`Tally`], which decides the types of its results: [`Unweighted`], the [`Element`] of its weights, or
+/// a [`Density`] of either.
+pub trait Yields: Sealed {
+    /// What a histogram gives.
     type Histogram: Element;
+    /// What it gives as a density.
     type Density: Element;
+    /// What a `bincount` gives.
     type Bincount: Element;
 }
 
+/// The kind of [`Tally::count`].
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Unweighted;
 
+/// The kind of [`Tally::density`].
 #[derive(Clone, Copy, Debug)]
 pub struct Density<K>(PhantomData<K>);
+
+impl Sealed for Unweighted {}
+impl<W: Element> Sealed for W {}
+impl<K: Yields> Sealed for Density<K> {}
 
 impl Yields for Unweighted {
     type Histogram = i64;
@@ -44,7 +57,8 @@ impl<K: Yields> Yields for Density<K> {
 /// let (samples, bins) = ([0.5, 1.5, 2.5, 2.5], Bins::from_edges(&context, &[0, 1, 3])?);
 /// assert_eq!(context.histogram(&samples, &bins, Tally::count())?.to_vec()?, [1, 3]);
 /// assert_eq!(context.histogram(&samples, &bins, Tally::weights(&[4.0f32, 1.0, 1.0, 2.0]))?.to_vec()?, [4.0, 4.0]);
-/// assert_eq!(context.histogram(&samples, &bins, Tally::count().density())?.to_vec()?, [0.25, 0.375]);
+/// let density: Tally<Density<Unweighted>> = Tally::count().density();
+/// assert_eq!(context.histogram(&samples, &bins, density)?.to_vec()?, [0.25, 0.375]);
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone, Debug)]
