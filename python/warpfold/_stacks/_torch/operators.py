@@ -125,10 +125,17 @@ spmv = define(
 )
 
 
+def _check_indices(indices: Tensor, count: int) -> None:
+    """Good ones cost one pass, and no temporary."""
+    least, most = map(int, indices.aminmax())
+    if least < 0 or most >= count:
+        at = int(((indices < 0) | (indices.long() >= count)).byte().argmax())
+        raise ValueError(f"index must be from 0 to under {count}, but index[{at}] is {int(indices[at])}")
+
+
 def _run_take(x: Tensor, indices: Tensor) -> Any:
-    if indices.is_cpu and (strays := (indices < 0) | (indices > min(len(x) - 1, torch.iinfo(indices.dtype).max))).any():
-        at = int(strays.byte().argmax())
-        raise ValueError(f"index must be from 0 to under {len(x)}, but index[{at}] is {int(indices[at])}")
+    if indices.is_cpu and len(indices):
+        _check_indices(indices, len(x))
     # On a GPU, index_select gives each row a block, however short it is.
     if x.is_cuda and math.prod(x.shape[1:]) * x.itemsize < 512:
         return x.gather(0, indices.long().reshape(-1, *(1,) * (x.ndim - 1)).expand(-1, *x.shape[1:])).contiguous()
