@@ -9,6 +9,7 @@ mod compiler;
 mod driver;
 mod memory;
 mod scheduler;
+mod stacks;
 
 pub use calls::{Calls, take_calls};
 pub use compiler::HostCompiler;

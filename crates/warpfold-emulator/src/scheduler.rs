@@ -3,15 +3,14 @@
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use warpfold::erased::{Grid, Word};
 use warpfold::{Error, Result};
 
 use crate::fault;
 use crate::memory::Memory;
+use crate::stacks::Staggered;
 
 /// What every card gives a block without being asked.
 pub const SHARED_BYTES: usize = 48 << 10;
@@ -19,7 +18,6 @@ pub const SHARED_BYTES: usize = 48 << 10;
 const RESIDENT_BLOCKS: usize = 8;
 /// Larger blocks are fewer, for want of stacks.
 const RESIDENT_THREADS: usize = 2048;
-const STACK_BYTES: usize = 64 << 10;
 
 /// A loaded kernel.
 pub struct Kernel {
@@ -59,12 +57,6 @@ struct Thread {
 
 thread_local! {
     static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
-}
-
-/// Each stack takes two of the process's 65,530 memory maps, so all threads share the idle ones.
-fn idle_stacks() -> MutexGuard<'static, Vec<DefaultStack>> {
-    static STACKS: Mutex<Vec<DefaultStack>> = Mutex::new(Vec::new());
-    STACKS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn current() -> &'static Thread {
@@ -111,7 +103,7 @@ enum State {
 
 struct Fiber {
     thread: Box<Thread>,
-    coroutine: Option<Coroutine<(), Wait, ()>>,
+    coroutine: Option<Coroutine<(), Wait, (), Staggered>>,
     state: State,
 }
 
@@ -120,7 +112,7 @@ impl Drop for Fiber {
         if let Some(mut coroutine) = self.coroutine.take() {
             // SAFETY: the frames that a fault leaves behind own nothing.
             unsafe { coroutine.force_reset() };
-            idle_stacks().push(coroutine.into_stack());
+            coroutine.into_stack().give_back();
         }
     }
 }
@@ -186,9 +178,7 @@ impl Launch<'_> {
                 memory: self.memory,
                 shared_bytes: if self.grid.shared_bytes > 0 { self.grid.shared_bytes as usize } else { SHARED_BYTES },
             });
-            let stack = idle_stacks().pop();
-            let stack = stack.unwrap_or_else(|| DefaultStack::new(STACK_BYTES).expect("the host has room for a stack"));
-            let coroutine = Coroutine::with_stack(stack, move |yielder, ()| {
+            let coroutine = Coroutine::with_stack(Staggered::take(), move |yielder, ()| {
                 current().yielder.set(yielder);
                 // SAFETY: `run` was promised that these are the kernel's arguments.
                 unsafe { entry(arguments) }

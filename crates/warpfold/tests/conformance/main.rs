@@ -37,12 +37,11 @@ mod typed;
 
 use back_ends::{BackEnd, Rig};
 use libtest_mimic::{Arguments, Trial};
+use warpfold::Result;
 use warpfold::erased::DType;
 
 /// A test's name, which back ends it suits, and its body.
-type Fact = (&'static str, fn(BackEnd) -> bool, fn(&Rig) -> warpfold::Result<()>);
-
-type Body = dyn FnOnce(&Rig) -> warpfold::Result<()> + Send;
+type Fact = (&'static str, fn(BackEnd) -> bool, fn(&Rig) -> Result<()>);
 
 /// Lists tests as [`Fact`]s, grouped by the back ends that they suit.
 macro_rules! facts {
@@ -56,68 +55,65 @@ fn is_required(part: &str) -> bool {
     std::env::var("WARPFOLD_REQUIRE").is_ok_and(|parts| parts.split(',').any(|required| required == part))
 }
 
-fn main() {
-    let mut trials = compilers::trials();
-    for back_end in BackEnd::ALL {
+/// Adds a test for each back end that it suits. They lie together, because one emulated card runs a kernel at a time.
+fn add(
+    trials: &mut Vec<Trial>,
+    name: &str,
+    suits: fn(BackEnd) -> bool,
+    test: impl Fn(&Rig) -> Result<()> + Copy + Send + 'static,
+) {
+    for back_end in BackEnd::ALL.into_iter().filter(|&back_end| suits(back_end)) {
         let is_missing = !back_end.is_present() && !is_required("cuda") && !is_required("hip");
-        let mut add = |name: &str, test: Box<Body>| {
-            let run = move || Ok(test(&Rig::new(back_end)?)?);
-            trials.push(Trial::test(format!("{back_end}::{name}"), run).with_ignored_flag(is_missing));
-        };
-        let lists = [
-            axes::FACTS,
-            typed::FACTS,
-            cases::FACTS,
-            chunks::FACTS,
-            collectives::FACTS,
-            compounds::FACTS,
-            customs::FACTS,
-            errors::FACTS,
-            expressions::FACTS,
-            gradients::FACTS,
-            histogram_cases::FACTS,
-            histograms::FACTS,
-            kernel_cache::FACTS,
-            naming_cases::FACTS,
-            namings::FACTS,
-            ordered::FACTS,
-            picks::FACTS,
-            product_cases::FACTS,
-            products::FACTS,
-            scan_cases::FACTS,
-            scans::FACTS,
-            slices::FACTS,
-            shapes::FACTS,
-            statistics::FACTS,
-            streams::FACTS,
-        ];
-        for &(name, _, test) in lists.concat().iter().filter(|fact| fact.1(back_end)) {
-            add(name, Box::new(test));
-        }
-        for dtype in histograms::real_types() {
-            add(
-                &format!("histograms_of_{dtype}_around_every_edge_match_a_search"),
-                Box::new(move |rig| histograms::match_a_search(rig, dtype)),
-            );
-        }
-        for dtype in DType::ALL {
-            add(
-                &format!("random_{dtype}_layouts_match_the_oracle"),
-                Box::new(move |rig| axes::match_the_oracle(rig, dtype)),
-            );
-            add(
-                &format!("random_{dtype}_jobs_match_the_oracle"),
-                Box::new(move |rig| random::match_the_oracle(rig, dtype)),
-            );
-            add(
-                &format!("random_{dtype}_scans_match_the_oracle"),
-                Box::new(move |rig| scans::match_the_oracle(rig, dtype)),
-            );
-            add(
-                &format!("casts_from_{dtype}_match_the_oracle"),
-                Box::new(move |rig| casts::match_the_oracle(rig, dtype)),
-            );
-        }
+        let run = move || Ok(test(&Rig::new(back_end)?)?);
+        trials.push(Trial::test(format!("{back_end}::{name}"), run).with_ignored_flag(is_missing));
     }
+}
+
+fn main() {
+    let mut trials = Vec::new();
+    let lists = [
+        axes::FACTS,
+        typed::FACTS,
+        cases::FACTS,
+        chunks::FACTS,
+        collectives::FACTS,
+        compounds::FACTS,
+        customs::FACTS,
+        errors::FACTS,
+        expressions::FACTS,
+        gradients::FACTS,
+        histogram_cases::FACTS,
+        histograms::FACTS,
+        kernel_cache::FACTS,
+        naming_cases::FACTS,
+        namings::FACTS,
+        ordered::FACTS,
+        picks::FACTS,
+        product_cases::FACTS,
+        products::FACTS,
+        scan_cases::FACTS,
+        scans::FACTS,
+        slices::FACTS,
+        shapes::FACTS,
+        statistics::FACTS,
+        streams::FACTS,
+    ];
+    lists.concat().into_iter().for_each(|(name, suits, test)| add(&mut trials, name, suits, test));
+    let mut add_for = |dtype, name: String, test: fn(&Rig, DType) -> Result<()>| {
+        add(&mut trials, &name, BackEnd::any, move |rig| test(rig, dtype));
+    };
+    for dtype in histograms::real_types() {
+        add_for(dtype, format!("histograms_of_{dtype}_around_every_edge_match_a_search"), histograms::match_a_search);
+    }
+    for dtype in DType::ALL {
+        add_for(dtype, format!("random_{dtype}_layouts_match_the_oracle"), axes::match_the_oracle);
+        add_for(dtype, format!("random_{dtype}_jobs_match_the_oracle"), random::match_the_oracle);
+        add_for(dtype, format!("random_{dtype}_scans_match_the_oracle"), scans::match_the_oracle);
+        add_for(dtype, format!("casts_from_{dtype}_match_the_oracle"), casts::match_the_oracle);
+    }
+    // Two compilations in one process mostly wait for each other, so these long tests are spread among the rest.
+    let compilations = compilers::trials();
+    let apart = trials.len() / compilations.len();
+    compilations.into_iter().enumerate().for_each(|(index, trial)| trials.insert(index * apart, trial));
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
