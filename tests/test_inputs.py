@@ -47,6 +47,31 @@ def test_values_and_offsets_may_take_any_form(form):
             assert_same(wf.segment_reduce(form(x), segments, op, empty=0), by_segment(op, x, offsets, 0))
 
 
+class Subclass(np.ndarray):
+    """Its arrays go through NumPy's adapter, where plain ones are read by the native module."""
+
+
+def outcome(call, *arguments, **options):
+    try:
+        result = np.asarray(call(*arguments, **options))
+    except (TypeError, ValueError) as error:
+        return type(error), str(error)
+    return result.dtype, result.shape, result.tolist()
+
+
+@pytest.mark.parametrize("call", [wf.sum, wf.max, wf.cumsum])
+def test_a_plain_array_of_any_type_fares_as_a_subclass_does(call):
+    for code in np.typecodes["All"]:
+        grid = np.arange(-6, 6).astype(code).reshape(3, 4)
+        for x in (grid, grid[::-1, ::2].T, grid[:0], grid[1, 1, ...], grid.astype(grid.dtype.newbyteorder())):
+            expected = outcome(call, x.view(Subclass), 0)
+            assert outcome(call, x, 0) == expected, code
+            if len(expected) == 3:
+                out = np.empty(expected[1], expected[0])
+                for it in (out, read_only(out), out.astype(out.dtype.newbyteorder()), np.empty_like(out, "g")):
+                    assert outcome(call, x, 0, out=it) == outcome(call, x, 0, out=it.view(Subclass)), code
+
+
 def test_a_whole_array_may_have_any_layout(lib):
     x = exact_items(np.random.default_rng(1), "sum", "f4", (30, 7, 50)) * np.arange(50, dtype="f4")
     for view in (lambda a: a.swapaxes(0, 2), lambda a: a[1::2, :, 3:9], lambda a: a[:, 2], lambda a: a[3, 4, 5]):

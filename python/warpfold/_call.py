@@ -4,18 +4,21 @@ import operator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, SupportsIndex, TypeAlias
 
+from numpy import ndarray
 from numpy.exceptions import AxisError
 
 from . import _native
-from ._libraries import library_of
+from ._libraries import NUMPY, library_of
 from ._libraries._base import HOST, Library, View, code_of, number
 from ._recipe import Recipe, arrays_of, is_struct
 
 Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | list[int] | None
 
+# A plain NumPy array may stand for its view, which takes longer to make than a small call does to run.
+Seen: TypeAlias = View | ndarray[Any, Any]
 # The input's library, the input, its view, the operator, the code of `dtype`, `initial`, the view of `out`, a stream.
 # With a recipe, the input is the first of any tuple, and the recipe holds `initial` and `out`.
-Call: TypeAlias = tuple[Library, Any, View, str | Recipe, int | None, complex | None, View | None, int]
+Call: TypeAlias = tuple[Library, Any, Seen, str | Recipe, int | None, complex | None, Seen | None, int]
 # What the caller named segments by, the view of the offsets or begins, that of any order or ends, the items that they
 # reach if they have been checked, and whether to check them now.
 Division: TypeAlias = tuple[str, View, View | None, tuple[int, int] | None, bool]
@@ -32,6 +35,8 @@ def prepare(
     if type(op) is not str or skipna or map is not None or isinstance(x, tuple):
         op, initial, out = Recipe(x, op, map, skipna, initial, empty, out), None, None
         x = x[0] if is_struct(x) else x
+    elif type(x) is ndarray and initial is None and dtype is None and _native.are_plain(x, out):
+        return NUMPY, x, x, op, None, None, out, 0
     library = library_of(x)
     x, view = library.read(x, "x")
     return (
@@ -53,6 +58,10 @@ def prepare_plain(x: Any, name: str, out: Any) -> Call:
     return prepare(list(x) if isinstance(x, tuple) else x, name, None, None, out)
 
 
+def rank_of(call: Call) -> int:
+    return len(call[2][2]) if isinstance(call[2], tuple) else call[2].ndim
+
+
 def view_of_out(out: Any) -> View:
     return library_of(out).write(out)
 
@@ -67,8 +76,9 @@ def on_stream(stream: Any, x: Any) -> AbstractContextManager[Any]:
 
 def written(out: Any) -> Any:
     """`out`, once its libraries know that it has changed."""
-    for array in arrays_of(out) if isinstance(out, tuple) else (out,):
-        library_of(array).mark_written(array)
+    if type(out) is not ndarray:
+        for array in arrays_of(out) if isinstance(out, tuple) else (out,):
+            library_of(array).mark_written(array)
     return out
 
 
@@ -110,8 +120,8 @@ def axes_of(axis: Axis, rank: int) -> list[int]:
 
 def place_list(host: Any, name: str, call: Call | Counting) -> Any:
     """Puts the array that was made of a list on the device of the call."""
-    library, x, card, stream = call[0], call[1], call[2][-1], call[-1]
-    if card != HOST and _native.is_capturing(card, stream):
+    library, x, view, stream = call[0], call[1], call[2], call[-1]
+    if isinstance(view, tuple) and view[-1] != HOST and _native.is_capturing(view[-1], stream):
         raise ValueError(f"graph capture cannot upload a list of {name}: put them on the card before the capture")
     return library.place(host, x)
 

@@ -3,7 +3,7 @@ from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
-from ._call import Call, Counting, Division, Sparse
+from ._call import Call, Counting, Division, Seen, Sparse
 from ._libraries._base import Library, View
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Tracer",
     "add_nvrtc_folder",
     "address_of",
+    "are_plain",
     "await_stream",
     "awaited_stream",
     "bincount",
@@ -74,6 +75,7 @@ class Tracer:
         self, results: list[_Handle | complex], identity: list[complex], commutes: bool
     ) -> Operator: ...
 
+def are_plain(x: Any, out: Any) -> bool: ...
 def address_of(array: NDArray[Any]) -> int: ...
 def add_nvrtc_folder(folder: str) -> None: ...
 def describe_capsule(capsule: Any) -> tuple[int, tuple[int, int, int], list[int], list[int] | None, bool]: ...
@@ -135,7 +137,7 @@ def transpose(origin: tuple[Library, Any], matrix: Sparse, stream: int) -> tuple
 def result_type(op: str, item: int, weight: int | None, is_widened: bool) -> int: ...
 
 # Writes what the map makes of each item, of the first array, and of its segment's place in each of the others.
-def spread(arrays: list[View], map: Expression, segments: Division, out: View, stream: int) -> None: ...
+def spread(arrays: list[View], map: Expression, segments: Division, out: Seen, stream: int) -> None: ...
 
 # Each side is an array of [rows, groups, length], and the row that it gives to each pair.
 def pair_dots(left: tuple[View, View], right: tuple[View, View], out: View, stream: int) -> None: ...

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from . import _native
-from ._call import Axis, axis_list, on_stream, outcome, prepare, written
+from ._call import Axis, axis_list, on_stream, outcome, prepare, rank_of, written
 from ._fold import Fold
 from ._operators import Op
 from ._stacks import stack_of
@@ -54,7 +54,7 @@ def _reduce(
         if result is not None:
             return result
     call = prepare(x, op, initial, dtype, out, skipna, map)
-    result = _native.reduce(call, None if axis is None else axis_list(axis, len(call[2][2])), bool(keepdims))
+    result = _native.reduce(call, None if axis is None else axis_list(axis, rank_of(call)), bool(keepdims))
     if out is not None:
         return written(out)
     finish = call[0].finish

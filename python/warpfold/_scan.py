@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, SupportsIndex
 
 from . import _native
-from ._call import axis_index, on_stream, outcome, prepare
+from ._call import axis_index, on_stream, outcome, prepare, rank_of
 from ._fold import Fold
 from ._operators import Op
 from ._segments import divide, lists_of
@@ -97,7 +97,7 @@ def _scan(
             return result
     call = prepare(x, op, initial, dtype, out, skipna, map)
     if axis is not None:
-        rank = len(call[2][2])
+        rank = rank_of(call)
         axis = axis_index(axis, rank, "an integer or None")
         # NumPy scans a 0-d array as a list of one item.
         if rank == 0 and axis in (0, -1):

@@ -7,6 +7,7 @@ use warpfold::erased::{self, Array, Axes, Axis, Card, DType, Scalar, Scalars};
 use warpfold::{Device, Error, ErrorKind};
 
 use crate::dlpack::Loans;
+use crate::ndarray::plain_array;
 
 pyo3::create_exception!(warpfold, DeviceError, PyRuntimeError, "A missing driver or compiler, or a failed launch.");
 
@@ -39,8 +40,11 @@ pub fn card(code: i32) -> PyResult<&'static Card> {
     erased::card_of(device(code)).map_err(raise)?.ok_or_else(|| PyValueError::new_err("the cpu has no streams"))
 }
 
-/// A `View` of `_libraries/_base.py`.
+/// A `View` of `_libraries/_base.py`, or a plain NumPy array.
 pub fn array(view: &Bound<PyAny>) -> PyResult<Array> {
+    if let Some(array) = plain_array(view) {
+        return Ok(array);
+    }
     let (address, code, shape, strides, unit, place): (usize, usize, Bound<PyTuple>, Bound<PyTuple>, isize, i32) =
         view.extract()?;
     Loans::note(view);

@@ -5,6 +5,7 @@ mod convert;
 mod dlpack;
 mod gradients;
 mod histogram;
+mod ndarray;
 mod reduce;
 mod scan;
 mod segments;
@@ -17,7 +18,6 @@ use pyo3::prelude::*;
 mod _native {
     use std::path::PathBuf;
 
-    use numpy::{PyUntypedArray, PyUntypedArrayMethods, npyffi};
     use pyo3::prelude::*;
     use warpfold::erased::{self, DType};
 
@@ -30,6 +30,8 @@ mod _native {
     use crate::gradients::{pair_dots, result_type, spread};
     #[pymodule_export]
     use crate::histogram::{bincount, histogram_edges, histogram_even, histogram_scratch_size};
+    #[pymodule_export]
+    use crate::ndarray::{address_of, are_plain};
     #[pymodule_export]
     use crate::reduce::{join, reduce, reduce_by_key, scratch_size, segment_reduce, segment_softmax};
     #[pymodule_export]
@@ -46,12 +48,6 @@ mod _native {
         module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
         module.add("FIRST_HIP", FIRST_HIP)?;
         module.add("DTYPES", DType::ALL.map(DType::name))
-    }
-
-    #[pyfunction]
-    fn address_of(array: &Bound<PyUntypedArray>) -> usize {
-        // SAFETY: the object is a live NumPy array.
-        unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data as usize }
     }
 
     #[pyfunction]

@@ -9,7 +9,7 @@ from ._base import Library
 from ._dlpack import DLPack
 from ._numpy import NumPy
 
-_NUMPY = NumPy()
+NUMPY = NumPy()
 _by_type: dict[type, Library] = {}
 
 
@@ -33,4 +33,4 @@ def _find(array: Any) -> Library:
         return JAX()
     # Arrow's arrays have DLPack too, but that knows no nulls, bools or lists.
     is_numpys = isinstance(array, np.ndarray | np.generic) or hasattr(array, "__arrow_c_array__")
-    return DLPack() if hasattr(array, "__dlpack__") and not is_numpys else _NUMPY
+    return DLPack() if hasattr(array, "__dlpack__") and not is_numpys else NUMPY
