@@ -1,5 +1,6 @@
 //! Where a scan starts afresh. Rows are numbered as the scan meets them: from the last, if it is reversed.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::offsets::HostOffsets;
@@ -7,6 +8,8 @@ use crate::model::scan::{Partition, Scan};
 
 /// With more offsets than this for each row, nearly all segments are empty, and bisecting beats reading.
 const MOST_READ: usize = 16;
+/// Offsets that are read together.
+const BATCH: usize = 256;
 
 /// A scan's partition. Offsets are clamped, so whatever they hold no access strays.
 pub struct Heads {
@@ -30,11 +33,16 @@ impl Heads {
         Self { offsets, count: segments + 1, rows: scan.rows, reverse: scan.rules.reverse }
     }
 
+    #[inline(always)]
+    fn row_at(&self, offset: u64) -> usize {
+        let stored = offset.min(self.rows as u64) as usize;
+        if self.reverse { self.rows - stored } else { stored }
+    }
+
     /// Bounds are numbered as the scan meets them too.
     #[inline(always)]
     fn bound(&self, index: usize) -> usize {
-        let stored = |index| self.offsets.get(index).min(self.rows as u64) as usize;
-        if self.reverse { self.rows - stored(self.count - 1 - index) } else { stored(index) }
+        self.row_at(self.offsets.get(if self.reverse { self.count - 1 - index } else { index }))
     }
 
     /// The answer never falls as `row` rises, so even bad offsets are each read for one range of rows.
@@ -55,23 +63,40 @@ impl Heads {
     pub fn mark(&self, rows: &Range<usize>, words: &mut Vec<u64>) {
         words.clear();
         words.resize(rows.len().div_ceil(64), 0);
-        words[0] = (rows.start == 0).into();
-        let mut set = |row: usize| {
-            if rows.contains(&row) {
-                words[(row - rows.start) / 64] |= 1 << ((row - rows.start) % 64);
+        let (mut last, mut bits) = (0, 0);
+        // Heads come in order, so a word's bits gather in a register, and no head waits for another's store.
+        self.for_each_among(rows, |row| {
+            let place = row.wrapping_sub(rows.start);
+            if place < rows.len() {
+                bits = select_unpredictable(place / 64 == last, bits, 0) | 1 << (place % 64);
+                last = place / 64;
+                words[last] = bits;
             }
-        };
+        });
+        words[0] |= u64::from(rows.start == 0);
+    }
+
+    /// Visits the heads among `rows` in order, up or down, and perhaps some others.
+    #[inline(always)]
+    fn for_each_among(&self, rows: &Range<usize>, mut visit: impl FnMut(usize)) {
         if let HostOffsets::Even(len) = self.offsets {
-            return (rows.start.next_multiple_of(len)..rows.end).step_by(len).for_each(set);
+            return (rows.start.next_multiple_of(len)..rows.end).step_by(len).for_each(visit);
         }
         let mut bounds = self.first_from(rows.start, 0..self.count)..self.first_from(rows.end, 0..self.count);
         if bounds.len() <= MOST_READ * rows.len() {
-            return bounds.for_each(|index| set(self.bound(index)));
+            let stored = if self.reverse { self.count - bounds.end..self.count - bounds.start } else { bounds };
+            let mut batch = [0; BATCH];
+            for first in stored.clone().step_by(BATCH) {
+                let batch = &mut batch[..BATCH.min(stored.end - first)];
+                self.offsets.read(first, batch, |offset| self.row_at(offset));
+                batch.iter().for_each(|&row| visit(row));
+            }
+            return;
         }
         let mut row = rows.start;
         while !bounds.is_empty() && row < rows.end {
             row = row.max(self.bound(bounds.start));
-            set(row);
+            visit(row);
             row += 1;
             bounds.start = self.first_from(row, bounds.clone());
         }

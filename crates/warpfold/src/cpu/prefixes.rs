@@ -1,6 +1,5 @@
 //! Running results within one piece. Rows go in blocks, so that rounding errors do not build up along one chain.
 
-use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
 use super::simd::{Simd, prefetch_after, vectorised};
@@ -10,8 +9,9 @@ use super::table::Fold;
 pub const GROUP: usize = 8;
 /// The rows whose heads are one word.
 const BLOCK: usize = 64;
-/// With more heads than this in a block, mispredicted branches cost more than a choice at each row.
-const MOST_BRANCHES: u32 = 12;
+/// With more heads than this in a block, mispredicted branches cost more than chains that pass through memory.
+const MOST_BRANCHES: u32 = 4;
+const LINE_BYTES: usize = 64;
 
 /// An operator, and the order in which a scan meets its operands.
 pub struct Ordered<'a, F> {
@@ -42,7 +42,12 @@ impl<F: Fold> Ordered<'_, F> {
                 continue;
             }
             let block = &mut rest[..BLOCK.min(rows - first) * width];
-            if width < GROUP {
+            if pitch == 1 {
+                let items = &items[..block.len()];
+                items.chunks(LINE_BYTES.div_ceil(size_of::<F::Item>())).for_each(|line| prefetch_after(line.as_ptr()));
+                // With the strides known, it takes half the time.
+                self.scan_column(last_row.first(), items, 1, heads[0], block, 1);
+            } else if width < GROUP {
                 for column in 0..width {
                     self.scan_column(
                         last_row.get(column),
@@ -123,14 +128,16 @@ impl<F: Fold> Ordered<'_, F> {
             }
         }
         if heads.count_ones() > MOST_BRANCHES {
-            for row in open..rows {
-                let item = lift(row);
-                acc = if row == open {
-                    item
-                } else {
-                    select_unpredictable(heads >> row & 1 == 1, item, self.join(acc, item))
-                };
-                accs[row * width].write(acc);
+            // A choice between floats would be compiled as a branch, so the loop visits only rows that are no heads.
+            (open..rows).for_each(|row| _ = accs[row * width].write(lift(row)));
+            let mut followers = !heads & u64::MAX >> (BLOCK - rows) & u64::MAX << open << 1;
+            while followers != 0 {
+                let row = followers.trailing_zeros() as usize;
+                // SAFETY: the rows from `open` on were just written, and this one is later.
+                let (earlier, own) =
+                    unsafe { (accs[(row - 1) * width].assume_init(), accs[row * width].assume_init()) };
+                accs[row * width].write(self.join(earlier, own));
+                followers &= followers - 1;
             }
             return;
         }
