@@ -12,12 +12,12 @@ use super::heads::{Heads, marked};
 use super::order::Order;
 use super::partials::Partials;
 use super::staging::{Staging, columns_of};
-use super::threads::for_each_task_in_order;
+use super::threads::{for_each_task, for_each_task_in_order};
 use super::turns::Turns;
 use crate::model::error::Result;
 use crate::model::job::Job;
 use crate::model::record::Value;
-use crate::model::scan::{Scan, ScanRules};
+use crate::model::scan::{Partition, Scan, ScanRules};
 
 /// What a task's accumulators take.
 const PIECE_BYTES: usize = 128 << 10;
@@ -125,12 +125,17 @@ pub unsafe fn scan(mut job: Job, scan: &Scan) -> Result<()> {
     let is_plain = job.source.map.is_none() && start.is_none() && !(exclusive || reverse);
     let columnar = custom.filter(|custom| is_plain && custom.takes_columns());
     let band_width = width.div_ceil(width.div_ceil(piece / LEAST_PIECE_ROWS.min(rows)));
-    let piece_rows = piece / band_width;
+    // Pieces of whole segments need no carry, so that no thread waits for one that is held up.
+    let (piece_rows, is_chained) = match (piece / band_width, scan.partition) {
+        (most, Partition::Even(len)) if len <= most => (most / len * len, false),
+        (most, _) => (most, true),
+    };
     let pieces = rows.div_ceil(piece_rows);
     let turns = Turns::new(Carry { rows: Partials::new(operator, 3, band_width)?, has_far: false, near_pieces: 0 });
 
-    for_each_task_in_order(pieces * width.div_ceil(band_width), |space: &mut Space, task| {
-        let mut turn = turns.of(task);
+    let share = if is_chained { for_each_task_in_order } else { for_each_task };
+    share(pieces * width.div_ceil(band_width), |space: &mut Space, task| {
+        let mut turn = turns.of(is_chained.then_some(task));
         let (range, columns) = (nth(task % pieces, piece_rows, rows), nth(task / pieces, band_width, width));
         let (count, row_bytes) = (range.len(), columns.len() * size);
         let band = Band { job, columns: columns.len(), row_bytes, flipped: reverse };

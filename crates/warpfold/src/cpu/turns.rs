@@ -29,8 +29,9 @@ impl<T> Turns<T> {
         work(&mut self.state.lock().unwrap_or_else(PoisonError::into_inner).0);
     }
 
-    pub fn of(&self, task: usize) -> Turn<'_, T> {
-        Turn { turns: self, task: Some(task) }
+    /// The turn of no task does nothing.
+    pub fn of(&self, task: impl Into<Option<usize>>) -> Turn<'_, T> {
+        Turn { turns: self, task: task.into() }
     }
 }
 
