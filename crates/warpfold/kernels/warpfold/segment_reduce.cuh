@@ -119,11 +119,6 @@ struct SegmentReduce {
     }
 
     WF_INLINE void load_spans(u32 k, Span (&spans)[KEPT]) const { to_spans(load_bounds(k), spans); }
-
-    WF_INLINE Span load_span(u32 k) const {
-      if (k >= count) return {};
-      return {within_tile(load(offsets.address(k))) + (within_tile(load(offsets.address(k + 1ll))) << 16)};
-    }
   };
 
   static WF_INLINE void reduce(const Params& p) {
@@ -201,33 +196,16 @@ struct SegmentReduce {
     // `stitch` sets the result of a head. Skipping it here takes a register, so most results are just set twice.
     bool leaves_head = threadIdx.x == 0 && work.has_head && kept[0].has_items();
     if (leaves_head) store(p.heads + tile, Op::shift(ended(kept[0]), tile_start)), kept[0] = {};
-    auto finish = [&](Span span) { return p.rules.finish(p.source, ended(span), tile_start, tile_start + span.begin()); };
-    if constexpr (SHARES_ITEMS) {
-      finish_in_step(p, taken, work.first, kept[0], finish);
-    } else {
-      WF_NO_UNROLL for (u32 k = threadIdx.x; k < taken.count;) {
-        WF_UNROLL for (int r = 0; r < KEPT; r++) {
-          auto result = kept[r].has_items() ? finish(kept[r]) : p.rules.empty.get();
-          if (k + r * THREADS < taken.count && !(Results::ARE_READ && r == 0 && k == 0 && leaves_head))
-            p.results.set(work.first + k + r * THREADS, result);
-        }
-        k += KEPT * THREADS;
-        if (k < taken.count) taken.load_spans(k, kept);
+    WF_NO_UNROLL for (u32 k = threadIdx.x; k < taken.count;) {
+      WF_UNROLL for (int r = 0; r < KEPT; r++) {
+        auto result = kept[r].has_items()
+                          ? p.rules.finish(p.source, ended(kept[r]), tile_start, tile_start + kept[r].begin())
+                          : p.rules.empty.get();
+        if (k + r * THREADS < taken.count && !(Results::ARE_READ && r == 0 && k == 0 && leaves_head))
+          p.results.set(work.first + k + r * THREADS, result);
       }
-    }
-  }
-
-  // Where finishing a segment folds its items, each lane first passes its empty ones, so that all fold together.
-  template <class Finish>
-  static WF_INLINE void finish_in_step(const Params& p, const Taken& taken, i64 first, Span span, Finish finish) {
-    static_assert(!Results::ARE_READ);
-    WF_NO_UNROLL for (u32 k = threadIdx.x; k < taken.count; k += THREADS) {
-      WF_NO_UNROLL for (; k < taken.count && !span.has_items(); span = taken.load_span(k += THREADS)) {
-        p.results.set(first + k, p.rules.empty.get());
-      }
-      Span next = taken.load_span(k + THREADS);
-      if (k < taken.count) p.results.set(first + k, finish(span));
-      span = next;
+      k += KEPT * THREADS;
+      if (k < taken.count) taken.load_spans(k, kept);
     }
   }
 
