@@ -1,6 +1,6 @@
 // Which bin a sample falls in. Each kind of bins is a kernel argument, from which a thread makes a `Locator`. That
-// may fill shared memory, so a barrier follows. Its `guess` takes no branch, so that those of several samples overlap;
-// `settle` turns a guess into the bin. Key is the float type in which samples meet edges.
+// may fill shared memory, so a barrier follows. Its `guess` takes no branch, so that those of several samples overlap.
+// `settle` makes several guesses sure, and `bin` reads one. Key is the float type in which samples meet edges.
 #pragma once
 #include "warpfold/edges.cuh"
 
@@ -23,7 +23,13 @@ template <class Key> struct Nearest {
 };
 
 struct SureGuess {
-  static WF_INLINE u32 settle(u32 bin) { return bin; }
+  template <class Guess, int N> static WF_INLINE void settle(Guess (&)[N]) {}
+  static WF_INLINE u32 bin(u32 guess) { return guess; }
+};
+
+// Stands in for a locator while the values of bytes are counted.
+struct ByteValues : SureGuess {
+  template <class T> static WF_INLINE u32 guess(T sample) { return bit_cast<u8>(sample); }
 };
 
 // A sample is its own bin.
@@ -105,7 +111,10 @@ template <class Key, class Edges, class Sample, bool BY_BITS, bool IS_STAGED> st
       i32 bits = greater(bit_cast<i32>(f32(value)), i32(origin_bits));
       return lesser(multiply_high(u32(bits - i32(origin_bits)), u32(bits_scale)), u32(cells) - 1);
     } else {
-      return Nearest<Key>(clamped((value - origin.get()) * scale.get(), Key(0), Key(u32(cells) - 1))).index;
+      // The bits of a subnormal float count its units, so one multiplication also rounds and converts.
+      using Bits = Choose<sizeof(Key) == 4, u32, u64>;
+      Key along = clamped((value - origin.get()) * (scale.get() / Key(u32(cells) - 1)), Key(0), Key(1));
+      return u32(bit_cast<Bits>(along * bit_cast<Key>(Bits(cells - 1))));
     }
   }
 
@@ -131,7 +140,7 @@ template <class Key, class Edges, class Sample, bool BY_BITS, bool IS_STAGED> st
     WF_INLINE Locator(const GuidedBins& bins, Vector* shared)
         : bins(bins), first(bins.edge(0)), last(bins.edge(bins.count)), guide(IS_STAGED ? (Cell*)shared : bins.guide) {
       if constexpr (IS_STAGED) {
-        edges = (Edge*)(guide + bins.cells);
+        edges = (Edge*)((char*)shared + opaque(u32(bins.cells) * u32(sizeof(Cell))));
         for (u32 at = threadIdx.x; at < u32(bins.cells) / 4; at += blockDim.x) {
           store(shared + at, load((const Vector*)bins.guide + at));
         }
@@ -142,7 +151,7 @@ template <class Key, class Edges, class Sample, bool BY_BITS, bool IS_STAGED> st
     // The bin is right if the cell holds at most one edge, as nearly all do.
     struct Guess {
       Choose<IS_EXACT, Computed<Sample>, Key> value;
-      u32 low, high, bin;
+      u32 bin, high;
     };
 
     WF_INLINE bool reaches(const Guess& guess, u32 index) const {
@@ -152,20 +161,34 @@ template <class Key, class Edges, class Sample, bool BY_BITS, bool IS_STAGED> st
     WF_INLINE Guess guess(Sample sample) const {
       auto value = cast<decltype(Guess::value)>(sample);
       Cell cell = load(guide + bins.cell_of(cast<Key>(value)));
-      Guess guess = {value, cell.low, cell.high, cell.low};
-      if (guess.low < guess.high && reaches(guess, guess.high)) guess.bin = guess.high;
+      Guess guess = {value, cell.low, cell.high};
+      if (guess.bin < guess.high && reaches(guess, guess.high)) guess.bin = guess.high;
       return guess;
     }
 
-    WF_INLINE u32 settle(Guess guess) const {
-      WF_NO_UNROLL while (guess.high - guess.bin > 1) {
-        u32 middle = (guess.bin + guess.high) / 2;
-        if (reaches(guess, middle)) guess.bin = middle;
-        else guess.high = middle;
+    template <int N> WF_INLINE void settle(Guess (&guesses)[N]) const {
+      u32 gaps = 0;
+      WF_UNROLL for (const Guess& guess : guesses) gaps |= guess.high - guess.bin;
+      if (gaps <= 1) return;
+      WF_UNROLL for (Guess& guess : guesses) {
+        WF_NO_UNROLL while (guess.high - guess.bin > 1) {
+          u32 middle = (guess.bin + guess.high) / 2;
+          if (reaches(guess, middle)) guess.bin = middle;
+          else guess.high = middle;
+        }
       }
+    }
+
+    WF_INLINE u32 bin(const Guess& guess) const {
       return is_at_least(guess.value, first) && is_at_least(last, guess.value) ? guess.bin : DROPPED;
     }
   };
 };
+
+template <class Locator, class Sample> WF_INLINE u32 locate(const Locator& locator, Sample sample) {
+  decltype(locator.guess(sample)) guesses[] = {locator.guess(sample)};
+  locator.settle(guesses);
+  return locator.bin(guesses[0]);
+}
 
 }  // namespace wf

@@ -102,24 +102,19 @@ struct Histogram {
     auto sink = [&](i64 counter, auto amount) {
       if (!cast<boolean>(amount).byte) return;
       if constexpr (BY_VALUE) {
-        u32 bin = locator.settle(locator.guess(bit_cast<Sample>(u8(counter))));
+        u32 bin = locate(locator, bit_cast<Sample>(u8(counter)));
         if (bin == DROPPED) return;
         counter = counter / 256 * p.bins.count + bin;
       }
       add_atomically((Total*)p.totals.address(first_slab * p.inner.value * p.bins.count + counter), Total(amount));
     };
-    auto guess = [&](Sample sample) {
-      if constexpr (BY_VALUE) return bit_cast<u8>(sample);
-      else return locator.guess(sample);
-    };
-    auto counter_of = [&](Cursor& cursor, auto guess) -> Counter {
-      if constexpr (BY_VALUE) {
-        return cursor.next(p) + guess;
-      } else {
-        u32 bin = locator.settle(guess);
-        Counter counter = cursor.next(p) + bin;
-        return (METHOD == CACHED || HAS_COLUMNS || HAS_SLABS) && bin == DROPPED ? NOWHERE : counter;
-      }
+    const auto& finder = [&]() -> decltype(auto) {
+      if constexpr (BY_VALUE) return ByteValues{};
+      else return (locator);
+    }();
+    auto counter_of = [&](Cursor& cursor, u32 bin) -> Counter {
+      Counter counter = cursor.next(p) + bin;
+      return (METHOD == CACHED || HAS_COLUMNS || HAS_SLABS) && bin == DROPPED ? NOWHERE : counter;
     };
     auto add = [&](Counter counter, Amount amount) { table.add(counter, amount, sink); };
 
@@ -136,11 +131,12 @@ struct Histogram {
         Cursor cursor(p, at + r * THREADS * RUN - begin);
         auto samples = batch.samples[r].settled();
         auto weights = batch.weights[IS_WEIGHTED ? r : 0].settled();
-        decltype(guess(samples[0])) guesses[RUN];
-        WF_UNROLL for (int j = 0; j < RUN; j++) guesses[j] = guess(samples[j]);
+        decltype(finder.guess(samples[0])) guesses[RUN];
+        WF_UNROLL for (int j = 0; j < RUN; j++) guesses[j] = finder.guess(samples[j]);
+        finder.settle(guesses);
         WF_UNROLL for (int j = 0; j < RUN; j++) {
           Amount amount = IS_WEIGHTED ? cast<Amount>(weights[j]) : cast<Amount>(1);
-          Counter counter = counter_of(cursor, guesses[j]);
+          Counter counter = counter_of(cursor, finder.bin(guesses[j]));
           bool recurs = Table::MINDS_SKEW && counter == hot;
           recurrences += recurs;
           if (IS_WEIGHTED && recurs) held = held + amount;
@@ -163,7 +159,7 @@ struct Histogram {
     if (part == 0 && loose < (threadIdx.x < RUN ? whole_begin : end)) {
       Cursor cursor(p, loose - begin);
       Amount amount = IS_WEIGHTED ? cast<Amount>(load(p.weights.address(loose))) : cast<Amount>(1);
-      add(counter_of(cursor, guess(load(p.samples.address(loose)))), amount);
+      add(counter_of(cursor, locate(finder, load(p.samples.address(loose)))), amount);
     }
     __syncthreads();
     table.flush(sink);

@@ -199,6 +199,15 @@ WF_INLINE u32 funnel(u32 low, u32 high, int bit) {
 #endif
 }
 
+// The high word of the two, shifted up by under 32 bits.
+WF_INLINE u32 funnel_up(u32 low, u32 high, int bits) {
+#if WF_PTX
+  return __funnelshift_l(low, high, bits);
+#else
+  return u32((u64(high) << 32 | low) << bits >> 32);
+#endif
+}
+
 // `total` plus the four bytes of `word`.
 template <bool SIGNED> WF_INLINE u32 add_bytes(u32 total, u32 word) {
 #if WF_PTX >= 610
@@ -216,6 +225,8 @@ WF_INLINE void forget([[maybe_unused]] u32& word) {
   asm volatile("" : "+r"(word));
 #endif
 }
+
+WF_INLINE u32 opaque(u32 word) { return forget(word), word; }
 
 // Floats
 

@@ -31,11 +31,11 @@ template <class Amount, bool IS_COMPLETE> struct ReplicatedTable {
   static constexpr bool MINDS_SKEW = !is_same<Amount, u32>;
 
   Amount *amounts, *mine;
-  u32 first, window, bits;
+  u32 first, window, bits, pitch;  // the last in bytes
 
   WF_INLINE ReplicatedTable(Vector* shared, TableShape shape, u32 slice)
       : amounts((Amount*)shared), first(slice * shape.window), window(shape.window), bits(shape.detail) {
-    mine = amounts + threadIdx.x % (1 << bits);
+    mine = amounts + threadIdx.x % (1 << bits), pitch = opaque(sizeof(Amount) << bits);
     clear_shared(amounts, window << bits);
   }
 
@@ -45,7 +45,7 @@ template <class Amount, bool IS_COMPLETE> struct ReplicatedTable {
     if (MINDS_SKEW && !holds(counter)) return;
     // Increments that are merged cost less than a branch, so those of other slices go to one more counter.
     u32 place = IS_COMPLETE ? counter : MINDS_SKEW ? counter - first : lesser(counter - first, window);
-    add_atomically(mine + (place << bits), amount);
+    add_atomically((Amount*)((char*)mine + place * pitch), amount);
   }
 
   template <class Sink> WF_INLINE void flush(Sink sink) const {
