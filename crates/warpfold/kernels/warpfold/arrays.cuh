@@ -41,7 +41,8 @@ template <class T> struct Dense {
   }
 };
 
-// Consecutive items that start anywhere: loads the vectors around a run, and shifts them into place.
+// Consecutive items that start anywhere. A few are loaded one by one, which takes no more registers than they fill. For
+// more, it loads the vectors around them, and shifts them into place.
 template <class T> struct Shifted {
   using Stored = T;
   T* data;
@@ -51,7 +52,9 @@ template <class T> struct Shifted {
 
   template <int N, Reuse REUSE = Reuse::INPUT> WF_INLINE auto run(i64 first) const {
     auto one_by_one = [&] { return Packed<T, N>::from([&](int j) { return load(data + first + j); }); };
-    if constexpr (N * sizeof(T) % 16 != 0) {
+    if constexpr (may_fray<T, N> && N * sizeof(T) % 16 != 0) {
+      return Frayed<T, N>::at(data + first);
+    } else if constexpr (N * sizeof(T) % 16 != 0 || (N * sizeof(T) == 16 && N <= 4)) {
       return one_by_one();
     } else {
       constexpr int WORDS = Packed<T, N>::WORDS, MARGIN = (15 + sizeof(T)) / sizeof(T);
@@ -78,23 +81,21 @@ template <class T> struct Shifted {
   }
 };
 
-// Items in C order over RANK axes of any strides, in bytes. The innermost axis comes first.
+// Items in C order over RANK axes of any strides. The innermost axis comes first.
 template <class T, int RANK> struct Strided {
   using Stored = T;
   char* data;
   struct {
     Divisor length;
-    i64 stride;
+    u64 jump;  // its stride in bytes, less the length times the stride of the axis within it; it may wrap
   } axes[RANK];
 
   WF_INLINE T* address(i64 i) const {
-    char* at = data;
-    WF_UNROLL for (int axis = 0; axis < RANK - 1; axis++) {
-      i64 outer = axes[axis].length.quotient(i);
-      at += (i - outer * i64(axes[axis].length.value)) * axes[axis].stride;
-      i = outer;
+    u64 offset = i * axes[0].jump;
+    WF_UNROLL for (int axis = 1; axis < RANK; axis++) {
+      i = axes[axis - 1].length.quotient(i), offset += i * axes[axis].jump;
     }
-    return (T*)(at + i * axes[RANK - 1].stride);
+    return (T*)(data + i64(offset));
   }
 
   WF_INLINE Strided from(i64 i) const {
@@ -102,23 +103,40 @@ template <class T, int RANK> struct Strided {
     return {(char*)address(i), {axes[0]}};
   }
 
-  WF_INLINE bool is_in_one_row(i64 first, int count) const {
-    return RANK == 1 || axes[0].length.quotient(first) == axes[0].length.quotient(first + count - 1);
+  // From `first` on.
+  WF_INLINE u64 left_in_row(i64 first) const {
+    return RANK == 1 ? ~0ull : (axes[0].length.quotient(first) + 1) * axes[0].length.value - first;
   }
 
-  WF_INLINE bool is_vector(i64 first, int count) const {
-    return axes[0].stride == sizeof(T) && is_in_one_row(first, count) && u64(address(first)) % (count * sizeof(T)) == 0;
+  WF_INLINE bool is_vector(i64 first, u32 count) const {
+    return axes[0].jump == sizeof(T) && left_in_row(first) >= count && u64(address(first)) % (count * sizeof(T)) == 0;
   }
 
-  template <int N, Reuse REUSE = Reuse::INPUT> WF_INLINE Packed<T, N> run(i64 first) const {
-    if (is_in_one_row(first, N)) {
-      const char* start = (const char*)address(first);
-      if (N * sizeof(T) % 16 == 0 && axes[0].stride == sizeof(T) && u64(start) % 16 == 0) {
-        return Dense<T>{(T*)start}.template run<N, REUSE>(0);
+  template <int N, Reuse REUSE = Reuse::INPUT> WF_INLINE auto run(i64 first) const {
+    using Run = Choose<may_fray<T, N>, Frayed<T, N>, Packed<T, N>>;
+    const T* at = address(first);
+    auto step = [&](u64 bytes) { at = (const T*)((const char*)at + i64(bytes)); };
+    u64 left = N == 1 ? 1 : left_in_row(first);
+    if (left >= N) {
+      if (N * sizeof(T) % 16 == 0 && axes[0].jump == sizeof(T) && u64(at) % 16 == 0) {
+        return Run::of(Dense<T>{(T*)at}.template run<N, REUSE>(0));
       }
-      return Packed<T, N>::from([&](int j) { return load((const T*)(start + j * axes[0].stride)); });
+      if constexpr (may_fray<T, N> && N * sizeof(T) > 4) {
+        if (axes[0].jump == sizeof(T)) return Run::at(at);
+      }
+      return Run::from([&](int j) { return step(j > 0 ? axes[0].jump : 0), load(at); });
     }
-    return Packed<T, N>::from([&](int j) { return load(address(first + j)); });
+    if constexpr (RANK == 2) {
+      // Within a run, a row's end is found without a division.
+      u32 end = left, length = lesser<u64>(axes[0].length.value, N);
+      return Run::from([&](int j) {
+        if (j > 0) step(axes[0].jump + (j == end ? axes[1].jump : 0));
+        if (j == end) end += length;
+        return load(at);
+      });
+    } else {
+      return Run::from([&](int j) { return load(address(first + j)); });
+    }
   }
 };
 

@@ -16,15 +16,21 @@ template <class Op, class Results> struct Outlet {
   i64 origin;     // the position of the axis' first item
   i64 join_bits;  // 2^this threads join the parts of one result
   Acc* partials;  // [outer, parts, inner]
+  Acc* totals;    // if not null, these are left in place of results, for another join
   Argument<Acc> start;
 
   WF_INLINE void finish(i64 result, Acc acc) const {
     results.set(result, Op::finish(Op::combine(start.get(), Op::shift(acc, origin))));
   }
 
+  WF_INLINE void deliver(i64 result, Acc acc) const {
+    if (totals) store(totals + result, acc);
+    else finish(result, acc);
+  }
+
   // `piece` counts the parts of all slabs.
   WF_INLINE void put(i64 piece, i64 column, Acc acc) const {
-    if (parts.value == 1) finish(piece * inner.value + column, acc);
+    if (parts.value == 1) deliver(piece * inner.value + column, acc);
     else store(partials + piece * inner.value + column, acc);
   }
 
@@ -45,7 +51,7 @@ template <class Op, class Results> struct Outlet {
       __syncthreads();
       if (rank % (2 * apart) == 0) acc = Op::combine(acc, shared.accs[threadIdx.x + apart * abreast]);
     }
-    if (rank == 0 && slab < outer) finish(result, acc);
+    if (rank == 0 && slab < outer) deliver(result, acc);
   }
 };
 

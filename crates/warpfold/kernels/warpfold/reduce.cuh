@@ -38,7 +38,7 @@ template <class Op, class Source, class Results, class Positions, int THREADS, i
     if constexpr (IS_REORDERED) {
       auto& row = p.positions.axes[0];
       if (row.length.quotient(first) == row.length.quotient(first + RUN - 1)) {
-        return Op::shift(Op::stretch(Op::widen(Local::fold(run, 0)), row.stride), i64(p.positions.address(first)));
+        return Op::shift(Op::stretch(Op::widen(Local::fold(run, 0)), i64(row.jump)), i64(p.positions.address(first)));
       }
       Acc acc = Op::identity();
       WF_NO_UNROLL for (int j = 0; j < RUN; j++) acc = Op::combine(acc, lift_one(p, first + j));

@@ -33,31 +33,34 @@ template <class Op, class Source, class Results, int THREADS, int RUN, int RUNS>
     auto acc = Op::identity();
     // Takes what each lane folded, with positions that count from `zero` within the part.
     auto absorb = [&](typename Local::Acc part, u32 zero) {
-      if constexpr (!Op::COMMUTES) part = warp_reduce<Local>(part);
-      if (Op::COMMUTES || lane == 0) acc = Op::combine(acc, promote<Op>(part, zero));
+      part = warp_reduce<Local>(part);
+      if (lane == 0) acc = Op::combine(acc, promote<Op>(part, zero));
     };
     typename Op::Item first = {}, last = {};
     if (lane < head) first = p.source[begin + lane];
     if (tail + lane < count) last = p.source[begin + tail + lane];
-    auto absorb_first = [&] { absorb(lane < head ? Local::lift(first, lane) : Local::identity(), 0); };
 
-    if constexpr (!Op::COMMUTES) absorb_first();
-    WF_NO_UNROLL for (u32 at = head; at < tail; at += RUNS * WARP * RUN) {
-      decltype(p.source.template run<RUN>(0)) runs[RUNS];
-      auto place = [&](int r) { return (r * WARP + lane) * RUN; };
-      WF_UNROLL for (int r = 0; r < RUNS; r++) {
-        if (at + place(r) < tail) runs[r] = p.source.template run<RUN>(begin + at + place(r));
+    if (!Op::COMMUTES) absorb(lane < head ? Local::lift(first, lane) : Local::identity(), 0);
+    // In any order, a lane keeps its own total for half a tile, which leaves room for the items at the ends.
+    u32 at = head, zero = 0;
+    WF_NO_UNROLL do {
+      auto held = Local::identity();
+      WF_NO_UNROLL for (; at < tail && at - zero < MAX_TILE / 2; at += RUNS * WARP * RUN) {
+        decltype(p.source.template run<RUN>(0)) runs[RUNS];
+        auto place = [&](int r) { return at + (r * WARP + lane) * RUN; };
+        WF_UNROLL for (int r = 0; r < RUNS; r++) {
+          if (place(r) < tail) runs[r] = p.source.template run<RUN>(begin + place(r));
+        }
+        WF_UNROLL for (int r = 0; r < RUNS; r++) {
+          if (place(r) < tail) held = Local::combine(held, Local::fold(runs[r].settled(), place(r) - zero));
+          if (!Op::COMMUTES) absorb(held, zero), held = Local::identity();
+        }
       }
-      auto part = Local::identity();
-      WF_UNROLL for (int r = 0; r < RUNS; r++) {
-        if (at + place(r) < tail) part = Local::combine(part, Local::fold(runs[r].settled(), place(r)));
-        if (!Op::COMMUTES || r == RUNS - 1) absorb(part, at), part = Local::identity();
-      }
-    }
-    if constexpr (Op::COMMUTES) absorb_first();
-    absorb(tail + lane < count ? Local::lift(last, lane) : Local::identity(), tail);
+      if (Op::COMMUTES && zero == 0 && lane < head) held = Local::combine(held, Local::lift(first, lane));
+      if (at >= tail && tail + lane < count) held = Local::combine(held, Local::lift(last, tail + lane - zero));
+      absorb(held, zero), zero = at;
+    } while (at < tail);
 
-    if constexpr (Op::COMMUTES) acc = warp_reduce<Op>(acc);
     if (lane == 0) p.outlet.put(piece, 0, Op::shift(acc, begin - row_start));
   }
 

@@ -27,6 +27,9 @@ template <class T, int N> struct alignas(N * sizeof(T) % 16 ? 4 : 16) Packed {
   // Before a second pass over the items, so that they stay packed until then.
   WF_INLINE void repack() { WF_UNROLL for (u32& word : words) forget(word); }
 
+  static WF_INLINE Packed of(const Packed& whole) { return whole; }
+
+  // Items are asked for in order.
   template <class ItemAt> static WF_INLINE Packed from(ItemAt item_at) {
     Packed run = {};
     WF_UNROLL for (int j = 0; j < N; j++) {
@@ -61,8 +64,8 @@ template <int AT, class Record, class T> WF_INLINE void put(Record& record, T me
   copy_bytes<sizeof(T)>((char*)&record + AT, &member);
 }
 
-// N items of a size that words do not suit.
-template <class T, int N> struct alignas(4) Loose {
+// N items that are not packed into words.
+template <class T, int N> struct alignas(alignof(T) > 4 ? alignof(T) : 4) Loose {
   static constexpr int SIZE = N;
   T items[N];
 
@@ -99,6 +102,54 @@ template <class T, int N> struct Skewed {
     return run;
   }
 };
+
+// N items of one or two bytes that start `lead` bytes before a word does. The words that lie wholly among them were
+// loaded as such, and the items at both ends one by one. Nothing is packed, because that would wait for the loads.
+template <class T, int N> struct Frayed {
+  static constexpr int SIZE = N;
+  static constexpr int WORDS = Packed<T, N>::WORDS, SINGLES = 4 / sizeof(T);
+  using Bits = Choose<sizeof(T) == 1, u8, u16>;
+  u32 words[greater(WORDS - 1, 1)];
+  u32 singles[SINGLES];  // those of the lead, then the last items
+  u32 lead;
+
+  static WF_INLINE Frayed of(const Packed<T, N>& whole) {
+    Frayed run = {{}, {whole.words[WORDS - 1]}};
+    WF_UNROLL for (int w = 0; w < WORDS - 1; w++) run.words[w] = whole.words[w];
+    return run;
+  }
+
+  // Items are asked for in order.
+  template <class ItemAt> static WF_INLINE Frayed from(ItemAt item_at) {
+    Frayed run = of(Packed<T, N>::from([&](int j) { return j < N - SINGLES ? item_at(j) : T{}; }));
+    WF_UNROLL for (int j = 0; j < SINGLES; j++) run.singles[j] = bit_cast<Bits>(item_at(N - SINGLES + j));
+    return run;
+  }
+
+  static WF_INLINE Frayed at(const T* first) {
+    Frayed run;
+    run.lead = WORDS > 1 ? -u64(first) % 4 : 0;
+    WF_UNROLL for (int w = 0; w < WORDS - 1; w++) run.words[w] = load((const u32*)((const char*)first + run.lead) + w);
+    WF_UNROLL for (int j = 0; j < SINGLES; j++) {
+      const T* item = first + (j < SINGLES - 1 && j * sizeof(T) < run.lead ? j : N - SINGLES + j);
+      run.singles[j] = load((const Bits*)item);
+    }
+    return run;
+  }
+
+  WF_INLINE Packed<T, N> settled() const {
+    u32 ends = 0;
+    WF_UNROLL for (int j = 0; j < SINGLES; j++) ends += singles[j] << 8 * sizeof(T) * j;
+    ends = funnel(ends, ends, 8 * lead);
+    Packed<T, N> run;
+    WF_UNROLL for (int w = 0; w < WORDS; w++) {
+      run.words[w] = funnel_up(w > 0 ? words[w - 1] : ends, w < WORDS - 1 ? words[w] : ends, 8 * lead);
+    }
+    return run;
+  }
+};
+
+template <class T, int N> constexpr bool may_fray = sizeof(T) <= 2 && alignof(T) == sizeof(T) && N * sizeof(T) % 4 == 0;
 
 // Any value as whole words: a kernel argument whose size and alignment the host can tell from sizeof alone.
 template <class T> struct Argument {

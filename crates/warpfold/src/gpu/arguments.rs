@@ -61,7 +61,11 @@ impl Arguments {
             Form::Bare | Form::Counted | Form::Dense => {}
             Form::Shifted => _ = self.numbers([array.count()]),
             Form::Strided { .. } => {
-                array.layout.0.iter().rev().for_each(|axis| _ = self.divisor(axis.len).numbers([axis.stride as usize]));
+                let mut spanned = 0usize;
+                for axis in array.layout.0.iter().rev() {
+                    self.divisor(axis.len).numbers([(axis.stride as usize).wrapping_sub(spanned)]);
+                    spanned = (axis.stride as usize).wrapping_mul(axis.len);
+                }
             }
         }
         self

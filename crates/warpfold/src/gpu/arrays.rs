@@ -48,6 +48,11 @@ impl Access {
         }
     }
 
+    /// Whether a run of one vector is loaded as the two around it, which take twice the registers.
+    pub fn is_skewed(self) -> bool {
+        self.form == Form::Shifted && self.dtype.size() < 4
+    }
+
     /// For a list of offsets, ids or indices that is read an item at a time.
     pub fn for_list(list: &Array) -> Self {
         Self::for_items(list).unsigned()

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Queue;
 use super::arguments::Arguments;
-use super::arrays::{Access, Form};
+use super::arrays::Access;
 use super::histogram_method::{Method, SPARE_BYTES};
 use super::program::{Entry, Program, Subject, Template};
 use super::scratch::{Need, Scratch};
@@ -97,7 +97,7 @@ impl Plan {
         let arrays = || [&counting.samples].into_iter().chain(&counting.weights);
         let run = items_in(16, arrays().map(|array| array.dtype.size()).max().unwrap_or(1));
         let run = if counting.weights.is_some() { run.max(4) } else { run };
-        let shifted = |array: &Array| if Access::for_runs(array, false).form == Form::Shifted { 16 } else { 0 };
+        let shifted = |array: &Array| if Access::for_runs(array, false).is_skewed() { 16 } else { 0 };
         let runs = items_in(thread_bytes, arrays().map(|array| run * array.dtype.size() + shifted(array)).sum());
         let is_plain = self.method.by_value && counting.weights.is_none();
         [run, if is_plain { runs } else { runs.min(MOST_LOCATED / run) }]

@@ -9,7 +9,7 @@ use super::arrays::{Access, Form};
 use super::program::{Entry, Program, Subject, Template};
 use super::scratch::{Need, Scratch};
 use super::tuning::{AxisTuning, Band, MAX_TILE, items_in, run_len, threads_for};
-use crate::model::axes::Slabs;
+use crate::model::axes::{Order, Slabs};
 use crate::model::error::Result;
 use crate::model::job::Job;
 
@@ -21,7 +21,7 @@ static COLUMNS: Template = Template { header: "reduce_columns", name: "ReduceCol
 const LANES: usize = 32;
 
 /// One kernel's share of the work, and what its `Params` hold after the outlet.
-pub struct Plan {
+struct Plan {
     template: &'static Template,
     threads: usize,
     constants: SmallVec<[usize; 4]>,
@@ -46,10 +46,10 @@ fn is_dear(job: &Job) -> bool {
 }
 
 impl Plan {
-    pub fn new(queue: &Queue, job: &Job, slabs: Slabs) -> Self {
+    fn new(queue: &Queue, job: &Job, slabs: Slabs, plies: usize) -> Self {
         let tuning = queue.card.tuning.axis;
         let threads = threads_for(job.operator, tuning.threads);
-        Self::slabs(tuning, threads, job, slabs).unwrap_or_else(|| match slabs.inner {
+        Self::slabs(tuning, threads, job, slabs).filter(|_| plies == 1).unwrap_or_else(|| match slabs.inner {
             1 => Self::rows(tuning, threads, job, slabs),
             _ => Self::columns(tuning, threads, job, slabs),
         })
@@ -152,14 +152,38 @@ impl Plan {
         }
     }
 
-    pub fn need(&self, job: &Job, slabs: Slabs) -> Need {
+    /// With where the partials lie in it, and the totals of the plies.
+    fn need(&self, job: &Job, slabs: Slabs, plies: usize) -> (Need, [usize; 2]) {
         let mut need = Need::default();
-        need.add(
-            if self.parts > 1 { slabs.outer * self.parts * slabs.inner } else { 0 },
-            job.operator.accumulator.size(),
-        );
-        need
+        let counts = [if self.parts > 1 { self.parts } else { 0 }, usize::from(plies > 1)];
+        let places = counts.map(|count| need.add(slabs.outer * count * slabs.inner, job.operator.accumulator.size()));
+        (need, places)
     }
+
+    /// Blocks on a multiprocessor, by how many registers the kernel will want.
+    fn resident(&self, job: &Job, usual: usize) -> usize {
+        let access = (!job.source.is_indices).then(|| Access::for_runs(&job.source.arrays[0], self.shifts));
+        let is_dear_row = std::ptr::eq(self.template, &ROWS) && is_dear(job);
+        let is_tight =
+            access.is_some_and(|it| it.is_skewed() || is_dear_row && matches!(it.form, Form::Strided { .. }));
+        if self.held_bytes <= 64 { usual - usize::from(is_tight) } else { 1 }
+    }
+}
+
+/// A short reduced axis within a kept one would make every read a small gather. So its items are taken as columns of
+/// their own, plies, if the totals of those are a small part of the input.
+pub fn free_order(queue: &Queue, job: &Job) -> Order {
+    let item_bytes = job.source.item_bytes().max(1);
+    Order::Plied {
+        rows: (256 * job.operator.accumulator.size()).div_ceil(item_bytes),
+        plies: queue.card.tuning.axis.plied_bytes / item_bytes,
+    }
+}
+
+/// The scratch for so many results.
+pub fn need(queue: &Queue, job: &Job, slabs: Slabs, results: usize) -> Need {
+    let plies = slabs.outer * slabs.inner / results;
+    Plan::new(queue, job, slabs, plies).need(job, slabs, plies).0
 }
 
 /// # Safety
@@ -167,28 +191,32 @@ impl Plan {
 /// `job` must be checked and arranged as `slabs`, with at least one result, and its arrays valid until the stream
 /// has run it.
 pub unsafe fn reduce_axis(queue: &Queue, job: &Job, slabs: Slabs) -> Result<()> {
-    let plan = Plan::new(queue, job, slabs);
-    // A joining thread takes about 16 parts, and a block's threads read whole sectors if there are columns enough.
-    let joiners = plan.parts.div_ceil(16).next_power_of_two().min(plan.threads / items_in(slabs.inner.min(8), 1));
-    // Shifted runs take twice the registers.
-    let is_shifted =
-        !job.source.is_indices && Access::for_runs(&job.source.arrays[0], plan.shifts).form == Form::Shifted;
-    let resident = if plan.held_bytes <= 64 { queue.card.tuning.axis.resident - usize::from(is_shifted) } else { 1 };
+    let results = job.results[0].count();
+    let plies = slabs.outer * slabs.inner / results;
+    let plan = Plan::new(queue, job, slabs, plies);
+    let resident = plan.resident(job, queue.card.tuning.axis.resident);
     let entries = [Entry::new("reduce", plan.threads, resident), Entry::new("join", plan.threads, 1)];
-    let grids =
-        [entries[0].grid(plan.blocks)?, entries[1].grid((slabs.outer * slabs.inner).div_ceil(plan.threads / joiners))?];
 
+    let (need, places) = plan.need(job, slabs, plies);
     // SAFETY: the caller promises a valid queue.
-    let scratch = unsafe { Scratch::acquire(queue, plan.need(job, slabs))? };
-    let mut arguments = Arguments::of(job, plan.shifts);
-    arguments
-        .numbers([slabs.outer, slabs.len])
-        .divisor(slabs.inner)
-        .divisor(plan.parts)
-        .numbers([job.source.base as usize, joiners.ilog2() as usize, scratch.address])
-        .value(&job.start_or_identity())
-        .numbers(plan.numbers);
-    plan.bands.into_iter().for_each(|bands| _ = arguments.divisor(bands));
+    let scratch = unsafe { Scratch::acquire(queue, need)? };
+    let [partials, totals] = places.map(|place| scratch.address + place);
+    // With the grid of `join`.
+    let pack = |Slabs { outer, len, inner }, parts: usize, from: usize, to: usize| {
+        // A joining thread takes about 16 parts, and a block's threads read whole sectors if there are columns enough.
+        let joiners = parts.div_ceil(16).next_power_of_two().min(plan.threads / items_in(inner.min(8), 1));
+        let mut arguments = Arguments::of(job, plan.shifts);
+        arguments
+            .numbers([outer, len])
+            .divisor(inner)
+            .divisor(parts)
+            .numbers([job.source.base as usize, joiners.ilog2() as usize, from, to])
+            .value(&job.start_or_identity())
+            .numbers(plan.numbers.iter().copied());
+        plan.bands.into_iter().for_each(|bands| _ = arguments.divisor(bands));
+        entries[1].grid((outer * inner).div_ceil(plan.threads / joiners)).map(|grid| (arguments, grid))
+    };
+    let (arguments, join) = pack(slabs, plan.parts, partials, if plies > 1 { totals } else { 0 })?;
 
     let functions = queue.card.kernels(&Program {
         template: plan.template,
@@ -200,5 +228,12 @@ pub unsafe fn reduce_axis(queue: &Queue, job: &Job, slabs: Slabs) -> Result<()> 
         words: arguments.words().len(),
     })?;
     // SAFETY: the arguments are these kernels', and their arrays are valid.
-    unsafe { queue.launch_each(functions, &grids[..plan.parts.min(2)], &arguments) }
+    unsafe {
+        queue.launch_each(functions, &[entries[0].grid(plan.blocks)?, join][..plan.parts.min(2)], &arguments)?;
+        if plies == 1 {
+            return Ok(());
+        }
+        let (arguments, join) = pack(Slabs { outer: results, len: plies, inner: 1 }, plies, totals, 0)?;
+        queue.launch_each(&functions[1..], &[join], &arguments)
+    }
 }

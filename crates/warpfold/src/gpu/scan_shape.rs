@@ -74,6 +74,8 @@ impl ScanShape {
                 break;
             }
         }
+        // Rounding up keeps the kernels few.
+        self.runs = self.runs.min(scan.rows.div_ceil(self.tile() / self.runs).next_multiple_of(4));
     }
 
     pub fn tile(&self) -> usize {

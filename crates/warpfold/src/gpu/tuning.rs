@@ -55,6 +55,8 @@ pub struct AxisTuning {
     pub band_runs: usize,
     /// Columns are cut into parts until there are this many blocks.
     pub column_blocks: usize,
+    /// The most that the plies of a result take.
+    pub plied_bytes: usize,
 }
 
 /// For `segment_columns.cuh`.
@@ -200,6 +202,7 @@ impl Tuning {
             max_row_parts: 4096,
             band_runs: 64,
             column_blocks: 4096,
+            plied_bytes: 512,
         },
         wide: WideTuning { threads: 256, thread_bytes: 64, resident: 4, band_runs: 16, rank_items: 16, group: 64 },
         ranges: RangeTuning {

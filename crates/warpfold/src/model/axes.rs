@@ -30,6 +30,12 @@ pub struct Slabs {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Order {
     Free,
+    /// In any. If at most `plies` neighbours in memory belong to each result, in at least `rows` places, they are left
+    /// as the innermost part of `inner`, for the caller to join.
+    Plied {
+        rows: usize,
+        plies: usize,
+    },
     /// In any, if each is told its position.
     Told,
     Kept,
@@ -73,9 +79,10 @@ impl Axes {
 
     /// Reorders the axes of a checked job, and of its results alike, so that it reads forwards through memory.
     /// The reduced axes keep their order if the operator could tell.
-    pub(crate) fn arrange(self, job: &mut Job) -> Slabs {
+    /// `free` is the order for one that could not.
+    pub(crate) fn arrange(self, job: &mut Job, free: Order) -> Slabs {
         let order = match (job.operator.commutes, job.operator.positional) {
-            (true, false) => Order::Free,
+            (true, false) => free,
             (true, true) => Order::Told,
             (false, _) => Order::Kept,
         };
@@ -99,7 +106,7 @@ impl Axes {
             results.iter_mut().for_each(|array| array.layout.0.insert(axis, Axis { len: 1, stride: 0 }));
         }
 
-        let is_free = order == Order::Free;
+        let is_free = matches!(order, Order::Free | Order::Plied { .. });
         for &axis in kept.iter().chain(reduced.iter().filter(|_| is_free)).filter(|&&axis| lead[axis].stride < 0) {
             source.arrays.iter_mut().chain(&mut *results).for_each(|array| array.reverse(axis));
         }
@@ -119,11 +126,21 @@ impl Axes {
         }
 
         let count = |axes: &[usize]| axes.iter().fold(1, |count, &axis| lead[axis].len.saturating_mul(count));
+        let mut plied = SmallVec::<[usize; 4]>::new();
+        if let (Order::Plied { rows, plies }, Some(&last)) = (order, kept.last()) {
+            let within = reduced.partition_point(|&axis| memory_rank(lead[axis]) >= memory_rank(lead[last]));
+            if count(&reduced[..within]) >= rows && (2..=plies).contains(&count(&reduced[within..])) {
+                plied.extend(reduced.drain(within..));
+            }
+        }
         let innermost = reduced.last().filter(|_| count(&reduced) > 0).map_or(0, |&axis| memory_rank(lead[axis]));
         let (outer, inner) = kept.split_at(kept.partition_point(|&axis| memory_rank(lead[axis]) >= innermost));
-        source.arrays.iter_mut().for_each(|array| array.permute(outer.iter().chain(&reduced).chain(inner)));
+        source
+            .arrays
+            .iter_mut()
+            .for_each(|array| array.permute(outer.iter().chain(&reduced).chain(inner).chain(&plied)));
         results.iter_mut().for_each(|array| array.permute(&kept));
         simplify(source, results);
-        Slabs { outer: count(outer), len: count(&reduced), inner: count(inner) }
+        Slabs { outer: count(outer), len: count(&reduced), inner: count(inner) * count(&plied) }
     }
 }

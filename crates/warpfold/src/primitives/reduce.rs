@@ -1,7 +1,7 @@
 //! Reduces a whole array, or along axes.
 
 use super::Queue;
-use crate::model::axes::{Axes, Slabs};
+use crate::model::axes::{Axes, Order, Slabs};
 use crate::model::error::{Result, error};
 use crate::model::job::Job;
 use crate::model::layout::Shape;
@@ -23,9 +23,10 @@ pub fn reduce_shape(queue: &Queue, job: &Job, axes: Axes) -> Result<Shape> {
 pub fn reduce_scratch(queue: &Queue, mut job: Job, axes: Axes) -> Result<usize> {
     let shape = reduce_shape(queue, &job, axes)?;
     let (Queue::Gpu(queue), false) = (queue, shape.0.contains(&0)) else { return Ok(0) };
-    let need = match axes.arrange(&mut job) {
+    let order = gpu::reduce_axis::free_order(queue, &job);
+    let need = match axes.arrange(&mut job, order) {
         Slabs { outer: 1, inner: 1, .. } => gpu::reduce::Plan::new(queue, &job).need,
-        slabs => gpu::reduce_axis::Plan::new(queue, &job, slabs).need(&job, slabs),
+        slabs => gpu::reduce_axis::need(queue, &job, slabs, shape.0.iter().product()),
     };
     Ok(need.supplied_bytes())
 }
@@ -42,9 +43,13 @@ pub unsafe fn reduce(queue: &Queue, mut job: Job, axes: Axes) -> Result<()> {
     if shape.0.contains(&0) {
         return Ok(());
     }
+    let order = match queue {
+        Queue::Cpu => Order::Free,
+        Queue::Gpu(queue) => gpu::reduce_axis::free_order(queue, &job),
+    };
     // SAFETY: the job is checked and arranged, and the caller promises the rest.
     unsafe {
-        match (queue, axes.arrange(&mut job)) {
+        match (queue, axes.arrange(&mut job, order)) {
             (Queue::Cpu, Slabs { outer: 1, inner: 1, .. }) => cpu::reduce::reduce(&job),
             (Queue::Cpu, slabs) => cpu::segment_reduce::reduce_axis(&job, slabs),
             (Queue::Gpu(queue), Slabs { outer: 1, inner: 1, .. }) => gpu::reduce::reduce(queue, &job),

@@ -1,8 +1,8 @@
 //! Reductions along axes and of wide items, on seeded random shapes and strides, against the oracle.
 
 use fastrand::Rng;
-use warpfold::Result;
 use warpfold::erased::{Axes, Builtin, DType, Job, Scalar, SegmentRules, Widening};
+use warpfold::{Context, Element, Result, Sum};
 
 use crate::back_ends::{BackEnd, Over, Placement, Rig};
 use crate::layouts::{Case, Loaded, Outcome};
@@ -13,6 +13,8 @@ crate::facts! {
         rows_of_every_length_work,
         columns_of_every_width_work,
         ragged_items_of_every_width_work,
+        a_kept_axis_may_lie_between_reduced_ones,
+        sliced_rows_may_start_at_any_byte,
         a_transposed_array_gives_the_first_index_in_c_order,
         every_kernel_casts_to_narrower_and_wider_types,
         alignment_changes_no_bit_along_an_axis,
@@ -143,6 +145,45 @@ fn ragged_items_of_every_width_work(rig: &Rig) -> Result<()> {
     sweep(rig, 12, |width| vec![20 + 100_000 / width, width], None)
 }
 
+fn a_kept_axis_may_lie_between_reduced_ones(rig: &Rig) -> Result<()> {
+    let shapes: [(&[usize], &[usize]); 5] = [
+        (&[2_100, 33, 2], &[0, 2]),
+        (&[2_100, 2, 31], &[0, 2]),
+        (&[3, 2_050, 5, 2, 3], &[1, 3, 4]),
+        (&[40, 3, 60, 4, 3], &[0, 2, 4]),
+        (&[9, 33, 2], &[0, 2]),
+    ];
+    for (seed, (shape, axes)) in (0..).zip(shapes) {
+        for (op, dtype) in [(Builtin::Sum, DType::U8), (Builtin::ArgMin, DType::F32), (Builtin::Max, DType::F16)] {
+            Case { op, dtype, stored: dtype, shape: shape.into(), is_twisted: false, seed }
+                .assert_right(rig, Some(axes))?;
+        }
+    }
+    Ok(())
+}
+
+fn sliced_rows_may_start_at_any_byte(rig: &Rig) -> Result<()> {
+    fn check<T: Element + From<u8> + Into<u64>>(context: &Context) -> Result<()> {
+        let mut rng = Rng::with_seed(1);
+        // Odd pitches give the rows every alignment. A run crosses several of the shortest.
+        for (rows, len, pitch) in [(3_001, 3, 5), (700, 21, 23), (41, 1_000, 1_003)] {
+            let items = Vec::from_iter((0..rows * pitch).map(|_| T::from(rng.u8(..))));
+            let held = context.upload(&items)?;
+            let view = held.strided(pitch - len, &[rows, len], &[pitch as isize, 1])?;
+            let item = |row: usize, column: usize| items[(row + 1) * pitch - len + column].into();
+            let down = |end, column| (0..end).map(|row| item(row, column)).sum::<u64>();
+            let along = Vec::from_iter((0..rows).map(|row| (0..len).map(|column| item(row, column)).sum::<u64>()));
+            let sums = |axes: &[isize]| context.reduce_axes(&view, axes, Sum.dtype::<u64>())?.to_vec();
+            assert_eq!(sums(&[0])?, Vec::from_iter((0..len).map(|column| down(rows, column))));
+            assert_eq!(sums(&[1])?, along);
+            assert_eq!(sums(&[0, 1])?, [along.iter().sum()]);
+        }
+        Ok(())
+    }
+    check::<u8>(&rig.context)?;
+    check::<u16>(&rig.context)
+}
+
 fn a_transposed_array_gives_the_first_index_in_c_order(rig: &Rig) -> Result<()> {
     let mut rng = Rng::with_seed(1);
     for (round, shape) in
@@ -176,9 +217,8 @@ fn alignment_changes_no_bit_along_an_axis(rig: &Rig) -> Result<()> {
         let padded = context.upload(&[&items[..shift], &items].concat())?;
         let view = padded.strided(shift, &shape, &[shape[1] as isize, 1])?;
         let offsets = [0, shape[0] / 3, shape[0]];
-        let by_segment =
-            context.segment_reduce(&view, &warpfold::Segments::from_offsets(context, &offsets)?, warpfold::Sum)?;
-        let along = |axis| context.reduce_axes(&view, &[axis], warpfold::Sum)?.to_vec();
+        let by_segment = context.segment_reduce(&view, &warpfold::Segments::from_offsets(context, &offsets)?, Sum)?;
+        let along = |axis| context.reduce_axes(&view, &[axis], Sum)?.to_vec();
         Ok([along(0)?, along(1)?, by_segment.to_vec()?])
     };
     for shape in [[30_000, 3], [900, 100], [9, 10_000]] {

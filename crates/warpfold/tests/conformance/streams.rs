@@ -54,12 +54,16 @@ fn threads_get_the_same_bits_on_their_own_streams_or_on_one(rig: &Rig) -> Result
 fn supplied_scratch_may_have_any_alignment_and_contents(rig: &Rig) -> Result<()> {
     let context = &rig.context;
     let (items, segments) = (context.upload(&[true; 100_003])?, Segments::from_offsets(context, &OFFSETS)?);
-    let sizes =
-        [context.reduce_scratch_size(&items, Sum)?, context.segment_reduce_scratch_size(&items, &segments, Sum)?];
+    let block = items.strided(0, &[5_000, 10, 2], &[20, 2, 1])?;
+    let sizes = [
+        context.reduce_scratch_size(&items, Sum)?,
+        context.segment_reduce_scratch_size(&items, &segments, Sum)?,
+        context.reduce_axes_scratch_size(&block, &[0, 2], Sum)?,
+    ];
     for shift in 0..8 {
-        let mut spaces =
-            [context.upload(&vec![0xff; shift + sizes[0]])?, context.upload(&vec![0xff; shift + sizes[1]])?];
-        let [flat, ragged] = spaces.each_mut().map(|space: &mut Buffer<u8>| match rig.back_end.gpu() {
+        let [a, b, c] = sizes.map(|size| context.upload(&vec![0xff; shift + size]));
+        let mut spaces = [a?, b?, c?];
+        let [flat, ragged, along] = spaces.each_mut().map(|space: &mut Buffer<u8>| match rig.back_end.gpu() {
             // SAFETY: the bytes lie in `space`, which outlives the calls.
             true => context.with_scratch(unsafe {
                 Buffer::from_raw_parts(context, space.as_mut_ptr().add(shift), space.len() - shift)?
@@ -68,6 +72,7 @@ fn supplied_scratch_may_have_any_alignment_and_contents(rig: &Rig) -> Result<()>
         });
         assert_eq!(flat?.reduce(&items, Sum)?.item()?, 100_003);
         assert_eq!(ragged?.segment_reduce(&items, &segments, Sum)?.to_vec()?, [9, 0, 29_991, 20_000]);
+        assert_eq!(along?.reduce_axes(&block, &[0, 2], Sum)?.to_vec()?, [10_000; 10]);
     }
     Ok(())
 }
