@@ -85,9 +85,15 @@ template <class Op, int THREADS, int ITEMS, int RUN> struct EndedItems {
     return Held<Item, ITEMS>::from([&](int j) { return rows[threadIdx.x].items[j]; });
   }
 
+  // Of an operator that ignores zeros.
+  template <class Run> static WF_INLINE Part fold_between(const Run& run, u32 begin, u32 end) {
+    return Op::fold(Held<Item, ITEMS>::from([&](int j) { return j - begin < end - begin ? run[j] : Item{}; }), 0);
+  }
+
   template <class Run> WF_INLINE Part fold(const Run& run, u32 tails) const {
     Part part = Op::identity();
     int begin = tails ? highest_bit(tails) + 1 : 0;
+    if constexpr (Op::IGNORES_ZEROS) return fold_between(run, begin, ITEMS);
     u32 position = threadIdx.x * ITEMS;
     WF_NO_UNROLL for (int j = begin; j % GROUP; j++) part = Op::extend(part, rows[threadIdx.x].items[j], position + j);
     WF_UNROLL for (int j = 0; j < ITEMS; j += GROUP) {
@@ -108,6 +114,7 @@ template <class Op, int THREADS, int ITEMS, int RUN> struct EndedItems {
     u32 thread = (end - 1) / ITEMS, at = greater(begin, thread * ITEMS);
     Part part = lowest_bit(tails[thread]) == int((end - 1) % ITEMS) ? carried[thread] : Op::identity();
     const Item* items = rows[thread].items;
+    if constexpr (Op::IGNORES_ZEROS) return Op::combine(part, fold_between(items, at % ITEMS, end - thread * ITEMS));
     WF_NO_UNROLL for (; at + GROUP <= end; at += GROUP) {
       WF_UNROLL for (int k = 0; k < GROUP; k++) part = Op::extend(part, items[at % ITEMS + k], at + k);
     }

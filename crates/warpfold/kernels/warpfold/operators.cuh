@@ -22,6 +22,9 @@ template <class Op> struct Operator {
   using Local = Op;
   template <class Acc> static WF_INLINE Acc widen(Acc acc) { return acc; }
 
+  // Whether items of zero change nothing, and so may stand for those of a run that are to be left out.
+  static constexpr bool IGNORES_ZEROS = false;
+
   // Adds `by` to any position that `acc` holds.
   template <class Acc> static WF_INLINE Acc shift(Acc acc, i64 /*by*/) { return acc; }
 

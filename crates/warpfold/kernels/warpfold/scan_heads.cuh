@@ -2,7 +2,7 @@
 //
 // `mark` sets a bit for each head of a tile, in the order of the walk. Every thread calls it, and a barrier follows.
 #pragma once
-#include "warpfold/arrays.cuh"
+#include "warpfold/search.cuh"
 
 namespace wf {
 
@@ -49,12 +49,9 @@ template <class Offsets> struct StoredHeads {
 
   // The answer never falls as `least` rises, so even bad offsets are each read for one tile.
   WF_INLINE i64 first_from(u64 least, i64 low, i64 high) const {
-    while (low < high) {
-      i64 middle = (low + high) >> 1;
-      if (offset(middle) >= least) high = middle;
-      else low = middle + 1;
-    }
-    return low;
+    Search<Offsets> search = {offsets, least, low, high};
+    while (search.is_open()) search.probe(), search.narrow();
+    return search.low;
   }
 
   template <class Shape> WF_INLINE void plan(i64 tiles) const {

@@ -82,6 +82,22 @@ struct SegmentColumns {
       begin = item + 1;
     }
 
+    // Where no segment ends, each column is folded as a run, which costs some operators far less.
+    template <class Run> WF_INLINE void take_all(const Run (&runs)[ROWS], u32 item) {
+      decltype(runs[0].settled()) ready[ROWS];
+      WF_UNROLL for (int r = 0; r < ROWS; r++) ready[r] = runs[r].settled();
+      WF_UNROLL for (int j = 0; j < RUN; j++) {
+        auto column = Loose<typename Op::Item, ROWS>::from([&](int r) { return ready[r][j]; });
+        open[j] = Local::combine(open[j], Local::fold(column, item));
+      }
+    }
+
+    static WF_INLINE bool any_end(const u32* ends) {
+      u32 marks = 0;
+      WF_UNROLL for (int r = 0; r < ROWS; r++) marks |= ends[r];
+      return marks;
+    }
+
     WF_INLINE void walk(u32 item, u32 end, const u32* ends) {
       i64 width = p.width;
       // Only in the last item can a run pass the array's end. The runs of picked items divide their width.
@@ -97,8 +113,12 @@ struct SegmentColumns {
         WF_UNROLL for (int r = 0; r < ROWS; r++) {
           if (r < loaded) runs[r] = rows[r].template run<RUN, REUSE>(column);
         }
-        WF_UNROLL for (int r = 0; r < ROWS; r++) {
-          if (r < loaded) take(runs[r].settled(), item + r, ends[item + r]);
+        if (ROWS > 1 && loaded == ROWS && !any_end(ends + item)) {
+          take_all(runs, item);
+        } else {
+          WF_UNROLL for (int r = 0; r < ROWS; r++) {
+            if (r < loaded) take(runs[r].settled(), item + r, ends[item + r]);
+          }
         }
         item += loaded;
       }

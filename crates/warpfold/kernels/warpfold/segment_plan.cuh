@@ -2,6 +2,7 @@
 // Offsets are read as unsigned and clamped, so whatever they hold no access strays.
 #pragma once
 #include "warpfold/picked.cuh"
+#include "warpfold/search.cuh"
 #include "warpfold/weights.cuh"
 
 namespace wf {
@@ -49,22 +50,10 @@ template <class Offsets, int TILE> struct Tiling {
     return u32(tile - lesser(tile, tile_of(segment_start)));
   }
 
-  // Bisects for the first segment that ends after the start of a tile. The answer never falls as the tile rises,
-  // so even bad offsets give each segment at most one owner.
-  struct Search {
-    i64 low, high;
-    u64 target;
-
-    WF_INLINE Search(const Tiling& p, i64 tile)
-        : low(tile == p.tiles ? p.segments : 0), high(tile == 0 ? 0 : p.segments), target(p.tile_start(tile)) {}
-    WF_INLINE bool is_open() const { return low < high; }
-    WF_INLINE i64 middle() const { return (low + high) >> 1; }
-    WF_INLINE Offset probe(const Tiling& p) const { return is_open() ? p.offset(middle() + 1) : 0; }
-    WF_INLINE void narrow(Offset end) {
-      if (end > target) high = middle();
-      else if (is_open()) low = middle() + 1;
-    }
-  };
+  // For the first segment that ends after the start of a tile. Even bad offsets give each segment at most one owner.
+  WF_INLINE Search<Offsets> search(i64 tile) const {
+    return {offsets.from(1), u64(tile_start(tile)) + 1, tile == tiles ? segments : 0, tile == 0 ? 0 : segments};
+  }
 
   // One thread for each block of `reduce`.
   WF_INLINE void plan() const {
@@ -76,11 +65,8 @@ template <class Offsets, int TILE> struct Tiling {
     i64 first = (block - p.tiles + 2) * p.share;
     i64 tile = is_helper ? p.tile_of(greater<u64>(p.offset(first + 1), 1) - 1) : block;
 
-    Search owned(p, tile), next(p, tile + 1);
-    while (owned.is_open() || next.is_open()) {
-      Offset ends[] = {owned.probe(p), next.probe(p)};
-      owned.narrow(ends[0]), next.narrow(ends[1]);
-    }
+    Search<Offsets> owned = search(tile), next = search(tile + 1);
+    while (owned.is_open() || next.is_open()) owned.probe(), next.probe(), owned.narrow(), next.narrow();
     i64 helped_from = (owned.low & -p.share) + 2 * p.share, stop = is_helper ? first + p.share : helped_from;
     if (!is_helper) first = owned.low;
     else if (first < helped_from || first >= next.low) return store(p.assignments + block, Assignment{});

@@ -8,6 +8,7 @@
 #include "warpfold/carries.cuh"
 #include "warpfold/ended.cuh"
 #include "warpfold/segment_plan.cuh"
+#include "warpfold/segment_spans.cuh"
 
 namespace wf {
 
@@ -25,6 +26,7 @@ struct SegmentReduce {
   static constexpr bool IS_PICKED = Source::ROW_REUSE == Reuse::PICKED;
   static constexpr bool SHARES_ITEMS = SHARED_RUN > 0;
   using Ended = Choose<SHARES_ITEMS, EndedItems<Local, THREADS, ITEMS, SHARED_RUN>, EndedParts<Local, THREADS, ITEMS>>;
+  using Taken = TakenSegments<Offsets, THREADS, TILE, KEPT>;
   static_assert(ITEMS <= 32);
 
   // For plain f32 these take 128 bytes. With any more, NVRTC 13.0 makes slower code.
@@ -40,16 +42,9 @@ struct SegmentReduce {
 
   static WF_INLINE void plan(const Params& p) { p.tiling.plan(); }
 
-  // The part of a segment that lies in a tile, in one register.
-  struct Span {
-    u32 bits;
-    WF_INLINE u32 begin() const { return bits & 0xffff; }
-    WF_INLINE u32 end() const { return bits >> 16; }
-    WF_INLINE bool has_items() const { return begin() < end(); }
-  };
-
   struct Shared {
     Ended ended;
+    Choose<SHARES_ITEMS, FilledSegments<THREADS, KEPT>, char> filled;
     // For each thread, which of its items are the last of a segment.
     u32 tails[THREADS];
     BlockStorage<Local, THREADS> block;
@@ -87,40 +82,6 @@ struct SegmentReduce {
     return part;
   }
 
-  // The segments that one block takes. They go to its threads in turn.
-  struct Taken {
-    Offsets offsets;  // from the first of them
-    u32 count;
-    Offset tile_start;
-
-    WF_INLINE u32 within_tile(Offset offset) const {
-      return u32(lesser<Offset>(greater(offset, tile_start) - tile_start, TILE));
-    }
-
-    struct Bounds {
-      Offset begins[KEPT], ends[KEPT];
-    };
-
-    // Those of this thread's next KEPT segments, from `k` on. Their loads overlap.
-    WF_INLINE Bounds load_bounds(u32 k) const {
-      Offsets mine = offsets.from(k);
-      Bounds bounds;
-      WF_UNROLL for (int r = 0; r < KEPT; r++) {
-        bool is_taken = k + r * THREADS < count;
-        bounds.begins[r] = is_taken ? load(mine.address(r * THREADS)) : 0;
-        bounds.ends[r] = is_taken ? load(mine.address(r * THREADS + 1)) : 0;
-      }
-      return bounds;
-    }
-
-    WF_INLINE void to_spans(const Bounds& bounds, Span (&spans)[KEPT]) const {
-      WF_UNROLL for (int r = 0; r < KEPT; r++)
-          spans[r] = {within_tile(bounds.begins[r]) + (within_tile(bounds.ends[r]) << 16)};
-    }
-
-    WF_INLINE void load_spans(u32 k, Span (&spans)[KEPT]) const { to_spans(load_bounds(k), spans); }
-  };
-
   static WF_INLINE void reduce(const Params& p) {
     WF_SHARED(Shared, shared);
     // The first blocks start while the plan is still being made, and use that time.
@@ -149,6 +110,7 @@ struct SegmentReduce {
       if (p.source.lie_together(rows)) p.source.prefetch_rows(later, TILE, 1);
     }
     shared.tails[threadIdx.x] = 0;
+    if constexpr (SHARES_ITEMS) shared.filled.count = 0;
     __syncthreads();
 
     work = p.tiling.template bounded<IS_PICKED>(work);
@@ -168,10 +130,14 @@ struct SegmentReduce {
     if (threadIdx.x < taken.count) {
       if constexpr (!IS_PICKED) taken.load_spans(threadIdx.x, kept);
       shared.mark_ends(kept);
+      if constexpr (SHARES_ITEMS) {
+        if (taken.count > WARP) shared.filled.add(threadIdx.x, kept);
+      }
       WF_NO_UNROLL for (u32 k = KEPT * THREADS + threadIdx.x; k < taken.count; k += KEPT * THREADS) {
         Span spans[KEPT];
         taken.load_spans(k, spans);
         shared.mark_ends(spans);
+        if constexpr (SHARES_ITEMS) shared.filled.add(k, spans);
       }
     }
     if constexpr (SHARES_ITEMS) {
@@ -192,20 +158,63 @@ struct SegmentReduce {
     if (taken.count == 0) return;
     __syncthreads();
 
-    auto ended = [&](Span span) { return Op::widen(shared.ended.of(span.begin(), span.end(), shared.tails)); };
+    if constexpr (SHARES_ITEMS) finish_from_items(p, shared, work, taken, tile, kept);
+    else finish_from_parts(p, shared, work, taken, tile, kept);
+  }
+
+  static WF_INLINE Acc ended(Shared& shared, Span span) {
+    return Op::widen(shared.ended.of(span.begin(), span.end(), shared.tails));
+  }
+
+  static WF_INLINE void finish_from_parts(const Params& p, Shared& shared, const Assignment& work,
+                                          const Taken& taken, u32 tile, Span (&kept)[KEPT]) {
+    i64 tile_start = p.tiling.tile_start(tile);
     // `stitch` sets the result of a head. Skipping it here takes a register, so most results are just set twice.
     bool leaves_head = threadIdx.x == 0 && work.has_head && kept[0].has_items();
-    if (leaves_head) store(p.heads + tile, Op::shift(ended(kept[0]), tile_start)), kept[0] = {};
+    if (leaves_head) store(p.heads + tile, Op::shift(ended(shared, kept[0]), tile_start)), kept[0] = {};
     WF_NO_UNROLL for (u32 k = threadIdx.x; k < taken.count;) {
       WF_UNROLL for (int r = 0; r < KEPT; r++) {
         auto result = kept[r].has_items()
-                          ? p.rules.finish(p.source, ended(kept[r]), tile_start, tile_start + kept[r].begin())
+                          ? p.rules.finish(p.source, ended(shared, kept[r]), tile_start, tile_start + kept[r].begin())
                           : p.rules.empty.get();
         if (k + r * THREADS < taken.count && !(Results::ARE_READ && r == 0 && k == 0 && leaves_head))
           p.results.set(work.first + k + r * THREADS, result);
       }
       k += KEPT * THREADS;
       if (k < taken.count) taken.load_spans(k, kept);
+    }
+  }
+
+  // Here `ended` is long, so it is called in one place.
+  static WF_INLINE void finish_from_items(const Params& p, Shared& shared, const Assignment& work,
+                                          const Taken& taken, u32 tile, Span (&kept)[KEPT]) {
+    i64 tile_start = p.tiling.tile_start(tile);
+    u32 k = threadIdx.x, end = taken.count;
+    if (taken.count > WARP && shared.filled.count <= lesser<u32>(THREADS, taken.count - WARP)) {
+      WF_NO_UNROLL while (k < end) {
+        WF_UNROLL for (int r = 0; r < KEPT; r++, k += THREADS) {
+          if (k < end && !kept[r].has_items()) p.results.set(work.first + k, p.rules.empty.get());
+        }
+        if (k < end) taken.load_spans(k, kept);
+      }
+      if (threadIdx.x >= shared.filled.count) return;
+      k = shared.filled.indices[threadIdx.x], end = k + 1, kept[0] = shared.filled.spans[threadIdx.x];
+    }
+    WF_NO_UNROLL while (k < end) {
+      WF_UNROLL for (int r = 0; r < KEPT; r++, k += THREADS) {
+        if (k >= end) break;
+        auto result = p.rules.empty.get();
+        if (kept[r].has_items()) {
+          Acc acc = ended(shared, kept[r]);
+          if (r == 0 && k == 0 && work.has_head) {
+            store(p.heads + tile, Op::shift(acc, tile_start));
+            if (Results::ARE_READ) continue;
+          }
+          result = p.rules.finish(p.source, acc, tile_start, tile_start + kept[r].begin());
+        }
+        p.results.set(work.first + k, result);
+      }
+      if (k < end) taken.load_spans(k, kept);
     }
   }
 

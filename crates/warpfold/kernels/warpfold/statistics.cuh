@@ -114,6 +114,8 @@ template <class T, bool ROOT, class V = Doubled<T>, class Number = u64> struct V
   static WF_INLINE Acc lift(T item, u32) { return {cast<V>(item), squared_size(cast<V>(item) - cast<V>(item)), 1}; }
 
   static WF_INLINE Acc combine(Acc left, Acc right) {
+    // Each result is joined to an empty start.
+    if (is_exact<Number> && left.count == 0) return right;
     V apart = right.mean - left.mean;
     Real share = Real(right.count) * reciprocal(Real(left.count + right.count));
     Real squares = left.squares + right.squares + squared_size(apart) * (Real(left.count) * share);
@@ -123,13 +125,16 @@ template <class T, bool ROOT, class V = Doubled<T>, class Number = u64> struct V
 
   // Welford's update (1962).
   static WF_INLINE Acc extend(Acc acc, T item, u32) {
-    if constexpr (is_complex<V>) {
-      return combine(acc, lift(item, 0));
-    } else {
-      V apart = cast<V>(item) - acc.mean, mean = multiply_add(apart, reciprocal(Real(acc.count + 1)), acc.mean);
+    Real share = reciprocal(Real(++acc.count));
+    auto update = [&](Real value, Real& mean) {
+      Real apart = value - mean;
+      mean = multiply_add(apart, share, mean);
       // The two distances have one sign, unless the first overflows.
-      return {mean, multiply_add(size_of(apart), size_of(cast<V>(item) - mean), acc.squares), acc.count + 1};
-    }
+      acc.squares = multiply_add(size_of(apart), size_of(value - mean), acc.squares);
+    };
+    if constexpr (is_complex<V>) update(cast<V>(item).re, acc.mean.re), update(cast<V>(item).im, acc.mean.im);
+    else update(cast<V>(item), acc.mean);
+    return acc;
   }
   static WF_INLINE Acc append(Acc acc, T item, u32 position) { return extend(acc, item, position); }
 
@@ -161,7 +166,7 @@ template <class T, bool ROOT, class V = Doubled<T>, class Number = u64> struct V
   }
 
   static WF_INLINE Result finish(Acc acc) {
-    f64 variance = acc.squares / f64(acc.count);
+    f64 variance = sizeof(Result) < 8 ? acc.squares * reciprocal(f64(acc.count)) : acc.squares / f64(acc.count);
     return cast<Result>(ROOT ? sqrt(variance) : variance);
   }
 };

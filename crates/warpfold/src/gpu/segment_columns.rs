@@ -33,7 +33,7 @@ impl Plan {
         let (tuning, operator, item_bytes) = (queue.card.tuning.wide, job.operator, job.source.item_bytes());
         let threads = threads_for(operator, tuning.threads);
         let part = operator.text.local_size;
-        let longest = run_len(job).min(items_in(if part <= 4 { 32 } else { 16 }, part));
+        let longest = run_len(job).min(items_in(if matches!(part, 5..=8) { 16 } else { 32 }, part));
         // Runs that divide the width are aligned. Longer ones are worth shifting unless much of them is spare.
         // Any picked item may be the array's last, whose run would pass the end.
         let may_shift = width >= 2 * longest && job.source.picks.is_plain();

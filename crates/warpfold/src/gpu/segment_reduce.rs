@@ -111,10 +111,12 @@ fn resident_blocks(job: &Job, width: usize, offsets: &Offsets, [lean, usual, hea
     let is_split = !source.picks.is_plain() && width == 1 && (part, job.operator.item.size()) == (8, 8);
     if is_aligned && (is_narrow || is_split && offsets.array().dtype.size() == 4) {
         lean
+    } else if part == 8 && job.operator.item.size() == 4 && width == 1 && is_aligned && source.picks.is_plain() {
+        usual.min(heavy + 1)
     } else if part <= 8 && (is_aligned || source.picks.is_plain() && source.arrays.len() == 1) {
         usual
     } else if leaves_items(job, width) && part <= 32 {
-        heavy - usize::from(!is_aligned) + usize::from(part <= 24)
+        heavy - usize::from(!is_aligned && part > 24)
     } else if part <= 16 && job.operator.accumulator.size() <= 32 {
         usual.min(4)
     } else {
@@ -157,7 +159,10 @@ pub unsafe fn segment_reduce(
     pack_rules(&mut arguments, job, width, rules);
     arguments.numbers([job.source.items(width)]).numbers(plan.parts_at.map(|offset| scratch.address + offset));
 
-    let shared_run = if leaves_items(job, width) { run_len(job).min(plan.items) } else { 0 };
+    // Items on their way to shared memory need no shifting if they are loaded one at a time. Bytes are too many.
+    let is_vector = source::fields(job, false).are_aligned() || job.source.item_bytes() == 1;
+    let run = if is_vector { run_len(job).min(plan.items) } else { 1 };
+    let shared_run = if leaves_items(job, width) { run } else { 0 };
     let last_constant = if width == 1 { shared_run } else { width };
     let functions = queue.card.kernels(&Program {
         template: if width == 1 { &PLAIN } else { &LANES },

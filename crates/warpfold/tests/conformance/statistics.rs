@@ -14,6 +14,7 @@ crate::facts! {
         statistics_match_naive_sums,
         statistics_of_no_items_and_of_special_values,
         a_variance_survives_a_large_mean,
+        any_share_of_the_segments_may_be_empty,
         the_moments_of_integers_never_overflow,
         a_reproducible_sum_is_the_rounded_exact_sum_in_any_order,
         a_reproducible_sum_drops_the_same_bits_on_every_device,
@@ -31,7 +32,7 @@ enum Primitive {
     Scan,
 }
 
-const CASES: [(Statistic, DType, Primitive); 20] = {
+const CASES: [(Statistic, DType, Primitive); 21] = {
     use DType::*;
     use Primitive::*;
     use Statistic::*;
@@ -56,6 +57,7 @@ const CASES: [(Statistic, DType, Primitive); 20] = {
         (Std, U16, Columns(40)),
         (Mean, Bool, Segments(3)),
         (Var, I32, Scan),
+        (Var, C64, Segments(1)),
     ]
 };
 
@@ -193,6 +195,26 @@ fn a_variance_survives_a_large_mean(rig: &Rig) -> Result<()> {
         let own = Vec::from_iter(items[pair[0] as usize..pair[1] as usize].iter().map(|&item| f64::from(item).into()));
         let expected = naive(Statistic::Var, &own).re;
         assert!((f64::from(found) - expected).abs() <= 2e-6 * expected, "{found} is not {expected} in {pair:?}");
+    }
+    Ok(())
+}
+
+fn any_share_of_the_segments_may_be_empty(rig: &Rig) -> Result<()> {
+    let mut rng = Rng::with_seed(1);
+    let items = Vec::from_iter((0..30_000).map(|_| f32::from(rng.i8(..))));
+    // A tile then has fewer segments with items than threads, about as many, or more.
+    for (one_in, longest) in [(10, 200), (3, 64), (2, 32), (10, 8), (300, 9_000)] {
+        let mut offsets = vec![0];
+        while let Some(&end @ ..30_000) = offsets.last() {
+            offsets.push(if rng.u32(..one_in) == 0 { (end + rng.i32(1..longest)).min(30_000) } else { end });
+        }
+        let (sums, spreads) = (ragged(rig, &items, &offsets, ReproducibleSum)?, ragged(rig, &items, &offsets, Var)?);
+        for (at, pair) in offsets.windows(2).enumerate() {
+            let own = &items[pair[0] as usize..pair[1] as usize];
+            let spread = naive(Statistic::Var, &Vec::from_iter(own.iter().map(|&item| f64::from(item).into()))).re;
+            assert_eq!((sums[at], spreads[at].is_nan()), (own.iter().sum(), own.is_empty()), "{pair:?}");
+            assert!(own.is_empty() || (f64::from(spreads[at]) - spread).abs() <= 3e-6 * spread, "{pair:?}");
+        }
     }
     Ok(())
 }
