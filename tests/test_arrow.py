@@ -185,6 +185,8 @@ def test_a_flat_column_is_an_array_unless_it_has_nulls(pa, pl, kind):
             wf.sum(make(items), skipna=True)
 
 
-def test_a_column_of_lists_with_segments_says_to_pass_none(pa):
-    with pytest.raises(TypeError, match=r"segment_reduce\(x, None\)"):
-        wf.segment_reduce(pa.array([[1, 2], [3]]), [0, 2])
+@pytest.mark.parametrize("lists", [[[1, 2], [3]], [None, [3]]])
+def test_a_column_of_lists_with_segments_says_to_pass_none(pa, pl, lists):
+    for column in (pa.array(lists), pl.Series(lists)):
+        with pytest.raises(TypeError, match=r"segment_reduce\(x, None\)"):
+            wf.segment_reduce(column, [0, 2])

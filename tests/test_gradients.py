@@ -152,9 +152,10 @@ def test_a_call_with_no_formula_refuses_a_tensor_that_needs_one(torch, on):
     for call in calls:
         with pytest.raises(ValueError, match=r"requires a gradient.*detach"):
             call()
-    (first,) = torch.autograd.grad(wf.segment_softmax(x, [0, 4])[0], x, create_graph=True)
-    with pytest.raises(RuntimeError, match="no autograd formula"):
-        first.sum().backward()
+    for result in (wf.segment_softmax(x, [0, 4]), wf.segment_reduce(x, [0, 4]), wf.spmv(matrix, x)):
+        (first,) = torch.autograd.grad(result[0] ** 2, x, create_graph=True)
+        with pytest.raises(RuntimeError, match="no second derivatives"):
+            first.sum().backward()
 
 
 def test_bad_segments_are_refused_with_gradients_too(on):

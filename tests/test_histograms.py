@@ -198,3 +198,9 @@ def test_a_replayed_histogram_reads_the_new_input(gpu):
         x += 1
         replays[0]()
         assert [gpu.get(it).tolist() for it in results] == [expected] * 2
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_minus_zero_falls_in_a_bin_that_starts_at_zero(lib, dtype):
+    x, edges = np.tile(np.array([-0.0, 0.0, 0.8], dtype), 9_000), np.array([0, 0.3, 0.5, 0.7, 1], dtype)
+    assert lib.get(wf.histogram(lib.put(x), lib.put(edges))[0]).tolist() == [18_000, 0, 0, 9_000]

@@ -76,9 +76,8 @@ def _as_array(value: Any, name: str) -> NDArray[Any]:
 def _check_columns(columns: Any, array: NDArray[Any], name: str) -> None:
     """`array` is what NumPy made of a column or a table of Arrow's, in which a null has become NaN or an object."""
     counts = [getattr(it, "null_count", 0) for it in (columns, *getattr(columns, "itercolumns", tuple)())]
-    if any(np.any(count() if callable(count) else count) for count in counts):
-        raise ValueError(
-            f"{name} has nulls, which only segment_reduce and segment_scan of lists skip: fill or drop them"
-        )
+    has_lists = array.dtype == object and any(isinstance(it, np.ndarray) for it in array.flat)
+    if not has_lists and any(np.any(count() if callable(count) else count) for count in counts):
+        raise ValueError(f"{name} has nulls, which are skipped only within a column of lists: fill or drop them")
     if array.dtype == object:
         raise TypeError(f"{name} holds no plain numbers: for a column of lists, call segment_reduce({name}, None)")

@@ -159,6 +159,14 @@ _register(
     lambda _: True,
 )
 
+
+def _refuse_second(*_: Any) -> Any:
+    raise RuntimeError("warpfold's segment_reduce, segment_softmax and spmv have no second derivatives")
+
+
+segment_gradient.register_autograd(_refuse_second)
+softmax_gradient.register_autograd(_refuse_second)
+
 sum_by = define(
     "sum_by",
     "Tensor x, Tensor ids, SymInt count",
