@@ -19,7 +19,7 @@ REFUSE(cuMemcpyDtoDAsync_v2) REFUSE(cuEventCreate) REFUSE(cuEventRecord) REFUSE(
 REFUSE(cuEventSynchronize) REFUSE(cuEventDestroy_v2)
 REFUSE(cuMemcpyHtoDAsync_v2) REFUSE(cuMemcpyDtoHAsync_v2) REFUSE(cuStreamDestroy_v2) REFUSE(cuStreamBeginCapture_v2)
 REFUSE(cuStreamEndCapture) REFUSE(cuGraphInstantiateWithFlags) REFUSE(cuGraphDestroy) REFUSE(cuGraphLaunch)
-REFUSE(cuGraphExecDestroy)
+REFUSE(cuGraphExecDestroy) REFUSE(cuMemHostAlloc)
 // NVRTC looks for a cache of its own through the driver.
 REFUSE(cuGetExportTable)
 

@@ -13,7 +13,7 @@ static int current;
 
 ACCEPT(hipInit) ACCEPT(hipMemPoolSetAttribute) ACCEPT(hipThreadExchangeStreamCaptureMode)
 REFUSE(hipMemcpyDtoDAsync) REFUSE(hipEventCreateWithFlags) REFUSE(hipEventRecord) REFUSE(hipStreamWaitEvent)
-REFUSE(hipEventSynchronize) REFUSE(hipEventDestroy)
+REFUSE(hipEventSynchronize) REFUSE(hipEventDestroy) REFUSE(hipHostMalloc)
 REFUSE(hipMemcpyHtoDAsync) REFUSE(hipMemcpyDtoHAsync) REFUSE(hipStreamDestroy) REFUSE(hipStreamBeginCapture)
 REFUSE(hipStreamEndCapture) REFUSE(hipGraphInstantiateWithFlags) REFUSE(hipGraphDestroy) REFUSE(hipGraphLaunch)
 REFUSE(hipGraphExecDestroy) REFUSE(hipUserObjectCreate) REFUSE(hipUserObjectRelease) REFUSE(hipGraphRetainUserObject)

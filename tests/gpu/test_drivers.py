@@ -113,8 +113,10 @@ def test_the_default_stream_is_that_of_the_callers_context(mock, context, outcom
 
 def test_a_card_with_no_pools_takes_plain_allocations(mock):
     need("nvrtc", os.environ.get("WARPFOLD_NVRTC"))
-    printed = output(start(mock, ON_DEFAULT_STREAM, MOCK_NO_POOLS=1))
-    assert "plain allocation\nwarpfold_reduce in" in printed
+    # A sum of long columns takes two launches, whose scratch would come from the pool.
+    columns = ON_DEFAULT_STREAM.replace("10**6", "(10**6, 4)").replace("out=np.zeros((),", "axis=0, out=np.zeros(4,")
+    with_pools, without = (output(start(mock, columns, **it)) for it in ({}, {"MOCK_NO_POOLS": 1}))
+    assert "plain allocation\nwarpfold_" in without and "warpfold_" in with_pools and "plain" not in with_pools
 
 
 def old_nvrtc(folder, major):

@@ -100,7 +100,7 @@ def test_the_runtimes_errors_keep_their_kinds(python):
             "-c", ROCM_ARRAYS + "wf.sum(x, out=out)", MOCK_FULL_STATUS=status
         )
     refused = python("-c", ROCM_ARRAYS + "wf.Segments(Rocm(np.arange(3)))")
-    assert "DeviceError: HIP failed in download: operation not supported (hipErrorNotSupported)" in refused
+    assert "DeviceError: HIP failed in allocate_mapped: operation not supported (hipErrorNotSupported)" in refused
     assert "out is on cpu but the call runs on hip:1" in python("-c", ROCM_ARRAYS + "wf.sum(x, out=out.array)")
 
 

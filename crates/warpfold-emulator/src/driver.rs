@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use warpfold::Result;
-use warpfold::erased::{Driver, EventHandle, Function, Graph, Grid, Limits, Stream, Word};
+use warpfold::erased::{Driver, EventHandle, Function, Graph, Grid, Limits, Place, Stream, Word};
 
 use crate::calls::count;
 use crate::fault;
@@ -169,6 +169,11 @@ unsafe impl Driver for Emulator {
         let mut state = self.state();
         state.refuse_node(stream)?;
         state.memory.free(address)
+    }
+
+    fn allocate_persistent(&self, bytes: usize, _: Place) -> Result<usize> {
+        count(|calls| calls.allocations += 1);
+        self.state().memory.allocate(bytes)
     }
 
     unsafe fn fill(&self, address: usize, byte: u8, bytes: usize, stream: Stream) -> Result<()> {

@@ -3,7 +3,9 @@
 pub use crate::backend::cpu::rows::{Origin, Rows};
 pub use crate::backend::devices::card_of;
 pub use crate::backend::gpu::device::GpuDevice;
-pub use crate::backend::gpu::driver::{Compiler, Driver, EventHandle, Function, Graph, Grid, Header, Limits, Stream};
+pub use crate::backend::gpu::driver::{
+    Compiler, Driver, EventHandle, Function, Graph, Grid, Header, Limits, Place, Stream,
+};
 pub use crate::backend::gpu::graph_memory::{Capture, Lent, set_graph_lender};
 pub use crate::backend::gpu::headers::{HEADERS, included_by};
 pub use crate::backend::gpu::queue::{GpuQueue, Terms};

@@ -4,16 +4,13 @@ use super::cpu::staging::collect;
 use super::devices::card_of;
 use super::gpu::driver::Stream;
 use super::gpu::queue::GpuQueue;
-use super::gpu::scratch::Region;
+use super::gpu::scratch::{Region, SLOT};
 use crate::base::array::{Array, ArrayMut};
 use crate::base::device::Device;
 use crate::base::dtype::DType;
 use crate::base::error::{Result, error};
 use crate::base::number::{Number, Scalar, with_number};
 use crate::base::raw_array::RawArray;
-
-/// The most bytes that [`Queue::read_back`] brings to the host.
-const READ_BACK: usize = 32;
 
 /// The calling thread and its pool, or a stream of a card.
 #[derive(Clone, Copy)]
@@ -78,26 +75,23 @@ impl Queue {
         Ok(if let Scalar::Int(integer) = number { integer } else { 0 })
     }
 
-    /// Has `work` write a small array, and gives its bytes. On a GPU this waits, and `work` is given managed scratch.
+    /// Has `work` write a small array, with no atomics, and gives its bytes. On a GPU this waits, and `work` is given
+    /// managed scratch.
     pub(crate) fn read_back(
         &self,
         (dtype, shape): (DType, &[usize]),
         work: impl FnOnce(&Self, ArrayMut) -> Result<()>,
-    ) -> Result<[u64; READ_BACK / 8]> {
+    ) -> Result<[u64; SLOT / 8]> {
+        assert!(shape.iter().product::<usize>() * dtype.size() <= SLOT);
         let (queue, mut words) = (self.managed(), [0; _]);
-        let on_card = queue.gpu().map(|queue| queue.scratch(READ_BACK, 8)).transpose()?;
-        let address = on_card.as_ref().map_or(words.as_mut_ptr() as usize, |scratch| scratch.address);
-        let array = RawArray::dense(self.device(), address, dtype, shape);
-        let bytes = array.count() * dtype.size();
-        assert!(bytes <= READ_BACK);
-        // SAFETY: the array lies in `words` or in the scratch, both of which outlive the work and the download.
-        unsafe {
-            work(&queue, ArrayMut::new(array))?;
-            if let Self::Gpu(queue) = queue {
-                queue.driver().download(words.as_mut_ptr().cast(), address, bytes, queue.stream())?;
-            }
+        let write_to = |address| {
+            // SAFETY: the address is that of `words` or of a slot, which hold the array and outlive the work.
+            work(&queue, unsafe { ArrayMut::new(RawArray::dense(self.device(), address, dtype, shape)) })
+        };
+        match self {
+            Self::Cpu => write_to(words.as_mut_ptr() as usize).map(|()| words),
+            Self::Gpu(queue) => queue.read_back(write_to),
         }
-        Ok(words)
     }
 }
 

@@ -5,9 +5,7 @@ use crate::backend::gpu::kernel::{Entry, Template};
 use crate::backend::gpu::plan::Plan;
 use crate::backend::gpu::queue::GpuQueue;
 use crate::backend::gpu::tuning::items_in;
-use crate::backend::queue::Queue;
 use crate::base::array::Array;
-use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::ops::job::BoundJob;
 use crate::scan::gpu::look_back::LookBack;
@@ -26,17 +24,21 @@ pub fn count_runs(queue: &GpuQueue, keys: &Array, is_exact: bool) -> Result<usiz
     const EACH: usize = 4;
     let Some(pairs @ 1..) = keys.count().checked_sub(1) else { return Ok(keys.count()) };
     let apart = if is_exact { 1 } else { pairs.div_ceil(queue.card().tuning.keys.samples) };
-    let [changes, ..] = Queue::Gpu(*queue).read_back((DType::U64, &[]), |_, changes| {
-        let (mut plan, entry) = (Plan::new(queue.card(), true), Entry::new("count", THREADS, 1));
-        plan.fill(changes.address, 0, 8);
-        plan.launch_each(&COUNT, &[(entry, entry.cover(pairs.div_ceil(apart).div_ceil(EACH))?)], &|kernel| {
-            kernel.constant("THREADS", THREADS).constant("EACH", EACH);
-            kernel.list("keys", keys).number("count", keys.count()).number("apart", apart);
-            kernel.address("changes", changes.address);
-        })?;
-        // SAFETY: the kernel reads the borrowed keys, and writes one word of `changes`.
-        unsafe { plan.run(queue) }
+    // The count is added up by atomics, so it lies on the card.
+    let (scratch, entry) = (queue.managed().scratch(8, 8)?, Entry::new("count", THREADS, 1));
+    let mut plan = Plan::new(queue.card(), true);
+    plan.fill(scratch.address, 0, 8);
+    plan.launch_each(&COUNT, &[(entry, entry.cover(pairs.div_ceil(apart).div_ceil(EACH))?)], &|kernel| {
+        kernel.constant("THREADS", THREADS).constant("EACH", EACH);
+        kernel.list("keys", keys).number("count", keys.count()).number("apart", apart);
+        kernel.address("changes", scratch.address);
     })?;
+    let mut changes = 0u64;
+    // SAFETY: the kernel reads the borrowed keys, and the scratch outlives its use by the kernel and the download.
+    unsafe {
+        plan.run(queue)?;
+        queue.driver().download((&raw mut changes).cast(), scratch.address, 8, queue.stream())?;
+    }
     // Five standard deviations, and more where there are too few to tell.
     let margin = if apart == 1 { 0 } else { 5 * changes.isqrt() + 16 };
     Ok(((changes + margin) as usize * apart + 1).min(keys.count()))

@@ -19,6 +19,14 @@ pub struct Graph(pub usize);
 #[derive(Clone, Copy, Debug)]
 pub struct EventHandle(pub usize);
 
+/// Where memory that kernels can use lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Card,
+    /// Page-locked memory of the host, which has the same address on the card.
+    Host,
+}
+
 /// The size of a launch.
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
@@ -65,6 +73,9 @@ pub unsafe trait Driver: Send + Sync {
     unsafe fn allocate(&self, bytes: usize, stream: Stream) -> Result<usize>;
 
     unsafe fn free(&self, address: usize, stream: Stream) -> Result<()>;
+
+    /// Allocates for the life of the process, aligned to 256 bytes. A pool's first allocation takes much longer.
+    fn allocate_persistent(&self, bytes: usize, place: Place) -> Result<usize>;
 
     unsafe fn fill(&self, address: usize, byte: u8, bytes: usize, stream: Stream) -> Result<()>;
 

@@ -4,7 +4,7 @@ use std::sync::MutexGuard;
 
 use super::device::GpuDevice;
 use super::driver::{Driver, Stream};
-use super::scratch::{Contents, Region};
+use super::scratch::{Contents, Region, SLOT};
 use crate::base::array::Array;
 use crate::base::error::{Result, ensure, reserved};
 use crate::base::number::Number;
@@ -127,6 +127,16 @@ impl GpuQueue {
             return Ok(Scratch { address: workspace.address, free_on: None, _workspace: Some(workspace) });
         }
         Ok(Scratch { address: self.allocate(bytes)?, free_on: Some(*self), _workspace: None })
+    }
+
+    /// Has `work` queue stores to [`SLOT`] bytes at an address, waits for them, and gives those bytes.
+    pub(crate) fn read_back(&self, work: impl FnOnce(usize) -> Result<()>) -> Result<[u64; SLOT / 8]> {
+        self.card.scratch.with_slot(self.driver(), |slot| {
+            // Work that fails may still have queued a store.
+            work(slot).and(self.synchronize())?;
+            // SAFETY: the slot is aligned memory of the host, which only this call uses, and the stream is done with it.
+            Ok(unsafe { (slot as *const [u64; SLOT / 8]).read_volatile() })
+        })
     }
 
     /// Waits for the stream, and copies a list of type `T` to the host.

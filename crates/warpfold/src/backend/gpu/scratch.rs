@@ -3,16 +3,21 @@
 //! A stream runs its launches in turn, so a call of one launch may share *persistent scratch* with every other such
 //! call. It needs no clearing either, because its kernel leaves it fit for the next. A call of several launches locks
 //! the stream's *workspace* until it has queued them all. Both are found by the stream's id, as handles get reused.
+//!
+//! A few bytes that the host waits for are written straight to a *mapped slot* in its own memory, which saves a copy.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
 
-use super::driver::{Driver, Stream};
+use super::driver::{Driver, Place, Stream};
 use super::graph_memory::lock;
 use crate::base::error::Result;
 
 /// The bytes of a counter.
 pub const COUNTER: usize = 16;
+/// The bytes of a mapped slot, and of the page that slots are cut from.
+pub const SLOT: usize = 32;
+const PAGE: usize = 4096;
 /// Nothing tells us when a stream is destroyed, so later streams do without.
 const MAX_PERSISTENT: usize = 128;
 const MAX_WORKSPACES: usize = 32;
@@ -62,6 +67,7 @@ struct Persistent {
 pub struct StreamScratch {
     persistent: Mutex<HashMap<(u64, Contents), Persistent>>,
     workspaces: Mutex<HashMap<u64, &'static Mutex<Region>>>,
+    idle_slots: Mutex<Vec<usize>>,
 }
 
 impl StreamScratch {
@@ -79,18 +85,33 @@ impl StreamScratch {
     ) -> Result<Option<usize>> {
         let (mut all, bytes) = (lock(&self.persistent), contents.persistent_bytes());
         let is_new = !all.contains_key(&(id, contents));
-        // SAFETY: the stream is live, and the bytes cleared lie in the allocation.
-        unsafe {
-            if is_new && all.keys().filter(|key| key.1 == contents).count() < MAX_PERSISTENT {
-                all.insert((id, contents), Persistent { address: driver.allocate(bytes, stream)?, uses: 0 });
-            }
-            let Some(Persistent { address, uses }) = all.get_mut(&(id, contents)) else { return Ok(None) };
-            if *uses == 0 {
-                driver.fill(*address, 0, contents.cleared(bytes), stream)?;
-            }
-            *uses = (*uses + 1) % USES_BETWEEN_CLEARS;
-            Ok(Some(*address))
+        if is_new && all.keys().filter(|key| key.1 == contents).count() < MAX_PERSISTENT {
+            all.insert(
+                (id, contents),
+                Persistent { address: driver.allocate_persistent(bytes, Place::Card)?, uses: 0 },
+            );
         }
+        let Some(Persistent { address, uses }) = all.get_mut(&(id, contents)) else { return Ok(None) };
+        if *uses == 0 {
+            // SAFETY: the stream is live, and the bytes cleared lie in the allocation.
+            unsafe { driver.fill(*address, 0, contents.cleared(bytes), stream)? };
+        }
+        *uses = (*uses + 1) % USES_BETWEEN_CLEARS;
+        Ok(Some(*address))
+    }
+
+    /// Lends `work` the address of a mapped slot. Whatever it has the card write there must be done when it returns.
+    pub fn with_slot<T>(&self, driver: &dyn Driver, work: impl FnOnce(usize) -> Result<T>) -> Result<T> {
+        let mut idle = lock(&self.idle_slots);
+        if idle.is_empty() {
+            let page = driver.allocate_persistent(PAGE, Place::Host)?;
+            idle.extend((page..page + PAGE).step_by(SLOT));
+        }
+        let slot = idle.pop().expect("a page has slots");
+        drop(idle);
+        let outcome = work(slot);
+        lock(&self.idle_slots).push(slot);
+        outcome
     }
 
     /// A stream's workspace, grown to at least `bytes`, unless it is in use or too many streams have one.
