@@ -87,7 +87,8 @@ def test_destroyed_graphs_give_their_scratch_back():
         assert gpu.get(out[-1]) == 1
         gc.collect()
         free.append(gpu.module.cuda.Device().mem_info[0])
-    assert free[0] - free[-1] < 2**30
+    # A leak would show in every step, but other processes on the card only in a few.
+    assert np.median(-np.diff(free)) < 2**26
 
 
 def test_pytorchs_own_capture_takes_scratch_from_its_allocator():

@@ -109,6 +109,29 @@ def test_the_fast_path_gives_the_bits_of_the_operators(torch, on, monkeypatch, o
             found[1].sum().backward()
 
 
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+@pytest.mark.parametrize(("op", "gather"), [("sum", GATHER), ("min", None), ("max", None)])
+def test_work_done_ahead_gives_the_same_bits_and_leaves_one_call(torch, on, monkeypatch, op, gather, dtype):
+    from warpfold._integrations._torch import eager, gradients
+
+    x, offsets, gather = on.leaf(10, 3, dtype=dtype), on.list(OFFSETS), gather and on.list(gather)
+    with torch.no_grad():
+        x[3], x[7, 1] = x[2], torch.nan
+
+    def step(segments, empty, is_ahead):
+        monkeypatch.setattr(eager, "_is_small", lambda *_: is_ahead)
+        return gradients_of(torch, lambda: wf.segment_reduce(x, segments, op, gather=gather, empty=empty), x)
+
+    formats = offsets, offsets.byte(), offsets[:1], wf.Segments(offsets), wf.Segments.from_ids(on.list(GATHER), 7)
+    for segments in formats:
+        for empty in (None, 0.5):
+            expected, found = (step(segments, empty, is_ahead) for is_ahead in (False, True))
+            torch.testing.assert_close(found, expected, rtol=0, atol=0, equal_nan=True)
+    if hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
+        monkeypatch.delattr(gradients, "of_reduction")
+        assert step(offsets, None, True)[1].shape == x.shape
+
+
 @pytest.mark.parametrize("op", ["sum", "max"])
 def test_compiled_autograd_takes_an_eager_call_in_one_graph(torch, on, op):
     from torch._dynamo import compiled_autograd

@@ -1,4 +1,5 @@
-//! Launches `grouping/radix_sort.cuh`. Each pass counts digits by tile, scans the counts, and scatters.
+//! Launches `grouping/radix_sort.cuh`, whose passes each count digits by tile, scan the counts, and scatter. A few ids
+//! take the one launch of `grouping/one_block.cuh`.
 
 use super::digits::Grouping;
 use crate::backend::gpu::kernel::{Entry, Template};
@@ -10,12 +11,24 @@ use crate::scan::Scan;
 
 static PASS: Template = Template { header: "grouping/radix_sort", name: "SortPass" };
 static BISECT: Template = Template { header: "grouping/radix_sort", name: "Bisect" };
+static ONE_BLOCK: Template = Template { header: "grouping/one_block", name: "GroupInBlock" };
 const DIGIT_BITS: u32 = 8;
+/// The most ids that a thread of `ONE_BLOCK` holds, and the most offsets that it finds.
+const BLOCK_ITEMS: usize = 32;
 
 pub fn group(plan: &mut Plan, grouping: &Grouping) -> Result<()> {
     let (tuning, count) = (plan.tuning().sort, grouping.ids.count());
     let Some(order) = grouping.order else { return bisect(plan, grouping.ids, grouping.offsets) };
     let (index, digits) = (order.dtype.unsigned(), grouping.digits(DIGIT_BITS));
+    if count.max(grouping.offsets.count()) <= tuning.threads * BLOCK_ITEMS {
+        let entry = Entry::new("group", tuning.threads, 1);
+        return plan.launch_each(&ONE_BLOCK, &[(entry, entry.grid(1)?)], &|kernel| {
+            kernel.constant("THREADS", tuning.threads).constant("ITEMS", BLOCK_ITEMS);
+            kernel.list("ids", grouping.ids).dtype(index).address("order", order.address);
+            kernel.address("offsets", grouping.offsets.address).number("count", count);
+            kernel.number("segments", grouping.offsets.count() - 1);
+        });
+    }
     let items = tuning.thread_bytes / index.size();
     let tiles = count.div_ceil(tuning.threads * items);
     let entries = [Entry::new("count", tuning.threads, 1), Entry::new("scatter", tuning.threads, tuning.resident)];

@@ -3,6 +3,9 @@
 An `Operator` takes a call apart into the arguments of a schema and puts it together again, forward and backward. For a
 small graph that takes longer than the work. Here the call stays whole, and has the same `gradients`. Whatever is
 unusual, in either pass, goes to the operators.
+
+PyTorch runs a GPU's backward pass on a thread that has been asleep, where the same code takes several times as long. So
+a small call does in its forward pass all that does not depend on the upstream gradient, and leaves one launch.
 """
 
 from typing import Any
@@ -16,6 +19,9 @@ from ..._segments import Segments, from_parts
 from . import gradients
 from .formulas import SegmentGradient, of_segments
 from .operator import Kept, cast
+
+# With more numbers than this, the GPU's time decides, and work ahead would be lost where no backward pass follows.
+_SMALL = 2**20
 
 
 def takes(x: Any, segments: Any, fold: Fold, gather: Any, weights: Any) -> bool:
@@ -34,35 +40,50 @@ def _are_usual(*tensors: Any) -> bool:
     return _native.are_tensors(tensors) and not torch._C._are_functorch_transforms_active()
 
 
+def _is_small(x: Tensor, gather: Any) -> bool:
+    """Whether the call is on a GPU, and has some items, but few."""
+    return x.is_cuda and 0 < x.numel() <= _SMALL and (gather is None or 0 < gather.numel() <= _SMALL // 64)
+
+
 class _SegmentReduce(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(
         ctx: Any, x: Tensor, weights: Any, gather: Any, segments: Any, fold: Fold, check: bool, kept: Kept | None
     ) -> Any:
-        result = _native.segment_reduce(x, segments, fold, False, gather, weights, check, None)
-        if type(segments) is Segments:
-            arrays, ctx.format, ctx.extent = segments._arrays, segments._format, segments._extent
+        parts = segments if type(segments) is Segments else from_parts("offsets", (segments,), None, None)
+        chooses, last_step = fold.op in ("min", "max"), None
+        is_ahead = weights is None and kept is None and parts._format != "ranges" and _is_small(x, gather)
+        if is_ahead and chooses and gather is None and (fold.empty is None or type(fold.empty) in (int, float)):
+            both = Fold((fold.op, f"arg{fold.op}"), empty=(fold.empty, None))
+            result, best = _native.segment_reduce(x, segments, both, True, None, None, check, None)
+            last_step = gradients.to_winners(best, parts, x)
         else:
-            arrays, ctx.format, ctx.extent = (segments,), "offsets", None
+            result = _native.segment_reduce(x, segments, fold, False, gather, weights, check, None)
+            if is_ahead and fold.op == "sum" and gather is not None:
+                job = gradients.Job(None, None, gather, parts, x.shape[0], x.dtype, None)
+                last_step = gradients.to_gathered(result, job)
         weights_type = weights.dtype if ctx.needs_input_grad[1] else None
-        ctx.save_for_backward(x if weights_type or fold.op in ("min", "max") else None, weights, gather, *arrays)
-        ctx.fold, ctx.rows, ctx.types, ctx.kept = fold, x.shape[0], (x.dtype, weights_type), kept
+        ctx.save_for_backward(x if weights_type or chooses else None, weights, gather, *parts._arrays)
+        ctx.last_step = last_step if result.numel() else None
+        ctx.call = fold, parts._format, parts._extent, x.shape[0], x.dtype, weights_type, kept
         return result
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
         x, weights, gather, *arrays = ctx.saved_tensors
-        op, dtype, (x_type, weights_type) = ctx.fold.op, ctx.fold.dtype, ctx.types
         # Compiled autograd traces this pass, and a hook may have unpacked any tensor as a subclass.
         is_watched = torch.compiler.is_dynamo_compiling() or torch.is_grad_enabled()
+        if not is_watched and ctx.last_step is not None and _are_usual(grad):
+            return ctx.last_step(grad), None, None, None, None, None, None
+        fold, naming, extent, rows, x_type, weights_type, kept = ctx.call
         if is_watched or not _are_usual(grad, x, weights, gather, *arrays):
-            fields = arrays[0], arrays[1] if arrays[1:] else None, ctx.format, list(ctx.extent or ()), False
-            call = SegmentGradient(grad, x, weights, gather, *fields, op, dtype, ctx.rows, x_type, weights_type)
-            for_x, for_weights = of_segments(call, ctx.kept)
+            fields = arrays[0], arrays[1] if arrays[1:] else None, naming, list(extent or ()), False
+            call = SegmentGradient(grad, x, weights, gather, *fields, fold.op, fold.dtype, rows, x_type, weights_type)
+            for_x, for_weights = of_segments(call, kept)
         else:
-            segments = from_parts(ctx.format, tuple(arrays), ctx.extent, None)
-            job = gradients.Job(x, weights, gather, segments, ctx.rows, x_type, weights_type, ctx.kept)
-            for_x, for_weights = gradients.of_reduction(grad, job, op, dtype)
+            segments = from_parts(naming, tuple(arrays), extent, None)
+            job = gradients.Job(x, weights, gather, segments, rows, x_type, weights_type, kept)
+            for_x, for_weights = gradients.of_reduction(grad, job, fold.op, fold.dtype)
         return cast(for_x, x_type), weights_type and cast(for_weights, weights_type), None, None, None, None, None
 
 

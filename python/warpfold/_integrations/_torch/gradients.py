@@ -270,6 +270,19 @@ def _of_gather(grad: Tensor, job: Job) -> tuple[Any, Any]:
     return for_x, for_weights
 
 
+def to_gathered(result: Tensor, job: Job) -> Callable[[Tensor], Any]:
+    """Groups a gather now, and gives the rest of its sum's gradient as a function. The job has no weights."""
+    owners, by_row = _owners(result, job), _by_row(job)
+    return lambda grad: _native.segment_reduce(grad.contiguous(), by_row, _SUM, False, owners, None, False, None)
+
+
+def to_winners(best: Tensor, segments: Segments, x: Tensor) -> Callable[[Tensor], Any]:
+    """Gives the gradient of a min or a max of `x` as a function, where `best` has the place of each winning item."""
+    dtype = x.dtype
+    items, expression = Numbered(best, tuple(x.shape)), _traced(_if_best, (torch.int64, torch.int64, dtype), dtype)
+    return lambda grad: _native.broadcast(items, [best, grad.contiguous()], expression, segments)
+
+
 def _dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor, shape: tuple[int, ...]) -> Any:
     """Gives the dot products of pairs of rows, the right one conjugated, along the axes of length 1 in `shape`."""
     order = sorted(range(1, left.ndim), key=lambda axis: shape[axis] == 1)

@@ -35,4 +35,12 @@ template <class Offsets> WF_INLINE void search_both(Search<Offsets>& one, Search
   while (one.is_open() || other.is_open()) one.probe(), other.probe(), one.narrow(), other.narrow();
 }
 
+// How many of `count` sorted numbers are less than `number`, by bisection with no branch. `at` reads one of them.
+template <class Index, class At> WF_INLINE Index count_less(Index number, Index count, At at) {
+  if (count == 0) return 0;
+  Index low = 0;
+  for (; count > 1; count -= count / 2) low += at(low + count / 2) < number ? count / 2 : 0;
+  return low + (at(low) < number);
+}
+
 }  // namespace wf

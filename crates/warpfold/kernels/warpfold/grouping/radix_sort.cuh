@@ -9,8 +9,8 @@
 //   first targets     of 0: 0, 1    of 1: 3, 5
 //   positions after   1 3 4 0 2 5
 #pragma once
-#include "warpfold/block/fold.cuh"
-#include "warpfold/source/arrays.cuh"
+#include "warpfold/block/radix_rank.cuh"
+#include "warpfold/block/search.cuh"
 
 namespace wf {
 
@@ -19,8 +19,9 @@ namespace wf {
 //   ITEMS     the ids of a thread
 template <class Ids, class Index, class Policy> struct SortPass : Policy {
   using Policy::THREADS, Policy::ITEMS;
-  static constexpr int BITS = 8, DIGITS = 1 << BITS, TILE = THREADS * ITEMS, WARPS = THREADS / WARP;
-  static_assert(THREADS >= DIGITS && TILE < 1 << 16);
+  using Rank = BlockRadixRank<THREADS>;
+  static constexpr int DIGITS = Rank::DIGITS, TILE = THREADS * ITEMS;
+  static_assert(TILE < 1 << 16);
 
   struct Params {
     Ids ids;
@@ -68,56 +69,27 @@ template <class Ids, class Index, class Policy> struct SortPass : Policy {
   struct Shared {
     Index sorted[TILE];
     Index shifts[DIGITS];  // from a place in the sorted tile to one in the results
-    alignas(4) u16 counts[WARPS][DIGITS];
-    BlockCounter<THREADS> counter;
+    Rank rank;
   };
-
-  // Ranks each id among its warp's ids of the same digit, and counts those. A ballot for each bit finds the lanes that
-  // share a digit (Ashkiani, Davidson, Meyer and Owens, "GPU Multisplit", 2016).
-  static WF_INLINE void rank_in_warp(const Params& p, const Index (&ids)[ITEMS], u16* counts, u32 (&places)[ITEMS]) {
-    WF_UNROLL for (int j = 0; j < ITEMS; j++) {
-      rejoin_warp();
-      u32 digit = p.digit(ids[j]), earlier = counts[digit];
-      LaneMask unlike = 0;
-      WF_UNROLL for (int bit = 0; bit < BITS; bit++) unlike |= lanes_unlike(digit, 1 << bit);
-      places[j] = earlier + count_bits(LaneMask(~unlike & lanes_below()));
-      rejoin_warp();
-      if (~unlike >> lane_id() == 1) counts[digit] = places[j] + 1;
-    }
-  }
-
-  // A thread takes a digit, and turns each warp's count of it into that warp's first place in the sorted tile.
-  static WF_INLINE void scan_counts(Shared& shared, Index first_target) {
-    u32 total = 0;
-    if (threadIdx.x < DIGITS) {
-      WF_UNROLL for (auto& of_warp : shared.counts) total += of_warp[threadIdx.x];
-    }
-    u32 place = shared.counter.place(total).before;
-    if (threadIdx.x >= DIGITS) return;
-    shared.shifts[threadIdx.x] = first_target - place;
-    WF_UNROLL for (auto& of_warp : shared.counts) {
-      u32 count = of_warp[threadIdx.x];
-      of_warp[threadIdx.x] = place, place += count;
-    }
-  }
 
   static WF_INLINE void scatter(const Params& p) {
     WF_SHARED(Shared, shared);
-    u16* counts = shared.counts[warp_id()];
-    WF_UNROLL for (int digit = 0; digit < DIGITS; digit += WARP) counts[digit + lane_id()] = 0;
+    shared.rank.clear();
     await_previous_kernel();
     Tile tile(p);
     Index ids[ITEMS], first_target = threadIdx.x <= p.mask ? load(p.count_of(threadIdx.x)) : 0;
     tile.read(p.ids, ids);
 
     u32 places[ITEMS];
-    rank_in_warp(p, ids, counts, places);
+    WF_UNROLL for (int j = 0; j < ITEMS; j++) places[j] = shared.rank.rank_in_warp(p.digit(ids[j]));
     __syncthreads();
-    scan_counts(shared, first_target);
+    u32 first_place = shared.rank.scan_counts();
+    if (threadIdx.x < DIGITS) shared.shifts[threadIdx.x] = first_target - first_place;
     __syncthreads();
 
     // Exchange the ids through shared memory, so that their stores are coalesced. The positions load meanwhile.
-    WF_UNROLL for (int j = 0; j < ITEMS; j++) shared.sorted[places[j] += counts[p.digit(ids[j])]] = ids[j];
+    WF_UNROLL for (int j = 0; j < ITEMS; j++)
+      shared.sorted[places[j] += shared.rank.first_place(p.digit(ids[j]))] = ids[j];
     Index positions[ITEMS], targets[ITEMS];
     WF_UNROLL for (int j = 0; j < ITEMS; j++) positions[j] = tile.start + tile.item(j);
     if (p.positions) tile.read(Dense<const Index>{p.positions}, positions);
@@ -159,18 +131,11 @@ template <class Sorted, class Index, class Policy> struct Bisect : Policy {
     Index* found;
   };
 
-  template <class At> static WF_INLINE Index count_less(Index number, Index count, At at) {
-    if (count == 0) return 0;
-    Index low = 0;
-    for (; count > 1; count -= count / 2) low += at(low + count / 2) < number ? count / 2 : 0;
-    return low + (at(low) < number);
-  }
-
   static WF_INLINE void coarse(const Params& p) {
     await_previous_kernel();
     u64 number = (u64(blockIdx.x) * THREADS + threadIdx.x) * SPAN;
     if (number > p.last) return;
-    store(p.found + number, count_less(number, p.count, [&](Index i) { return load(p.sorted.address(i)); }));
+    store(p.found + number, count_less<Index>(number, p.count, [&](Index i) { return load(p.sorted.address(i)); }));
   }
 
   static WF_INLINE void fill(const Params& p) {
@@ -182,7 +147,7 @@ template <class Sorted, class Index, class Policy> struct Bisect : Policy {
     Index count = greater(low, high) - low;
     auto fill_from = [&](auto at) {
       WF_NO_UNROLL for (u32 k = 1 + threadIdx.x; k < SPAN && first + k <= p.last; k += THREADS) {
-        store(p.found + first + k, low + count_less(first + k, count, at));
+        store(p.found + first + k, low + count_less<Index>(first + k, count, at));
       }
     };
     auto in_list = [&](Index i) { return load(p.sorted.address(low + i)); };

@@ -135,10 +135,10 @@ pub struct KeyTuning {
     pub samples: usize,
 }
 
-/// For `grouping/radix_sort.cuh`.
+/// For the kernels of `grouping`.
 #[derive(Clone, Copy, Debug)]
 pub struct SortTuning {
-    /// At least 256.
+    /// From 256 to 512.
     pub threads: usize,
     /// The ids that a thread holds.
     pub thread_bytes: usize,

@@ -77,7 +77,9 @@ fn compile_along_axes(fixture: &Fixture, dtype: DType) -> Result<()> {
 /// Each `index`, up to 3, takes other cases.
 fn compile_the_rest(fixture: &Fixture, index: usize) -> Result<()> {
     Segments::from_offsets(&fixture.context, &fixture.context.upload(&[0, 1])?)?;
-    Csr::new(&fixture.context, (1, 2), &[0, 2], &[1, 0], &[1u8, 2])?.transposed(&fixture.context)?;
+    // One block groups the entries of a few columns, and several launches those of many.
+    let columns = if index < 2 { 2 } else { 20_000 };
+    Csr::new(&fixture.context, (1, columns), &[0, 2], &[1, 0], &[1u8, 2])?.transposed(&fixture.context)?;
     crate::segment_reduce::formats::compile_only(fixture, index)?;
     crate::segment_reduce::gathers::compile_only(fixture, index)?;
     crate::sparse::random::compile_only(fixture, index)?;

@@ -147,15 +147,18 @@ fn starts_lengths_and_sorted_ids_make_the_same_offsets(fixture: &Fixture) -> Res
 fn ids_are_grouped_in_the_order_of_their_items(fixture: &Fixture) -> Result<()> {
     let most_bits = if fixture.back_end.real() { 20 } else { 14 };
     // Each side of each number of passes.
-    for (seed, segments) in
-        [2, 3, 256, 257, 1024, 1025, 65_536, 65_537, (1 << 20) + 1, (1 << 24) + 1].into_iter().enumerate()
-    {
+    let by_passes = [2, 3, 256, 257, 1024, 1025, 65_536, 65_537, (1 << 20) + 1, (1 << 24) + 1].map(|it| (it, None));
+    // Each side of what one block takes, with either tuning.
+    let by_block = [(256, 1), (257, 511), (3, 8192), (8191, 8193), (8192, 700), (16_383, 16_384), (200, 16_385)];
+    let sizes = by_passes.into_iter().chain(by_block.map(|(segments, count)| (segments, Some(count))));
+    for (seed, (segments, given)) in sizes.enumerate() {
         if segments > 1 << (most_bits + 5) {
             continue;
         }
         let rng = &mut Rng::with_seed(seed as u64);
         let (count, skew) =
             (if seed % 3 == 0 { 5 << (most_bits - 2) } else { random::count(rng, most_bits) + 1 }, rng.i32(1..9));
+        let count = given.unwrap_or(count);
         let ids = Vec::from_iter((0..count).map(|_| segments - 1 - (rng.f64().powi(skew) * segments as f64) as usize));
         let (dtype, index, placement) =
             [(DType::I32, DType::I32, Placement::Shifted(1)), (DType::I64, DType::I64, Placement::Strided(-1))]

@@ -1,0 +1,59 @@
+// Ranks a block's keys by one digit, stably, with warp-level multisplit (Ashkiani, Davidson, Meyer and Owens, "GPU
+// Multisplit", 2016). A warp takes consecutive keys, WARP at a time, and a ballot for each bit finds the lanes that
+// share a digit. For two warps:
+//
+//   digits           [1 0 1]  [0 0 1]
+//   rank_in_warp      0 0 1    0 1 0
+//   first_place       3 0 3    1 1 5     the sum of the two is a key's place
+#pragma once
+#include "warpfold/block/fold.cuh"
+
+namespace wf {
+
+// Its shared memory. Every thread must call each step, and the block holds under 2^16 keys.
+template <int THREADS> struct BlockRadixRank {
+  static constexpr int BITS = 8, DIGITS = 1 << BITS;
+  static_assert(THREADS >= DIGITS);
+
+  alignas(4) u16 counts[THREADS / WARP][DIGITS];
+  BlockCounter<THREADS> counter;
+
+  WF_INLINE void clear() {
+    WF_UNROLL for (int digit = 0; digit < DIGITS; digit += WARP) counts[warp_id()][digit + lane_id()] = 0;
+  }
+
+  // Counts the warp's next WARP keys. It gives how many of the warp's earlier keys have this lane's digit.
+  WF_INLINE u32 rank_in_warp(u32 digit) {
+    u16* own = counts[warp_id()];
+    rejoin_warp();
+    u32 earlier = own[digit];
+    LaneMask unlike = 0;
+    WF_UNROLL for (int bit = 0; bit < BITS; bit++) unlike |= lanes_unlike(digit, 1 << bit);
+    u32 rank = earlier + count_bits(LaneMask(~unlike & lanes_below()));
+    rejoin_warp();
+    if (~unlike >> lane_id() == 1) own[digit] = rank + 1;
+    return rank;
+  }
+
+  // Turns the counts into first places. It gives each of the first DIGITS threads that of the digit of its own number.
+  // A barrier must come before and after it.
+  WF_INLINE u32 scan_counts() {
+    u32 total = 0;
+    if (threadIdx.x < DIGITS) {
+      WF_UNROLL for (auto& of_warp : counts) total += of_warp[threadIdx.x];
+    }
+    u32 first = counter.place(total).before, place = first;
+    if (threadIdx.x < DIGITS) {
+      WF_UNROLL for (auto& of_warp : counts) {
+        u32 count = of_warp[threadIdx.x];
+        of_warp[threadIdx.x] = place, place += count;
+      }
+    }
+    return first;
+  }
+
+  // The place of the warp's first key that has this digit.
+  WF_INLINE u32 first_place(u32 digit) const { return counts[warp_id()][digit]; }
+};
+
+}  // namespace wf
