@@ -3,7 +3,7 @@
 from textwrap import indent
 from typing import Any, Protocol
 
-from ._call.fold import fold_of
+from ._call.fold import Fold, fold_of
 from ._docstrings import documented
 from ._integrations import route
 from ._operators import Op
@@ -122,6 +122,8 @@ class Shorthand(Protocol):
 
 
 def _shorthand(op: str, summary: str, returns: str, examples: str) -> Shorthand:
+    plain = Fold(op)
+
     def shorthand(
         x: ArrayLike,
         axis: Axis = None,
@@ -134,7 +136,10 @@ def _shorthand(op: str, summary: str, returns: str, examples: str) -> Shorthand:
         out: Out = None,
         stream: Stream = None,
     ) -> Any:
-        return route(stream, x).reduce(x, fold_of(op, 0, initial, dtype, skipna, map), axis, bool(keepdims), out)
+        # For a small sum, even the call of `fold_of` shows.
+        is_plain = initial is None and dtype is None and map is None and skipna is False
+        fold = plain if is_plain else fold_of(op, 0, initial, dtype, skipna, map)
+        return route(stream, x).reduce(x, fold, axis, bool(keepdims), out)
 
     shorthand.__name__ = shorthand.__qualname__ = op
     shorthand.__doc__ = f"""{summary} It is short for ``reduce(x, "{op}", ...)``.

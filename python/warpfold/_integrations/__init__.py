@@ -100,7 +100,7 @@ def integration_of(*arrays: Any) -> Any:
             continue
         if torch is not None and isinstance(array, torch.Tensor):
             if (array.requires_grad and torch.is_grad_enabled()) or is_traced(torch):
-                return _torch_route()
+                return _torch_route() if torch.compiler.is_dynamo_compiling() else _remembered_torch_route()
         elif isinstance(array, (tuple, Composite)):
             if (integration := integration_of(*(array if isinstance(array, tuple) else array._arrays))) is not None:
                 return integration
@@ -113,6 +113,10 @@ def _torch_route() -> Any:
     from . import _torch
 
     return _torch
+
+
+# An import statement takes microseconds, but Dynamo warns of a cache.
+_remembered_torch_route = functools.cache(_torch_route)
 
 
 @functools.cache

@@ -35,21 +35,20 @@ template <int THREADS> struct BlockRadixRank {
     return rank;
   }
 
-  // Turns the counts into first places. It gives each of the first DIGITS threads that of the digit of its own number.
-  // A barrier must come before and after it.
-  WF_INLINE u32 scan_counts() {
+  // Turns the counts into first places. Each of the first DIGITS threads calls `note` with the block's first place for
+  // the digit of its own number. A barrier must come before and after this.
+  template <class Note> WF_INLINE void scan_counts(Note note) {
     u32 total = 0;
     if (threadIdx.x < DIGITS) {
       WF_UNROLL for (auto& of_warp : counts) total += of_warp[threadIdx.x];
     }
-    u32 first = counter.place(total).before, place = first;
-    if (threadIdx.x < DIGITS) {
-      WF_UNROLL for (auto& of_warp : counts) {
-        u32 count = of_warp[threadIdx.x];
-        of_warp[threadIdx.x] = place, place += count;
-      }
+    u32 place = counter.place(total).before;
+    if (threadIdx.x >= DIGITS) return;
+    note(place);
+    WF_UNROLL for (auto& of_warp : counts) {
+      u32 count = of_warp[threadIdx.x];
+      of_warp[threadIdx.x] = place, place += count;
     }
-    return first;
   }
 
   // The place of the warp's first key that has this digit.
