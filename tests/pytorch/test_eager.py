@@ -1,5 +1,8 @@
 """Eager calls: tensors that the native module reads and makes by itself, and gradients that skip `torch.library`."""
 
+import types
+import weakref
+
 import numpy as np
 import pytest
 from support.processes import python
@@ -122,7 +125,7 @@ def test_work_done_ahead_gives_the_same_bits_and_leaves_one_call(torch, on, monk
         monkeypatch.setattr(eager, "_is_small", lambda *_: is_ahead)
         return gradients_of(torch, lambda: wf.segment_reduce(x, segments, op, gather=gather, empty=empty), x)
 
-    formats = offsets, offsets.byte(), offsets[:1], wf.Segments(offsets), wf.Segments.from_ids(on.list(GATHER), 7)
+    formats = offsets, offsets.byte(), wf.Segments(offsets), wf.Segments.from_ids(on.list(GATHER), 7)
     for segments in formats:
         for empty in (None, 0.5):
             expected, found = (step(segments, empty, is_ahead) for is_ahead in (False, True))
@@ -130,6 +133,40 @@ def test_work_done_ahead_gives_the_same_bits_and_leaves_one_call(torch, on, monk
     if hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
         monkeypatch.delattr(gradients, "of_reduction")
         assert step(offsets, None, True)[1].shape == x.shape
+
+
+@pytest.mark.parametrize("is_gathered", [False, True])
+def test_work_done_ahead_is_saved_through_hooks_and_freed(torch, on, monkeypatch, is_gathered):
+    from warpfold._integrations._torch import eager
+
+    monkeypatch.setattr(eager, "_is_small", lambda *_: True)
+    x, offsets, copies = on.list([1, 5, 2, 9], "f4").requires_grad_(), on.list([0, 2, 4]), weakref.WeakSet()
+    options = {"gather": on.list([1, 3, 3, 1])} if is_gathered else {"op": "max"}
+
+    class Copy:
+        def __init__(self, tensor):
+            self.tensor = tensor.detach().clone()
+            copies.add(self)
+
+    with torch.autograd.graph.saved_tensors_hooks(Copy, lambda it: it.tensor):
+        result = wf.segment_reduce(x, offsets, **options)
+    offsets[1] = 1
+    assert torch.autograd.grad(result, x, on.list([1, 2], "f4"))[0].tolist() == (
+        [0, 3, 0, 3] if is_gathered else [0, 1, 0, 2]
+    )
+    assert not copies and not any(map(torch.is_tensor, getattr(result.grad_fn, "call", ())))
+
+
+def test_only_a_call_whose_items_and_results_are_few_works_ahead(torch):
+    from warpfold._integrations._torch import eager
+
+    def is_small(rows, width, segments, gathered=None):
+        x = types.SimpleNamespace(is_cuda=True, ndim=2, shape=(rows, width), numel=lambda: rows * width)
+        return eager._is_small(x, torch.empty(segments + 1), gathered if gathered is None else torch.empty(gathered))
+
+    assert is_small(10_000, 64, 1_000) and is_small(10_000, 64, 1_000, 10_000)
+    for sizes in (20_000, 64, 9), (100, 128, 200_000), (100, 128, 9, 200_000), (9, 0, 9), (9, 9, 0), (9, 9, 9, 0):
+        assert not is_small(*sizes)
 
 
 @pytest.mark.parametrize("op", ["sum", "max"])

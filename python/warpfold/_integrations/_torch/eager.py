@@ -5,7 +5,8 @@ small graph that takes longer than the work. Here the call stays whole, and has 
 unusual, in either pass, goes to the operators.
 
 PyTorch runs a GPU's backward pass on a thread that has been asleep, where the same code takes several times as long. So
-a small call does in its forward pass all that does not depend on the upstream gradient, and leaves one launch.
+a small min or max finds its winners, and a small sum of a gather groups its indices, in the forward pass. Either then
+leaves one launch. Calls with weights do not work ahead.
 """
 
 from typing import Any
@@ -40,9 +41,13 @@ def _are_usual(*tensors: Any) -> bool:
     return _native.are_tensors(tensors) and not torch._C._are_functorch_transforms_active()
 
 
-def _is_small(x: Tensor, gather: Any) -> bool:
-    """Whether the call is on a GPU, and has some items, but few."""
-    return x.is_cuda and 0 < x.numel() <= _SMALL and (gather is None or 0 < gather.numel() <= _SMALL // 64)
+def _is_small(x: Tensor, offsets: Tensor, gather: Any) -> bool:
+    """Whether the call is on a GPU, and has few numbers in `x`, its items and its results, but some in each."""
+    numbers, segments = x.numel(), offsets.numel() - 1
+    if not (x.is_cuda and x.ndim and 0 < numbers <= _SMALL and segments > 0):
+        return False
+    items = 1 if gather is None else gather.numel()
+    return bool(items > 0 and max(items, segments) * numbers <= _SMALL * x.shape[0])
 
 
 class _SegmentReduce(torch.autograd.Function):  # type: ignore[misc]
@@ -51,31 +56,35 @@ class _SegmentReduce(torch.autograd.Function):  # type: ignore[misc]
         ctx: Any, x: Tensor, weights: Any, gather: Any, segments: Any, fold: Fold, check: bool, kept: Kept | None
     ) -> Any:
         parts = segments if type(segments) is Segments else from_parts("offsets", (segments,), None, None)
-        chooses, last_step = fold.op in ("min", "max"), None
-        is_ahead = weights is None and kept is None and parts._format != "ranges" and _is_small(x, gather)
+        arrays, chooses = parts._arrays, fold.op in ("min", "max")
+        ahead: tuple[Tensor, ...] = ()
+        is_ahead = weights is None and kept is None and parts._format != "ranges" and _is_small(x, arrays[0], gather)
         if is_ahead and chooses and gather is None and (fold.empty is None or type(fold.empty) in (int, float)):
             both = Fold((fold.op, f"arg{fold.op}"), empty=(fold.empty, None))
             result, best = _native.segment_reduce(x, segments, both, True, None, None, check, None)
-            last_step = gradients.to_winners(best, parts, x)
+            ahead = (best,)
         else:
             result = _native.segment_reduce(x, segments, fold, False, gather, weights, check, None)
             if is_ahead and fold.op == "sum" and gather is not None:
-                job = gradients.Job(None, None, gather, parts, x.shape[0], x.dtype, None)
-                last_step = gradients.to_gathered(result, job)
+                ahead = gradients.transposed(result, gradients.Job(None, None, gather, parts, x.shape[0], None, None))
         weights_type = weights.dtype if ctx.needs_input_grad[1] else None
-        ctx.save_for_backward(x if weights_type or chooses else None, weights, gather, *parts._arrays)
-        ctx.last_step = last_step if result.numel() else None
-        ctx.call = fold, parts._format, parts._extent, x.shape[0], x.dtype, weights_type, kept
+        ctx.save_for_backward(x if weights_type or chooses else None, weights, gather, *arrays, *ahead)
+        ctx.call = fold, parts._format, parts._extent, len(arrays), x.shape[0], x.dtype, weights_type, kept
         return result
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
-        x, weights, gather, *arrays = ctx.saved_tensors
+        x, weights, gather, *rest = ctx.saved_tensors
+        fold, naming, extent, count, rows, x_type, weights_type, kept = ctx.call
+        arrays, ahead = rest[:count], rest[count:]
         # Compiled autograd traces this pass, and a hook may have unpacked any tensor as a subclass.
         is_watched = torch.compiler.is_dynamo_compiling() or torch.is_grad_enabled()
-        if not is_watched and ctx.last_step is not None and _are_usual(grad):
-            return ctx.last_step(grad), None, None, None, None, None, None
-        fold, naming, extent, rows, x_type, weights_type, kept = ctx.call
+        if ahead and not is_watched and _are_usual(grad, *rest):
+            if gather is None:
+                for_x = gradients.to_winners(grad, ahead[0], from_parts(naming, tuple(arrays), extent, None), rows)
+            else:
+                for_x = gradients.to_gathered(grad, *ahead)
+            return for_x, None, None, None, None, None, None
         if is_watched or not _are_usual(grad, x, weights, gather, *arrays):
             fields = arrays[0], arrays[1] if arrays[1:] else None, naming, list(extent or ()), False
             call = SegmentGradient(grad, x, weights, gather, *fields, fold.op, fold.dtype, rows, x_type, weights_type)

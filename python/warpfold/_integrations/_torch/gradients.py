@@ -270,17 +270,21 @@ def _of_gather(grad: Tensor, job: Job) -> tuple[Any, Any]:
     return for_x, for_weights
 
 
-def to_gathered(result: Tensor, job: Job) -> Callable[[Tensor], Any]:
-    """Groups a gather now, and gives the rest of its sum's gradient as a function. The job has no weights."""
-    owners, by_row = _owners(result, job), _by_row(job)
-    return lambda grad: _native.segment_reduce(grad.contiguous(), by_row, _SUM, False, owners, None, False, None)
+def transposed(like: Tensor, job: Job) -> tuple[Tensor, ...]:
+    """Gives the arrays that `to_gathered` takes, for a job that has items. `like` is shaped as its results are."""
+    return _owners(like, job), *_by_row(job)._arrays
 
 
-def to_winners(best: Tensor, segments: Segments, x: Tensor) -> Callable[[Tensor], Any]:
-    """Gives the gradient of a min or a max of `x` as a function, where `best` has the place of each winning item."""
-    dtype = x.dtype
-    items, expression = Numbered(best, tuple(x.shape)), _traced(_if_best, (torch.int64, torch.int64, dtype), dtype)
-    return lambda grad: _native.broadcast(items, [best, grad.contiguous()], expression, segments)
+def to_gathered(grad: Tensor, owners: Tensor, *by_row: Tensor) -> Any:
+    """Gives the gradient of a gather's sum with no weights, from the arrays that `transposed` gave."""
+    segments = from_parts("ids", by_row, None, None)
+    return _native.segment_reduce(grad.contiguous(), segments, _SUM, False, owners, None, False, None)
+
+
+def to_winners(values: Tensor, best: Tensor, segments: Segments, items: int, dtype: Any = None) -> Any:
+    """Gives each segment's value to the item at its place in `best`. No two segments may have the same winner."""
+    places = Numbered(best, (items, *values.shape[1:]))
+    return _broadcast(places, [best, values], segments, _if_best, dtype or values.dtype)
 
 
 def _dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor, shape: tuple[int, ...]) -> Any:
@@ -325,8 +329,7 @@ def _of_extremum(grad: Tensor, job: Job, op: str, dtype: Any) -> tuple[Any, Any]
     may_overlap = job.segments._format == "ranges"
 
     def routed(values: Tensor, dtype: Any) -> Any:
-        """Gives each segment's value to its winning item. No two segments may have the same winner."""
-        return _broadcast(Numbered(best, (job.items, *grad.shape[1:])), [best, values], job.segments, _if_best, dtype)
+        return to_winners(values, best, job.segments, job.items, dtype)
 
     if job.gather is None and job.weights is None and not may_overlap:
         return routed(grad, job.x_type), None

@@ -8,12 +8,13 @@
 
 namespace wf {
 
-// An id in range and a position have 16 bits each, and share a word. Other ids give some order. Policy:
+// An id in range and a position have 16 bits each, and share a word. Ids out of range give some order. Policy:
 //   THREADS   the threads of the block
 //   ITEMS     the most ids of a thread
 template <class Ids, class Index, class Policy> struct GroupInBlock : Policy {
   using Policy::THREADS, Policy::ITEMS;
   using Rank = BlockRadixRank<THREADS>;
+  static_assert(THREADS * ITEMS < 1 << 16);
 
   struct Params {
     Ids ids;

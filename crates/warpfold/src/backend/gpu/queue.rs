@@ -129,7 +129,7 @@ impl GpuQueue {
         Ok(Scratch { address: self.allocate(bytes)?, free_on: Some(*self), _workspace: None })
     }
 
-    /// Has `work` queue stores to [`SLOT`] bytes at an address, waits for them, and gives those bytes.
+    /// Gives `work` the address of [`SLOT`] bytes for its launches to write. It then waits, and returns those bytes.
     pub(crate) fn read_back(&self, work: impl FnOnce(usize) -> Result<()>) -> Result<[u64; SLOT / 8]> {
         self.card.scratch.with_slot(self.driver(), |slot| {
             // Work that fails may still have queued a store.
