@@ -322,8 +322,8 @@ template <class T> WF_INLINE void store(T* to, T value) {
 }
 
 // INPUT is read by one block at about one time, and is the first to leave the caches. WRITTEN is from an earlier
-// kernel of the call. GATHERED is reached through indices, which may recur.
-enum class Reuse { INPUT, WRITTEN, GATHERED };
+// kernel of the call. GATHERED is reached through indices, which may recur. REREAD is read by several blocks.
+enum class Reuse { INPUT, WRITTEN, GATHERED, REREAD };
 
 template <Reuse REUSE> WF_INLINE Vector load_vector(const Vector* from) {
 #if WF_PTX

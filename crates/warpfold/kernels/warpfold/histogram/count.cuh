@@ -29,6 +29,7 @@ enum Method { REPLICATED, PACKED, CACHED };
 //   BY_VALUE      whether to count the 256 values of a byte, and find their bins at the end
 //   HAS_COLUMNS   whether `inner` is over 1
 //   HAS_BATCHES   whether a group is more than one batch
+//   IS_SLICED     whether several blocks read each sample
 //   WRITES_EDGES  whether `whole` also writes the edges of even bins
 template <class Samples, class Weights, class Totals, class Bins, class Results, class Policy>
 struct Histogram : Policy {
@@ -46,6 +47,8 @@ struct Histogram : Policy {
   using Finder = Choose<BY_VALUE, ByteValues, Locator>;
   static constexpr Counter NOWHERE = ~Counter(0);
   static constexpr int TILE = THREADS * RUN * RUNS;
+  // A block that lags behind its neighbours must still find their samples in the cache, or it would lag further.
+  static constexpr Reuse REUSE = Policy::IS_SLICED ? Reuse::REREAD : Reuse::INPUT;
 
   struct Params {
     Samples samples;
@@ -111,7 +114,7 @@ struct Histogram : Policy {
     WF_INLINE void fetch(const Params& p, i64 first, i64 end) {
       WF_UNROLL for (int r = 0; r < RUNS; r++, first += THREADS * RUN) {
         if (first >= end) break;
-        samples[r] = p.samples.template run<RUN>(first);
+        samples[r] = p.samples.template run<RUN, REUSE>(first);
         if constexpr (IS_WEIGHTED) weights[r] = p.weights.template run<RUN>(first);
       }
     }

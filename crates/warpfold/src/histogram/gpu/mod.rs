@@ -142,6 +142,7 @@ pub fn histogram(plan: &mut Plan, counting: &Counting, line: Option<&Linspace>) 
     let single = [(Entry { name: "whole", ..count }, launches[1].1)];
     plan.launch_each(&COUNT, if is_single { &single } else { &launches }, &|kernel| {
         kernel.constant("THREADS", method.threads).constant("RUN", run).constant("RUNS", runs);
+        kernel.constant("IS_SLICED", method.slices > 1);
         kernel.constant("METHOD", method.table as usize).constant("BY_VALUE", method.by_value);
         kernel.constant("IS_WEIGHTED", weights.is_some()).constant("HAS_COLUMNS", batches.inner > 1);
         kernel
