@@ -47,6 +47,16 @@ def _histogram(device: str, count: int) -> Row:
     return Row(lambda: wf.histogram(x, 128, (0, 1))[0], is_right, peers, speedups=LEVEL)
 
 
+def _sort(name: str, device: str, count: int) -> Row:
+    x, ours, theirs = _uniform(device, count), getattr(wf, name), getattr(torch, name)
+    peers: dict[str, Call] = {"PyTorch": lambda: theirs(x, stable=True)}
+    # PyTorch's sort gives the indices too.
+    expected = x.sort(stable=True)[name == "argsort"]
+    row = Row(lambda: ours(x), lambda found: torch.equal(found, expected), peers, speedups=LEVEL)
+    row.is_peer_right = lambda found: row.is_right(found.values if name == "sort" else found)
+    return row
+
+
 def _ragged(is_kept: bool, device: str, count: int) -> Row:
     x, offsets = _uniform(device, count), _offsets(device, count, 64)
     segments = wf.Segments(offsets) if is_kept else offsets
@@ -100,6 +110,7 @@ def rows(device: str) -> dict[str, Callable[[], Row]]:
     sized: dict[str, Callable[[str, int], Row]] = {
         **{name: row(_whole, name) for name in ("sum", "argmax", "cumsum")},
         "histogram": _histogram,
+        **{name: row(_sort, name) for name in ("sort", "argsort")},
         "ragged sum, kept segments": row(_ragged, True),
         "ragged sum, checked offsets": row(_ragged, False),
     }

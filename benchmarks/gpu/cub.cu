@@ -69,6 +69,23 @@ PEER(scan_by_key_f32, const int* k, const float* x, float* y, i64 n) {
   return cub::DeviceScan::InclusiveSumByKey(w, *wb, k, x, y, int(n), cuda::std::equal_to<>{}, s);
 }
 
+#define RADIX_SORTS(tag, Key)                                                                   \
+  PEER(radix_keys_##tag, const Key* x, Key* y, i64 n) {                                         \
+    return cub::DeviceRadixSort::SortKeys(w, *wb, x, y, int(n), 0, 8 * sizeof(Key), s);         \
+  }                                                                                             \
+  PEER(radix_pairs_##tag, const Key* x, Key* y, const unsigned* v, unsigned* vo, i64 n) {       \
+    return cub::DeviceRadixSort::SortPairs(w, *wb, x, y, v, vo, int(n), 0, 8 * sizeof(Key), s); \
+  }
+RADIX_SORTS(u32, unsigned)
+RADIX_SORTS(u64, unsigned long long)
+RADIX_SORTS(f32, float)
+PEER(seg_keys_f32, const float* x, float* y, const int* o, i64 m, i64 n) {
+  return cub::DeviceSegmentedSort::StableSortKeys(w, *wb, x, y, n, m, o, o + 1, s);
+}
+PEER(seg_pairs_f32, const float* x, float* y, const unsigned* v, unsigned* vo, const int* o, i64 m, i64 n) {
+  return cub::DeviceSegmentedSort::StableSortPairs(w, *wb, x, y, v, vo, n, m, o, o + 1, s);
+}
+
 PEER(hist_u8, const uint8_t* x, unsigned* h, i64 n) { return cub::DeviceHistogram::HistogramEven(w, *wb, x, h, 257, 0, 256, int(n), s); }
 PEER(hist_i32, const int* x, unsigned* h, i64 bins, i64 n) {
   return cub::DeviceHistogram::HistogramEven(w, *wb, x, h, int(bins + 1), 0, int(bins), int(n), s);

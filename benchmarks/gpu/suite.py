@@ -5,7 +5,7 @@ import functools
 import cupy as cp
 
 from ..race import Call, Suite
-from . import collectives, histograms, namings, operators, products, reductions, scans, small, statistics
+from . import collectives, histograms, namings, operators, products, reductions, scans, small, sorts, statistics
 from .card import COUNT, torch, uniform_f32
 
 _BARE_READ = """
@@ -46,6 +46,7 @@ def suite(sweep: bool) -> Suite:
             products.rows,
             scans.rows,
             histograms.rows,
+            sorts.rows,
             collectives.rows,
             small.rows,
         ]

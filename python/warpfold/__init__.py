@@ -56,6 +56,7 @@ from ._reduce import all, any, argmax, argmin, max, mean, min, prod, reduce, std
 from ._scan import cumprod, cumsum, scan, segment_scan
 from ._segment_reduce import reduce_by_key, segment_reduce, segment_softmax
 from ._segments import Segments
+from ._sort import argsort, segment_argsort, segment_sort, sort, sort_by_key
 from ._sparse import CSR, spmv
 
 __version__ = _native.VERSION
@@ -77,6 +78,7 @@ __all__ = [
     "arctanh",
     "argmax",
     "argmin",
+    "argsort",
     "bincount",
     "cbrt",
     "ceil",
@@ -113,13 +115,17 @@ __all__ = [
     "reduce_by_key",
     "rint",
     "scan",
+    "segment_argsort",
     "segment_reduce",
     "segment_scan",
     "segment_softmax",
+    "segment_sort",
     "set_num_threads",
     "sign",
     "sin",
     "sinh",
+    "sort",
+    "sort_by_key",
     "spmv",
     "sqrt",
     "std",

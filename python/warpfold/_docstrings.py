@@ -16,6 +16,9 @@ _SHARED = {
         A tuple of operators reads ``x`` once, and gives a tuple.""",
     "segments": """A `Segments`, or its offsets as a list or as an array on the device of ``x``. Segments divide the
         first axis. Pass None if ``x`` is an Arrow column of lists, which has its own offsets.""",
+    "keys": """An array of any strides, or a list. A tuple of arrays of one shape is compared member by member, the
+        first one first.""",
+    "descending": "Whether the greatest come first.",
     "axis": "The axis or the tuple of axes to reduce. The default is all of them.",
     "keepdims": "Whether the reduced axes stay in the result, with length 1.",
     "exclusive": """Whether each item is left out of its own result. The first result is then ``initial``, or else the

@@ -3,7 +3,7 @@ from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
-from ._call import Edges, Extent, Matrix, Samples
+from ._call import Edges, Extent, Matrix, Ordering, Samples
 from ._call.fold import Fold
 from ._types import Axis
 
@@ -48,6 +48,7 @@ __all__ = [
     "segment_softmax",
     "set_graph_lender",
     "set_num_threads",
+    "sort",
     "spmv",
     "synchronize",
     "transpose",
@@ -108,6 +109,7 @@ def segment_reduce(
 def segment_scan(x: Any, segments: Any, fold: Fold, exclusive: bool, reverse: bool, check: bool, out: Any) -> Any: ...
 def segment_softmax(x: Any, segments: Any, check: bool, out: Any) -> Any: ...
 def reduce_by_key(keys: Any, x: Any, fold: Fold, out: tuple[Any, Any] | None) -> tuple[Any, Any]: ...
+def sort(keys: Any, values: Any, segments: Any, ordering: Ordering, out: Any) -> Any: ...
 def spmv(matrix: Matrix, x: Any, semiring: str | Fold, alpha: Any, beta: Any, check: bool, out: Any) -> Any: ...
 def histogram(samples: Samples, bins: int | Edges, range: Any, density: bool, out: Any) -> tuple[Any, Any]: ...
 def bincount(samples: Samples, minlength: int, length: int | None, out: Any) -> Any: ...

@@ -145,6 +145,33 @@ class Segments(Composite):
         """
         return _create("ids", (ids,), size(num_segments, "num_segments"), check, stream)
 
+    @property
+    def offsets(self) -> Any:
+        """Where each segment starts, and last where they end, as an array of the library that they were made from.
+
+        For unsorted ids, these count the items in the order of their ids. Ranges have none. Do not write to the array.
+
+        Examples:
+            >>> wf.Segments.from_ids([2, 0, 2, 0], 3).offsets
+            array([0, 2, 2, 4], dtype=int32)
+        """
+        if self._format == "ranges":
+            raise AttributeError("segments of ranges have no offsets, since they may overlap or leave gaps")
+        return (self if self._format == "offsets" else untraced(Segments._resolved)(self))._arrays[0]
+
+    @property
+    def lengths(self) -> Any:
+        """The number of items in each segment, as a new array of the library that they were made from.
+
+        Examples:
+            >>> wf.Segments([0, 2, 2, 5]).lengths
+            array([2, 0, 3])
+        """
+        if self._format == "ranges":
+            return self._arrays[1] - self._arrays[0]
+        offsets = self.offsets
+        return offsets[1:] - offsets[:-1]
+
     def _initialize(self, segment_format: str, arrays: tuple[Any, ...], count: int, check: bool, stream: Any) -> None:
         self._format, self._arrays, self._memo = segment_format, arrays, {}
         self._extent = self._pending = self._chunk_ends = None

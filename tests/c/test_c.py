@@ -97,6 +97,18 @@ def test_reductions_give_numpys_answers(c, run):
     assert_gives(c, [sums], lambda out: run("reduce_ranges", "sum", x, begins, ends, np.float32(2), out, NONE))
 
 
+def test_sorts_give_numpys_answers(c, run):
+    x, offsets, places = c.lib.put(X), c.lib.put(np.array([0, *OFFSETS, len(X)])), np.arange(len(X))
+    assert_gives(c, [np.sort(X)[::-1]], lambda out: run("sort", x, NONE, "descending", out))
+    orders = np.concatenate([np.argsort(it, stable=True) for it in np.split(X, OFFSETS)])
+    assert_gives(c, [orders], lambda out: run("argsort", x, offsets, 0, out))
+    values = c.lib.put(places)
+    run("sort_by_key", x, values, NONE, 0, x, values)
+    np.testing.assert_array_equal(c.lib.get(values), np.argsort(X, stable=True))
+    with pytest.raises(Refused, match="out_values must be of type int64, not float32"):
+        run("sort_by_key", x, values, NONE, 0, x, c.lib.put(X))
+
+
 def test_scans_give_numpys_answers(c, run):
     x, offsets = c.lib.put(X), c.lib.put(np.array([0, *OFFSETS, len(X)]))
     assert_gives(c, [X.cumsum() - X + 1], lambda out: run("scan", "sum", x, NONE, "exclusive", np.float32(1), out))

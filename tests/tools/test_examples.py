@@ -52,3 +52,10 @@ def test_a_result_that_cannot_be_encoded_leaves_the_file_alone(tmp_path):
     (tmp_path / "kept.jpg").write_text("kept")
     assert "cannot write mode LA as JPEG" in equalise(tmp_path / "keyed.png", tmp_path / "kept.jpg").stderr
     assert (tmp_path / "kept.jpg").read_text() == "kept"
+
+
+def test_a_cell_list_gives_the_mass_in_neighbouring_cells(result):
+    rng = np.random.default_rng(0)
+    cells, masses = (rng.beta(2, 5, (900, 2)) * 7).astype(int), rng.random(900)
+    are_near = (abs(cells[:, None] - cells) <= 1).all(axis=2)
+    np.testing.assert_allclose(result("cell_list", "--particles", "900", "--side", "7"), are_near @ masses)

@@ -37,6 +37,9 @@
 // A scan's flag: the scan runs backwards, so each result is that of the items from there to the end.
 #define WARPFOLD_REVERSE 4
 
+// A sort's flag: the greatest come first. NaN is still last, and ties still keep their order.
+#define WARPFOLD_DESCENDING 8
+
 // What a call returns. After any error but the device's or an internal one, nothing has been written.
 typedef int32_t warpfold_status;
 
@@ -69,7 +72,7 @@ typedef struct warpfold_input {
   int64_t count;
 } warpfold_input;
 
-// Room for exactly `count` results. It must overlap no other array, but a scan may write over its input.
+// Room for exactly `count` results. It must overlap no other array, but a scan or a sort may write over its input.
 typedef struct warpfold_output {
   void *data;
   warpfold_dtype dtype;
@@ -369,6 +372,62 @@ warpfold_status warpfold_scan(const struct warpfold_queue *queue,
                               uint32_t flags,
                               const void *initial,
                               struct warpfold_output out);
+
+// Sorts the items of `x`. NaN comes last, and complex numbers go by their real parts first.
+//
+// - `offsets` may be left out. Otherwise each of their segments is sorted by itself, and an item that is in no segment
+//   stays where it is.
+// - `flags` is 0 or `WARPFOLD_DESCENDING`.
+// - `out` has the type and the count of `x`, and may be `x` itself.
+//
+// ```c
+// int32_t x[] = {4, 9, 2};
+// warpfold_sort(&cpu, IN(x, I32), no_input, WARPFOLD_DESCENDING, OUT(x, I32));
+// assert(x[0] == 9 && x[1] == 4 && x[2] == 2);
+// ```
+warpfold_status warpfold_sort(const struct warpfold_queue *queue,
+                              struct warpfold_input x,
+                              struct warpfold_input offsets,
+                              uint32_t flags,
+                              struct warpfold_output out);
+
+// Gives the indices that put `keys` in the order of `warpfold_sort`. Keys that tie keep their own order.
+//
+// - `offsets` and `flags` are as for `warpfold_sort`.
+// - `out` takes an int64 for each key, which counts from the start of its segment. One in no segment gives -1.
+//
+// ```c
+// float keys[] = {4, 9, 2, 7, 1};
+// int32_t offsets[] = {0, 3, 5};
+// int64_t order[5];
+// warpfold_argsort(&cpu, IN(keys, F32), IN(offsets, I32), 0, OUT(order, I64));
+// assert(order[0] == 2 && order[1] == 0 && order[2] == 1 && order[3] == 1 && order[4] == 0);
+// ```
+warpfold_status warpfold_argsort(const struct warpfold_queue *queue,
+                                 struct warpfold_input keys,
+                                 struct warpfold_input offsets,
+                                 uint32_t flags,
+                                 struct warpfold_output out);
+
+// Puts `keys` in the order of `warpfold_sort`, and moves a value with each. Keys that tie keep their own order.
+//
+// - `values` has one item of any type for each key.
+// - `offsets` and `flags` are as for `warpfold_sort`.
+// - `out_keys` and `out_values` have the types and counts of those inputs, and each may be its input itself.
+//
+// ```c
+// uint8_t keys[] = {2, 0, 2};
+// double values[] = {0.5, 1.5, 2.5};
+// warpfold_sort_by_key(&cpu, IN(keys, U8), IN(values, F64), no_input, 0, OUT(keys, U8), OUT(values, F64));
+// assert(keys[0] == 0 && values[0] == 1.5 && values[1] == 0.5 && values[2] == 2.5);
+// ```
+warpfold_status warpfold_sort_by_key(const struct warpfold_queue *queue,
+                                     struct warpfold_input keys,
+                                     struct warpfold_input values,
+                                     struct warpfold_input offsets,
+                                     uint32_t flags,
+                                     struct warpfold_output out_keys,
+                                     struct warpfold_output out_values);
 
 // Multiplies a sparse matrix by a dense vector: `out = alpha * a x + beta * out`.
 //

@@ -18,7 +18,7 @@ pub struct warpfold_input {
     pub count: i64,
 }
 
-/// Room for exactly `count` results. It must overlap no other array, but a scan may write over its input.
+/// Room for exactly `count` results. It must overlap no other array, but a scan or a sort may write over its input.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct warpfold_output {

@@ -10,5 +10,6 @@ mod library;
 mod queue;
 mod reduce;
 mod scan;
+mod sort;
 mod spmv;
 mod status;

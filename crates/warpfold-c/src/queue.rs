@@ -95,13 +95,22 @@ pub unsafe fn on_queue(queue: *const warpfold_queue, work: impl FnOnce(&Call) ->
 impl Call<'_> {
     /// Runs `primitive` into the lists `outs`, unless the call only asks for the size of its workspace.
     pub fn run<'a>(&self, primitive: &mut dyn Primitive, outs: impl IntoIterator<Item = ArrayMut<'a>>) -> Result<()> {
-        const NAMES: &[&str] = &["out", "values"];
+        self.run_named(primitive, &["out", "values"], outs)
+    }
+
+    /// As [`run`](Self::run), for lists whose parameters have these `names`.
+    pub fn run_named<'a>(
+        &self,
+        primitive: &mut dyn Primitive,
+        names: &'static [&'static str],
+        outs: impl IntoIterator<Item = ArrayMut<'a>>,
+    ) -> Result<()> {
         let call = Checked::new(&self.queue, primitive)?;
-        let shaped = outs.into_iter().zip(call.outputs()).zip(NAMES).map(|((list, output), name)| {
+        let shaped = outs.into_iter().zip(call.outputs()).zip(names).map(|((list, output), name)| {
             let count = list.count();
             list.reshaped_mut(&output.shape.0).ok_or_else(|| wrong_count(name, count, &output.shape.0))
         });
-        let outs = Outs { names: NAMES, ..shaped.collect::<Result<_>>()? };
+        let outs = Outs { names, ..shaped.collect::<Result<_>>()? };
         match self.needed_bytes {
             Some(needed) => {
                 call.check_forms(&outs).and_then(|()| call.scratch_size()).map(|bytes| needed.set(bytes as i64))

@@ -90,7 +90,8 @@ impl<'py> Call<'py> {
     }
 
     pub fn warn_of_casts(&self, outputs: &[Output], outs: &Outs) -> PyResult<()> {
-        outputs.iter().zip(&outs.arrays).try_for_each(|(output, out)| warn_of_cast(self.py, output.dtype, out.dtype))
+        let mut pairs = outputs.iter().zip(&outs.arrays).filter(|_| outs.casts);
+        pairs.try_for_each(|(output, out)| warn_of_cast(self.py, output.dtype, out.dtype))
     }
 
     /// Runs `work`, which allocates as it goes. It also gives the new arrays, in order, each with its count of rows.

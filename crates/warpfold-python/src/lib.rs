@@ -14,6 +14,7 @@ mod reduce;
 mod results;
 mod scan;
 mod segments;
+mod sort;
 mod spmv;
 mod trace;
 
@@ -50,6 +51,8 @@ mod _native {
     use crate::scan::{scan, scan_scratch_size, segment_scan};
     #[pymodule_export]
     use crate::segments::{check_segments, make_segments};
+    #[pymodule_export]
+    use crate::sort::sort;
     #[pymodule_export]
     use crate::spmv::{check_matrix, prepare_matrix, spmv, transpose};
     #[pymodule_export]

@@ -16,8 +16,8 @@ macro_rules! imports {
 }
 
 imports! {
-    "warpfold._call": axis_list = "axis_list", code_of_dtype = "code_of_dtype", range_ends = "range_ends",
-        scan_axis = "scan_axis";
+    "warpfold._call": axis_index = "axis_index", axis_list = "axis_list", code_of_dtype = "code_of_dtype",
+        range_ends = "range_ends", scan_axis = "scan_axis";
     "warpfold._call.fold": widened = "widened";
     "warpfold._call.lifetimes": allocation_streams = "ALLOCATION_STREAMS", keep_until_read = "keep_until_read";
     "warpfold._libraries": library_of = "library_of";

@@ -46,6 +46,7 @@ pub use crate::segment_reduce::SegmentReduce;
 pub use crate::segments::formats::{Ranges, Segments};
 pub use crate::segments::offsets::{KeptPlan, Offsets, SegmentFormat};
 pub use crate::softmax::Softmax;
+pub use crate::sort::{Sort, Sorted, Within};
 pub use crate::source::axes::Axes;
 pub use crate::source::items::Source;
 pub use crate::sparse::matrix::Matrix;

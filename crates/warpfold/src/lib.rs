@@ -51,6 +51,8 @@ mod segments;
 #[allow(missing_docs)]
 mod softmax;
 #[allow(missing_docs)]
+mod sort;
+#[allow(missing_docs)]
 mod source;
 #[allow(missing_docs)]
 mod sparse;
@@ -96,6 +98,7 @@ pub use api::calls::histogram::Histogram;
 pub use api::calls::reduce::Reduce;
 pub use api::calls::scan::Scan;
 pub use api::calls::softmax::Softmax;
+pub use api::calls::sort::{ArgSort, Sort, SortByKey};
 pub use api::calls::spmv::Spmv;
 pub use api::context::Context;
 pub use api::csr::Csr;

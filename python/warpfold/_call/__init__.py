@@ -46,6 +46,18 @@ class Edges(NamedTuple):
     on_host: Any = None
 
 
+class Ordering(NamedTuple):
+    """The options of a sort. With segments, `axis` is not used."""
+
+    axis: Any
+    descending: bool
+    gives_indices: bool = False
+    absolute: bool = False
+    check: bool = True
+    # A bit for each member of the keys, which is set if its integers stand for times.
+    times: int = 0
+
+
 def is_struct(x: Any) -> bool:
     """Whether `x` is a tuple of arrays, and not one of numbers."""
     return isinstance(x, tuple) and any(_is_array(it) for it in x)

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 from .. import _native
-from .._call import Edges, Matrix, Samples, on_stream
+from .._call import Edges, Matrix, Ordering, Samples, on_stream
 from .._call.fold import Fold
 from .._types import Axis
 
@@ -40,6 +40,8 @@ class Primitives(Protocol):
     def segment_softmax(self, x: Any, segments: Any, check: bool, out: Any, /) -> Any: ...
 
     def reduce_by_key(self, keys: Any, x: Any, fold: Fold, out: tuple[Any, Any] | None, /) -> tuple[Any, Any]: ...
+
+    def sort(self, keys: Any, values: Any, segments: Any, ordering: Ordering, out: Any, /) -> Any: ...
 
     def spmv(
         self, matrix: Matrix, x: Any, semiring: str | Fold, alpha: Any, beta: Any, check: bool, out: Any, /

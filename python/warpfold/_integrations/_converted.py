@@ -4,20 +4,21 @@ Lists and columns become NumPy arrays, a list beside an array on a GPU is upload
 are masked, checked or refused, by the rules of `_call.nulls`. Then the call goes to the native module.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .. import _native, _reduce, _scan, _segment_reduce
-from .._call import LISTS, Edges, Matrix, Samples, first_of, is_struct, placed, upload
+from .._call import LISTS, Edges, Matrix, Ordering, Samples, arrays_of, first_of, is_struct, placed, upload
 from .._call.fold import Fold
 from .._call.nulls import check_edges, check_out, check_results, check_totals, check_weighted, resolve
 from .._libraries import NUMPY, library_of
 from .._libraries._base import HOST
 from .._libraries._dlpack import DLPack
-from .._libraries._nullable import Nullable
+from .._libraries._nullable import Nullable, rounding_error
+from .._libraries._times import as_integers, time_type
 from .._segments import Segments, from_parts, segments_of
 from .._types import Axis
 
@@ -71,6 +72,45 @@ def reduce_by_key(keys: Any, x: Any, fold: Fold, out: tuple[Any, Any] | None) ->
 
     x, fold = _checked_items(x, fold, out and out[1], again)
     return _native.reduce_by_key(placed(keys, "keys", x), x, fold, out)
+
+
+def sort(keys: Any, values: Any, segments: Any, ordering: Ordering, out: Any) -> Any:
+    """Nulls are sorted as NaN. Times are sorted and moved as their integers."""
+    name = "x" if values is None and not ordering.gives_indices else "keys"
+    key_times, value_times = (
+        [time_type(it) for it in (given if is_struct(given) else [given])] for given in (keys, values)
+    )
+    keys = _moved(keys, name, None)
+    values = None if values is None else _moved(values, "values", keys)
+    segments = None if segments is None else _segments(segments, ordering.check, keys)
+    ordering = ordering._replace(times=sum(1 << at for at, it in enumerate(key_times[:64]) if it is not None))
+    times = [None] if ordering.gives_indices else key_times + (value_times if values is not None else [])
+    if all(it is None for it in times):
+        return _native.sort(keys, values, segments, ordering, out)
+    for own, wanted in zip([] if out is None else arrays_of(out), times, strict=False):
+        if wanted is not None and (time_type(own) is None or own.dtype != wanted):
+            raise TypeError(f"out must be of type {wanted}, not {getattr(own, 'dtype', type(own).__name__)}")
+    integers = None if out is None else _each(out, iter(times), lambda it, _: it.view(np.int64))
+    results = _native.sort(keys, values, segments, ordering, integers)
+    return _each(results, iter(times), lambda it, own: np.asarray(it).view(own)) if out is None else out
+
+
+def _moved(given: Any, name: str, keys: Any) -> Any:
+    """Converts the keys of a sort, or its values, which are given with the `keys`."""
+    if is_struct(given):
+        return tuple(_moved(it, f"{name}[{at}]" if at and keys is None else name, keys) for at, it in enumerate(given))
+    given = given if time_type(given) is None else as_integers(given)
+    array = NUMPY.read(given, name)[0] if library_of(given) is NUMPY else given
+    if type(array) is Nullable and array.items.are_rounded:
+        raise rounding_error(name)
+    return upload(array, name, keys) if keys is not None and isinstance(given, LISTS) else array
+
+
+def _each(nested: Any, times: Iterator[Any], view: Callable[[Any, Any], Any]) -> Any:
+    """Applies `view` to each of some nested arrays that has a type among `times`."""
+    if isinstance(nested, tuple):
+        return tuple(_each(it, times, view) for it in nested)
+    return nested if (own := next(times, None)) is None else view(nested, own)
 
 
 def spmv(matrix: Matrix, x: Any, semiring: str | Fold, alpha: Any, beta: Any, check: bool, out: Any) -> Any:

@@ -236,7 +236,7 @@ pub fn are_plain(x: &Any, others: &Bound<PyTuple>) -> PyResult<bool> {
     }
     let is_plain = |array: &Any| match &torch {
         Some(torch) => torch::is_tensor(array) && !torch.needs_gradient(array),
-        None => array.get_type().is(&kind),
+        None => array.get_type().is(&kind) && !numpy::holds_times(array),
     };
     if !members.map_or_else(|| is_plain(x), |members| members.iter().all(|member| is_plain(&member))) {
         return Ok(false);

@@ -90,3 +90,8 @@ pub fn scalar_if_single(array: Any) -> PyResult<Any> {
     // SAFETY: the call takes over the reference, and gives a new one or null. It returns what is no array as it is.
     unsafe { Bound::from_owned_ptr_or_err(py, PY_ARRAY_API.PyArray_Return(py, array.into_ptr().cast())) }
 }
+
+/// Whether it is a NumPy array of datetimes or timedeltas.
+pub fn holds_times(array: &Any) -> bool {
+    is_array(array) && array.cast::<PyUntypedArray>().is_ok_and(|array| matches!(array.dtype().kind(), b'M' | b'm'))
+}

@@ -38,6 +38,8 @@ pub enum OutputAccess {
     Write,
     /// Each result is written after its item was read, so the output may be the input `x` itself.
     InPlace,
+    /// The output may be the input of the same index itself.
+    Replace,
     /// What the output holds takes part, so it must be the caller's. The text says why.
     Update(&'static str),
     /// The primitive can only write consecutive items.
@@ -212,12 +214,15 @@ impl<'p, P: Primitive + ?Sized> Checked<'p, P> {
             let name = name_of(index);
             ensure!(!out.may_overlap_itself(), Value, "{name} overlaps itself: each result needs memory of its own");
             ensure!(*access != OutputAccess::Dense || out.simplified().is_dense(), Value, "{name} must be dense");
-            let is_in_place =
-                |other, array: &RawArray| *access == OutputAccess::InPlace && other == "x" && array.coincides_with(out);
+            let may_coincide = |at, other| match access {
+                OutputAccess::InPlace => other == "x",
+                OutputAccess::Replace => at == index,
+                _ => false,
+            };
             let earlier =
                 (0..index).map(|at| (if name_of(at) == name { "itself" } else { name_of(at) }, &**arrays[at]));
-            for (other, array) in inputs.iter().copied().chain(earlier) {
-                let is_apart = !out.may_overlap(array) || is_in_place(other, array);
+            for (at, (other, array)) in inputs.iter().copied().chain(earlier).enumerate() {
+                let is_apart = !out.may_overlap(array) || may_coincide(at, other) && array.coincides_with(out);
                 ensure!(is_apart, Value, "{name} overlaps {other}: give it memory of its own");
             }
         }
@@ -290,13 +295,33 @@ impl Queue {
     }
 }
 
+/// The work of a primitive, with none of its checks. A step that only serves as a part of others has no more.
+pub(crate) trait Part {
+    fn on_cpu(&self, sinks: Sinks) -> Result<()>;
+
+    fn on_gpu(&self, plan: &mut Plan, sinks: Sinks) -> Result<()>;
+}
+
+impl<P: Primitive + ?Sized> Part for P {
+    fn on_cpu(&self, sinks: Sinks) -> Result<()> {
+        self.cpu(sinks)
+    }
+
+    fn on_gpu(&self, plan: &mut Plan, sinks: Sinks) -> Result<()> {
+        self.gpu(plan, sinks)
+    }
+}
+
 /// What either back end gives a primitive that is made of others, so that it is written once.
 pub(crate) trait Composer {
     /// A new array, which holds anything, for the sinks and then the inputs of this composer's parts.
     fn temporary(&mut self, output: &Output) -> Result<Array<'static>>;
 
     /// Runs a part into sinks that match its outputs: temporaries, or the whole's own sinks. It makes no check.
-    fn run_part<P: Primitive + ?Sized>(&mut self, part: &P, sinks: Arrays) -> Result<()>;
+    fn run_part<P: Part + ?Sized>(&mut self, part: &P, sinks: Arrays) -> Result<()>;
+
+    /// Runs some steps, whose temporaries must not be used after them.
+    fn scoped(&mut self, steps: impl FnOnce(&mut Self) -> Result<()>) -> Result<()>;
 }
 
 /// The CPU's composer, which owns its temporaries.
@@ -312,8 +337,13 @@ impl Composer for Host {
         Ok(unsafe { Array::new(array) })
     }
 
-    fn run_part<P: Primitive + ?Sized>(&mut self, part: &P, sinks: Arrays) -> Result<()> {
-        if sinks.iter().all(|sink| sink.count() == 0) { Ok(()) } else { part.cpu(Sinks(sinks)) }
+    fn run_part<P: Part + ?Sized>(&mut self, part: &P, sinks: Arrays) -> Result<()> {
+        if sinks.iter().all(|sink| sink.count() == 0) { Ok(()) } else { part.on_cpu(Sinks(sinks)) }
+    }
+
+    fn scoped(&mut self, steps: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let kept = self.0.len();
+        steps(self).map(|()| self.0.truncate(kept))
     }
 }
 
@@ -324,11 +354,15 @@ impl Composer for Plan {
         Ok(unsafe { Array::new(RawArray::dense(self.card.device, address, output.dtype, &output.shape.0)) })
     }
 
-    fn run_part<P: Primitive + ?Sized>(&mut self, part: &P, sinks: Arrays) -> Result<()> {
+    fn run_part<P: Part + ?Sized>(&mut self, part: &P, sinks: Arrays) -> Result<()> {
         if sinks.iter().all(|sink| sink.count() == 0) {
             Ok(())
         } else {
-            self.scoped(|plan| part.gpu(plan, Sinks(sinks)))
+            self.scoped(|plan| part.on_gpu(plan, Sinks(sinks)))
         }
+    }
+
+    fn scoped(&mut self, steps: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        Plan::scoped(self, steps)
     }
 }

@@ -82,6 +82,14 @@ impl<'a> Array<'a> {
         Self(RawArray { dtype, ..self.0.clone() }, PhantomData)
     }
 
+    /// The same bytes as unsigned numbers. The two parts of a complex number make a last axis.
+    pub(crate) fn as_bits(&self) -> Self {
+        let (mut array, size) = (self.clone(), self.dtype.align());
+        array.0.dtype = [DType::U8, DType::U16, DType::U32, DType::U64][size.ilog2() as usize];
+        array.0.layout.0.extend((size < self.dtype.size()).then_some(Axis { len: 2, stride: size as isize }));
+        array
+    }
+
     /// Part of one axis.
     pub fn slice(&self, axis: usize, range: Range<usize>) -> Self {
         let mut part = self.clone();

@@ -10,6 +10,7 @@ mod ops;
 mod reduce;
 mod scan;
 mod segment_reduce;
+mod sort;
 mod sparse;
 mod support;
 
@@ -73,6 +74,7 @@ fn main() {
         sparse::random::TESTS,
         scan::cases::TESTS,
         scan::random::TESTS,
+        sort::cases::TESTS,
         reduce::slices::TESTS,
         segment_reduce::shapes::TESTS,
         ops::statistics::TESTS,
@@ -95,6 +97,7 @@ fn main() {
         add_for(dtype, format!("random_{dtype}_layouts_match_the_oracle"), crate::reduce::axes::match_the_oracle);
         add_for(dtype, format!("random_{dtype}_jobs_match_the_oracle"), crate::reduce::random::match_the_oracle);
         add_for(dtype, format!("random_{dtype}_scans_match_the_oracle"), crate::scan::random::match_the_oracle);
+        add_for(dtype, format!("random_{dtype}_sorts_match_the_oracle"), crate::sort::random::match_the_oracle);
         add_for(dtype, format!("casts_from_{dtype}_match_the_oracle"), crate::ops::casts::match_the_oracle);
     }
     // Two compilations in one process mostly wait for each other, so these long tests are spread among the rest.

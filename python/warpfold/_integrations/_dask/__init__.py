@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._converted import segment_softmax, spmv  # These two refuse Dask's arrays by name.
+from .._converted import segment_softmax, sort, spmv  # These refuse Dask's arrays by name.
 from .bounds import validate
 from .histogram import bincount, histogram
 from .reduce import reduce
@@ -18,6 +18,7 @@ __all__ = [
     "segment_reduce",
     "segment_scan",
     "segment_softmax",
+    "sort",
     "spmv",
     "validate",
 ]

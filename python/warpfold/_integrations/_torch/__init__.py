@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._call import LISTS, Edges, Matrix, Samples, axes_of, axis_index
+from ..._call import LISTS, Edges, Matrix, Ordering, Samples, axes_of, axis_index
 from ..._call.fold import Fold
 from ..._libraries import library_of
 from ..._libraries._base import number
@@ -25,6 +25,7 @@ from . import (
     eager,
     formulas,  # noqa: F401  It registers the gradients.
     operators,
+    sorts,
 )
 from .gradients import DIFFERENTIABLE
 from .operator import Kept, dtype_named, may_wait
@@ -98,6 +99,26 @@ def reduce_by_key(keys: Any, x: Any, fold: Fold, out: Any) -> Any:
     """This call has no operator, since the data decide the shape of its results. Keys need no gradient."""
     found = discrete.run(lambda x: reduce_by_key(keys, x, fold, out), (x,), _typed(fold), out, part=1)
     return untraced(_converted.reduce_by_key)(detached(keys), x, fold, out) if found is None else found
+
+
+def sort(keys: Any, values: Any, segments: Any, ordering: Ordering, out: Any) -> Any:
+    own_keys, own_values = (list(it) if isinstance(it, tuple) else [] if it is None else [it] for it in (keys, values))
+    are_tensors = own_keys and all(isinstance(it, Tensor) for it in own_keys + own_values)
+    if out is not None or not are_tensors or not sorts.fit(own_keys, own_values):
+        # Indices need no gradient, and neither does a call that is to be refused for its shapes.
+        if ordering.gives_indices or (are_tensors and out is None):
+            keys, values = detached(keys), detached(values)
+        return untraced(_converted.sort)(keys, values, segments, ordering, out)
+    for tensor in own_keys:
+        check_transforms(tensor)
+    fields = None if segments is None else _segment_fields(segments, ordering.check, own_keys[0])
+    results = sorts.sort(own_keys, own_values, fields, ordering)
+    if ordering.gives_indices:
+        return results[0]
+    of_keys = tuple(results[: len(own_keys)]) if isinstance(keys, tuple) else results[0]
+    if values is None:
+        return of_keys
+    return of_keys, tuple(results[len(own_keys) :]) if isinstance(values, tuple) else results[-1]
 
 
 def spmv(matrix: Matrix, x: Any, semiring: str | Fold, alpha: Any, beta: Any, check: bool, out: Any) -> Any:

@@ -60,7 +60,7 @@ class _SegmentReduce(torch.autograd.Function):  # type: ignore[misc]
         ahead: tuple[Tensor, ...] = ()
         is_ahead = weights is None and kept is None and parts._format != "ranges" and _is_small(x, arrays[0], gather)
         if is_ahead and chooses and gather is None and (fold.empty is None or type(fold.empty) in (int, float)):
-            both = Fold((fold.op, f"arg{fold.op}"), empty=(fold.empty, None))
+            both = Fold((f"{fold.op}", f"arg{fold.op}"), empty=(fold.empty, None))
             result, best = _native.segment_reduce(x, segments, both, True, None, None, check, None)
             ahead = (best,)
         else:

@@ -35,8 +35,8 @@ template <int THREADS> struct BlockRadixRank {
     return rank;
   }
 
-  // Turns the counts into first places. Each of the first DIGITS threads calls `note` with the block's first place for
-  // the digit of its own number. A barrier must come before and after this.
+  // Turns the counts into first places. Each of the first DIGITS threads calls `note` with the block's first place and
+  // count for the digit of its own number. A barrier must come before and after this.
   template <class Note> WF_INLINE void scan_counts(Note note) {
     u32 total = 0;
     if (threadIdx.x < DIGITS) {
@@ -44,7 +44,7 @@ template <int THREADS> struct BlockRadixRank {
     }
     u32 place = counter.place(total).before;
     if (threadIdx.x >= DIGITS) return;
-    note(place);
+    note(place, total);
     WF_UNROLL for (auto& of_warp : counts) {
       u32 count = of_warp[threadIdx.x];
       of_warp[threadIdx.x] = place, place += count;

@@ -46,7 +46,7 @@ template <class Ids, class Index, class Policy> struct GroupInBlock : Policy {
       shared.rank.clear();
       for_each([&](int j, u32) { places[j] = shared.rank.rank_in_warp(digit(j)); });
       __syncthreads();
-      shared.rank.scan_counts([](u32) {});
+      shared.rank.scan_counts([](u32, u32) {});
       __syncthreads();
 
       // Exchange the positions and then the ids, which stay in shared memory for the search.

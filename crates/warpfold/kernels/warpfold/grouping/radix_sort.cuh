@@ -83,7 +83,7 @@ template <class Ids, class Index, class Policy> struct SortPass : Policy {
     u32 places[ITEMS];
     WF_UNROLL for (int j = 0; j < ITEMS; j++) places[j] = shared.rank.rank_in_warp(p.digit(ids[j]));
     __syncthreads();
-    shared.rank.scan_counts([&](u32 first_place) { shared.shifts[threadIdx.x] = first_target - first_place; });
+    shared.rank.scan_counts([&](u32 first_place, u32) { shared.shifts[threadIdx.x] = first_target - first_place; });
     __syncthreads();
 
     // Exchange the ids through shared memory, so that their stores are coalesced. The positions load meanwhile.

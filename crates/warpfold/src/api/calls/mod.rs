@@ -6,4 +6,5 @@ pub mod histogram;
 pub mod reduce;
 pub mod scan;
 pub mod softmax;
+pub mod sort;
 pub mod spmv;

@@ -14,6 +14,7 @@ pub struct Tuning {
     pub ranges: RangeTuning,
     pub keys: KeyTuning,
     pub sort: SortTuning,
+    pub split: SplitTuning,
     pub scan: ScanTuning,
     pub histogram: HistogramTuning,
     /// The most scratch that a stream keeps. More goes back to the pool, for other streams and for buffers.
@@ -135,14 +136,44 @@ pub struct KeyTuning {
     pub samples: usize,
 }
 
-/// For the kernels of `grouping`.
+/// For the kernels of `sort` and `grouping`.
 #[derive(Clone, Copy, Debug)]
 pub struct SortTuning {
     /// From 256 to 512.
     pub threads: usize,
     /// The ids that a thread holds.
     pub thread_bytes: usize,
+    /// The most keys that a thread holds: if they and their values have at most 4 bytes, and if either has 8.
+    pub items: usize,
+    pub wide_items: usize,
     pub resident: usize,
+    /// The threads, the items and the resident blocks for long rows of bare keys of at most 4 bytes.
+    pub bare: [usize; 3],
+    /// Segments that are this short on average are sorted by counting.
+    pub tiny: usize,
+    /// The most blocks of a sweep.
+    pub most_blocks: usize,
+}
+
+/// For `sort/buckets.cuh` and `sort/split.cuh`.
+#[derive(Clone, Copy, Debug)]
+pub struct SplitTuning {
+    /// Fewer keys are swept, which takes fewer launches. It is over 2,048.
+    pub least_keys: usize,
+    /// The keys of a bucket on average: as wanted, and at most, once the buckets are as many as can be.
+    pub mean_bucket: usize,
+    pub most_mean_bucket: usize,
+    /// The keys that a thread of the count loads at once.
+    pub counted_bytes: usize,
+    /// The keys of a thread of a split: of 4 bytes, and of 8.
+    pub items: usize,
+    pub wide_items: usize,
+    pub resident: usize,
+    /// The most keys of a thread that finishes a bucket: at most 16.
+    pub held_items: usize,
+    pub finish_resident: usize,
+    /// The most blocks of a launch.
+    pub most_blocks: usize,
 }
 
 /// For `scan/scan.cuh`.
@@ -226,7 +257,28 @@ impl Tuning {
             stages_ahead: 512,
             samples: 1 << 16,
         },
-        sort: SortTuning { threads: 512, thread_bytes: 64, resident: 2 },
+        sort: SortTuning {
+            threads: 512,
+            thread_bytes: 64,
+            items: 16,
+            wide_items: 9,
+            resident: 2,
+            bare: [256, 24, 3],
+            tiny: 12,
+            most_blocks: 2048,
+        },
+        split: SplitTuning {
+            least_keys: 1 << 23,
+            mean_bucket: 4096,
+            most_mean_bucket: 5120,
+            counted_bytes: 64,
+            items: 24,
+            wide_items: 12,
+            resident: 2,
+            held_items: 16,
+            finish_resident: 2,
+            most_blocks: 8192,
+        },
         scan: ScanTuning { threads: 256, thread_bytes: 168, resident: 4, band_bytes: 128, radix: 32 },
         histogram: HistogramTuning {
             threads: 1024,

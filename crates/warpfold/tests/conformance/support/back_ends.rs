@@ -81,9 +81,17 @@ fn emulator(width: u32) -> &'static GpuDevice {
             tuning.workspace_bytes = 0;
             (tuning.ranges.light_items, tuning.ranges.max_shares, tuning.ranges.most_narrow_items) = (512, 50, 0);
             (tuning.keys.threads, tuning.keys.samples, tuning.sort.threads) = (128, 4096, 256);
+            (tuning.sort.bare, tuning.sort.most_blocks) = ([256, 20, 1], 2);
+            split_early(&mut tuning);
         }
         warpfold_emulator::card(width, tuning)
     })
+}
+
+/// Has a sort of a few thousand keys take buckets, which fit the emulator's shared memory.
+pub fn split_early(Tuning { split, .. }: &mut Tuning) {
+    (split.least_keys, split.mean_bucket, split.held_items) = (8_500, 64, 4);
+    (split.items, split.wide_items, split.most_blocks) = (8, 6, 7);
 }
 
 /// How the items of a test array lie in its allocation.

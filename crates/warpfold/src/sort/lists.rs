@@ -1,0 +1,64 @@
+//! The two forms that a back end sees: a sort of one dense list of keys, and a copy of rows in a given order.
+
+use super::coding::Coding;
+use crate::base::array::Array;
+use crate::segments::offsets::Offsets;
+
+/// The parts of a list, each of which is sorted by itself.
+#[derive(Clone, Copy)]
+pub enum Parts<'a> {
+    /// Rows of this length, which is not 0 and divides the list's.
+    Rows(usize),
+    /// Items in no segment stay where they are. Offsets that were not checked may hold anything: the results are then
+    /// unspecified, but no other memory is touched.
+    Segments(&'a Offsets<'a>),
+}
+
+/// What moves with each key.
+pub struct Payload<'a> {
+    /// Numbers of 4 or 8 bytes. Without them, each key takes its own position in the list.
+    pub given: Option<&'a Array<'a>>,
+    /// A sink of 4 or 8 bytes a number, which is no narrower than `given`.
+    pub sorted: &'a Array<'a>,
+    /// Whether to subtract the start of each part from its results. An item in no segment then gives all ones.
+    pub is_relative: bool,
+}
+
+/// A stable sort of each part of a list, by the keys' codes. Ties are merged if there is a payload.
+///
+/// Every array is a dense list of unsigned numbers, and all have one length, which is not 0. A sink either overlaps no
+/// input, or is the very input that it replaces.
+pub struct Lists<'a> {
+    pub keys: &'a Array<'a>,
+    pub coding: Coding,
+    pub parts: Parts<'a>,
+    /// It may be left out only if there is a payload.
+    pub sorted_keys: Option<&'a Array<'a>>,
+    pub payload: Option<Payload<'a>>,
+}
+
+impl Lists<'_> {
+    pub fn is_in_place(&self) -> bool {
+        let of_payload = self.payload.as_ref().and_then(|payload| payload.given.zip(Some(payload.sorted)));
+        self.sorted_keys
+            .map(|sorted| (self.keys, sorted))
+            .iter()
+            .chain(&of_payload)
+            .any(|(a, b)| a.address == b.address)
+    }
+}
+
+/// A copy of rows: row `i` of `to` is row `order[i]` of `from`, or with no order row `i`.
+///
+/// The two arrays are simplified, hold unsigned numbers of one type, have any strides, and do not overlap.
+pub struct Permutation<'a> {
+    pub from: &'a Array<'a>,
+    pub to: &'a Array<'a>,
+    /// A dense list of 4- or 8-byte positions, one for each row. They are clamped.
+    pub order: Option<&'a Array<'a>>,
+    /// The numbers of a row of `to`.
+    pub width: usize,
+    /// If there is one, each row of `from` is a complex number of that coding, and `width` is 1. The row of `to` is its
+    /// part of that index, or all ones, which is a NaN, if either part is NaN.
+    pub part: Option<(usize, Coding)>,
+}

@@ -1,0 +1,80 @@
+//! The two primitives that every sort is made of. `lists.rs` says what their arrays must be.
+
+use super::coding::Coding;
+use super::lists::{Lists, Parts, Payload, Permutation};
+use super::{cpu, gpu};
+use crate::backend::gpu::plan::Plan;
+use crate::backend::primitive::{Part, Sinks};
+use crate::base::array::Array;
+use crate::base::error::Result;
+
+/// What a [`SortList`] moves with the keys.
+#[derive(Clone, Copy)]
+pub enum Carries<'a> {
+    Nothing,
+    /// These numbers, or else the keys' positions.
+    Numbers {
+        given: Option<&'a Array<'a>>,
+        is_relative: bool,
+    },
+}
+
+/// Its sinks are the sorted keys, if it `writes_keys`, and then whatever it carries.
+pub struct SortList<'a> {
+    pub keys: &'a Array<'a>,
+    pub coding: Coding,
+    pub parts: Parts<'a>,
+    pub writes_keys: bool,
+    pub carries: Carries<'a>,
+}
+
+impl SortList<'_> {
+    fn lists<'s>(&'s self, Sinks(sinks): &'s Sinks) -> Lists<'s> {
+        let payload = match self.carries {
+            Carries::Nothing => None,
+            Carries::Numbers { given, is_relative } => {
+                Some(Payload { given, sorted: &sinks[usize::from(self.writes_keys)], is_relative })
+            }
+        };
+        let sorted_keys = self.writes_keys.then(|| &sinks[0]);
+        Lists { keys: self.keys, coding: self.coding, parts: self.parts, sorted_keys, payload }
+    }
+}
+
+impl Part for SortList<'_> {
+    fn on_cpu(&self, sinks: Sinks) -> Result<()> {
+        cpu::sort(&self.lists(&sinks))
+    }
+
+    fn on_gpu(&self, plan: &mut Plan, sinks: Sinks) -> Result<()> {
+        gpu::sort(plan, &self.lists(&sinks))
+    }
+}
+
+/// Copies the rows of `from` to its one sink, in `order`.
+pub struct Permute<'a> {
+    pub from: &'a Array<'a>,
+    pub order: Option<&'a Array<'a>>,
+    pub part: Option<(usize, Coding)>,
+}
+
+impl<'a> Permute<'a> {
+    pub fn copy(from: &'a Array) -> Self {
+        Self { from, order: None, part: None }
+    }
+
+    fn permutation<'s>(&'s self, to: &'s Array) -> Permutation<'s> {
+        let width = self.order.map_or(1, |order| to.count() / order.count());
+        Permutation { from: self.from, to, order: self.order, width, part: self.part }
+    }
+}
+
+impl Part for Permute<'_> {
+    fn on_cpu(&self, sinks: Sinks) -> Result<()> {
+        cpu::permute(&self.permutation(sinks.only()))
+    }
+
+    fn on_gpu(&self, plan: &mut Plan, sinks: Sinks) -> Result<()> {
+        gpu::permute(plan, &self.permutation(sinks.only()))
+    }
+}

@@ -1,0 +1,4 @@
+//! Sorts.
+
+pub mod cases;
+pub mod random;

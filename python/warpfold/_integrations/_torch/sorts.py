@@ -1,0 +1,108 @@
+"""The sorts as PyTorch sees them: an operator gives the order of one key, and PyTorch's own gathers do the rest.
+
+A gather by a permutation adds no two gradients, so every derivative has the same bits in every run.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from ... import _native
+from ..._call import Ordering, axes_of, axis_index
+from .operator import Operator
+from .operators import SEGMENTS_SCHEMA, SegmentFields, segments_from
+
+
+class Argsort(NamedTuple):
+    x: Tensor
+    axis: int
+    descending: bool
+
+
+class SegmentArgsort(NamedTuple):
+    x: Tensor
+    first: Tensor
+    second: Tensor | None
+    naming: str
+    sizes: list[int]
+    is_pending: bool
+    descending: bool
+    absolute: bool
+
+
+def _indices_like(call: Argsort | SegmentArgsort) -> Tensor:
+    return call.x.new_empty(call.x.shape, dtype=torch.int64)
+
+
+def _run_segment_argsort(call: SegmentArgsort) -> Any:
+    ordering = Ordering(None, call.descending, True, call.absolute, False)
+    return _native.sort(call.x, None, segments_from(call), ordering, None)
+
+
+argsort = Operator(
+    "argsort",
+    "Tensor x, int axis, bool descending",
+    Argsort,
+    lambda call: _native.sort(call.x, None, None, Ordering(call.axis, call.descending, True), None),
+    _indices_like,
+)
+
+segment_argsort = Operator(
+    "segment_argsort",
+    f"Tensor x, {SEGMENTS_SCHEMA}, bool descending, bool absolute",
+    SegmentArgsort,
+    _run_segment_argsort,
+    _indices_like,
+)
+
+
+def fit(keys: list[Tensor], values: list[Tensor]) -> bool:
+    """Whether the shapes agree. If not, the native module says how they differ."""
+    shape = keys[0].shape
+    shapes = [it.shape for it in keys] + [it.shape[:1] if len(shape) == 1 else it.shape for it in values]
+    return all(it == shape for it in shapes)
+
+
+def sort(keys: list[Tensor], values: list[Tensor], segments: SegmentFields | None, ordering: Ordering) -> list[Tensor]:
+    """Gives the indices, or else each of the sorted keys and values."""
+    shape, axis = keys[0].shape, 0
+    if segments is None and ordering.axis is not None:
+        axis = axes_of((axis_index(ordering.axis, len(shape), "an integer or None"),), len(shape))[0]
+    elif segments is None and len(shape) != 1:
+        keys, values = [it.reshape(-1) for it in keys], [it.reshape(-1) for it in values]
+
+    def order_of(key: Tensor, absolute: bool = True) -> Any:
+        if segments is None:
+            return argsort(Argsort(key.detach(), axis, ordering.descending))
+        return segment_argsort(SegmentArgsort(key.detach(), *segments, ordering.descending, absolute))
+
+    if ordering.gives_indices and len(keys) == 1:
+        return [order_of(keys[0], ordering.absolute)]
+    last_order = order_of(keys[-1])
+    order = _by_the_rest(keys[:-1], last_order, axis, order_of)
+    if not ordering.gives_indices:
+        return [_taken(it, order, axis) for it in keys + values]
+    if segments is None or ordering.absolute:
+        return [order]
+    # Each segment's start is the difference between the two kinds of index.
+    relative = order_of(keys[-1], False)
+    return [torch.where(relative < 0, relative, order - last_order + relative)]
+
+
+def _by_the_rest(keys: list[Tensor], order: Tensor, axis: int, order_of: Callable[[Tensor], Any]) -> Tensor:
+    for key in keys[::-1]:
+        order = order.gather(axis, order_of(_taken(key.detach(), order, axis)))
+    return order
+
+
+def _taken(tensor: Tensor, order: Tensor, axis: int) -> Tensor:
+    # PyTorch gathers no unsigned type but uint8.
+    stand_in = _STAND_INS.get(tensor.dtype)
+    if stand_in is not None and not tensor.requires_grad:
+        return _taken(tensor.view(stand_in), order, axis).view(tensor.dtype)
+    return tensor.gather(axis, order) if tensor.ndim == order.ndim else tensor.index_select(0, order)
+
+
+_STAND_INS = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}

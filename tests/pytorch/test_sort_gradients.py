@@ -1,0 +1,58 @@
+"""Sorts that need a gradient, or that are compiled."""
+
+import pytest
+from support.tensors import OFFSETS
+
+import warpfold as wf
+
+
+def sorts(x, ties, offsets):
+    flat = x.reshape(-1)
+    return (
+        wf.sort(x, 0, descending=True),
+        wf.sort(x, None),
+        wf.argsort(x),
+        *wf.sort_by_key(ties, x.reshape(10, -1)),
+        *wf.sort((ties, flat[:10])),
+        wf.segment_sort(flat[:10], offsets),
+        wf.segment_argsort(flat[:10], offsets, absolute=True),
+        wf.segment_argsort((ties, flat[:10]), offsets),
+    )
+
+
+@pytest.fixture
+def inputs(on):
+    return on.leaf(4, 5), on.list([1, 0, 1, 1, 0, 2, 0, 1, 2, 2]), on.list(OFFSETS)
+
+
+def test_sorted_items_have_every_derivative_and_the_plain_answers(torch, inputs):
+    x, *rest = inputs
+    torch.testing.assert_close(sorts(*inputs), sorts(x.detach(), *rest), rtol=0, atol=0)
+
+    def floats(x):
+        return tuple(it for it in sorts(x, *rest) if it.is_floating_point())
+
+    assert torch.autograd.gradcheck(floats, x) and torch.autograd.gradgradcheck(floats, x)
+
+
+def test_sorts_compile_in_one_graph(torch, inputs):
+    found, expected = torch.compile(sorts, backend="aot_eager", fullgraph=True)(*inputs), sorts(*inputs)
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
+    gradients = (torch.autograd.grad(it[0][0].sum() + it[7][1], inputs[0]) for it in (found, expected))
+    torch.testing.assert_close(*gradients, rtol=0, atol=0)
+
+
+def test_unsigned_keys_may_sort_values_that_need_a_gradient(torch, on):
+    keys, values = on.list([2**31 + 1, 7]).to(torch.uint32), on.leaf(2)
+    found = wf.sort_by_key(keys, values)
+    assert found[0].long().tolist() == [7, 2**31 + 1] and torch.equal(found[1], values.flip(0))
+
+
+def test_a_sort_that_needs_a_gradient_names_what_it_refuses(on):
+    x = on.leaf(4)
+    with pytest.raises(ValueError, match=r"values have shape \(3,\)"):
+        wf.sort_by_key(x, x[:3])
+    with pytest.raises(ValueError, match="must have one axis"):
+        wf.segment_sort(x.reshape(2, 2), [0, 2])
+    with pytest.raises(ValueError, match="axis 0 is out of bounds"):
+        wf.sort(x[0], 0)
