@@ -150,6 +150,7 @@ class Segments(Composite):
         """Where each segment starts, and last where they end, as an array of the library that they were made from.
 
         For unsorted ids, these count the items in the order of their ids. Ranges have none. Do not write to the array.
+        Under ``torch.compile``, reading offsets that are made of another description breaks the graph.
 
         Examples:
             >>> wf.Segments.from_ids([2, 0, 2, 0], 3).offsets

@@ -54,5 +54,21 @@ def test_a_sort_that_needs_a_gradient_names_what_it_refuses(on):
         wf.sort_by_key(x, x[:3])
     with pytest.raises(ValueError, match="must have one axis"):
         wf.segment_sort(x.reshape(2, 2), [0, 2])
+    with pytest.raises(ValueError, match="from 1 to 64 arrays"):
+        wf.sort((x,) * 65)
     with pytest.raises(ValueError, match="axis 0 is out of bounds"):
         wf.sort(x[0], 0)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_halves_that_need_a_gradient_keep_their_bits(torch, on, dtype):
+    bits = on.list([[0x7FC1, 1], [2, 0x7F81]], "i2")
+    found = wf.sort(bits.view(getattr(torch, dtype)).requires_grad_(), 0)
+    assert found.detach().view(torch.int16).tolist() == [[2, 1], [0x7FC1, 0x7F81]] and found.is_contiguous()
+
+
+@pytest.mark.parametrize("keys", [[3, 1, 2], (3, 1, 2), ([1, 0, 0], [0, 1, 2])])
+def test_listed_keys_may_sort_values_that_need_a_gradient(torch, on, keys):
+    values = on.leaf(3)
+    found = wf.sort_by_key(keys, values)[1]
+    assert torch.autograd.grad(found[0], values)[0].tolist() == [0, 1, 0]

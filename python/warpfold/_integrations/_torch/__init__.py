@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._call import LISTS, Edges, Matrix, Ordering, Samples, axes_of, axis_index
+from ..._call import LISTS, Edges, Matrix, Ordering, Samples, axes_of, axis_index, is_struct
 from ..._call.fold import Fold
 from ..._libraries import library_of
 from ..._libraries._base import number
@@ -102,23 +102,34 @@ def reduce_by_key(keys: Any, x: Any, fold: Fold, out: Any) -> Any:
 
 
 def sort(keys: Any, values: Any, segments: Any, ordering: Ordering, out: Any) -> Any:
-    own_keys, own_values = (list(it) if isinstance(it, tuple) else [] if it is None else [it] for it in (keys, values))
-    are_tensors = own_keys and all(isinstance(it, Tensor) for it in own_keys + own_values)
-    if out is not None or not are_tensors or not sorts.fit(own_keys, own_values):
-        # Indices need no gradient, and neither does a call that is to be refused for its shapes.
-        if ordering.gives_indices or (are_tensors and out is None):
-            keys, values = detached(keys), detached(values)
-        return untraced(_converted.sort)(keys, values, segments, ordering, out)
+    own_keys, own_values = _members(keys), _members(values)
+    tensors = [it for it in own_keys + own_values if isinstance(it, Tensor)]
+    if out is not None or not tensors:
+        # Indices need no gradient.
+        plain_keys = detached(keys) if ordering.gives_indices else keys
+        return untraced(_converted.sort)(plain_keys, values, segments, ordering, out)
+    own_keys, own_values = ([_tensor(it, tensors[0]) for it in own] for own in (own_keys, own_values))
+    if not sorts.fit(own_keys, own_values):
+        return untraced(_converted.sort)(detached(keys), detached(values), segments, ordering, out)
     for tensor in own_keys:
         check_transforms(tensor)
     fields = None if segments is None else _segment_fields(segments, ordering.check, own_keys[0])
     results = sorts.sort(own_keys, own_values, fields, ordering)
     if ordering.gives_indices:
         return results[0]
-    of_keys = tuple(results[: len(own_keys)]) if isinstance(keys, tuple) else results[0]
+    of_keys = tuple(results[: len(own_keys)]) if _is_tuple(keys) else results[0]
     if values is None:
         return of_keys
-    return of_keys, tuple(results[len(own_keys) :]) if isinstance(values, tuple) else results[-1]
+    return of_keys, tuple(results[len(own_keys) :]) if _is_tuple(values) else results[-1]
+
+
+def _is_tuple(given: Any) -> bool:
+    """As `is_struct`, which Dynamo need not trace for a tuple of tensors."""
+    return isinstance(given, tuple) and len(given) > 0 and (isinstance(given[0], Tensor) or is_struct(given))
+
+
+def _members(given: Any) -> list[Any]:
+    return [] if given is None else list(given) if _is_tuple(given) else [given]
 
 
 def spmv(matrix: Matrix, x: Any, semiring: str | Fold, alpha: Any, beta: Any, check: bool, out: Any) -> Any:

@@ -14,6 +14,10 @@ from ..._call import Ordering, axes_of, axis_index
 from .operator import Operator
 from .operators import SEGMENTS_SCHEMA, SegmentFields, segments_from
 
+# `MAX_KEYS` in `sort/mod.rs`.
+_MAX_KEYS = 64
+_STAND_INS = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+
 
 class Argsort(NamedTuple):
     x: Tensor
@@ -59,10 +63,10 @@ segment_argsort = Operator(
 
 
 def fit(keys: list[Tensor], values: list[Tensor]) -> bool:
-    """Whether the shapes agree. If not, the native module says how they differ."""
+    """Whether the arrays suit a sort. If not, the native module says why."""
     shape = keys[0].shape
     shapes = [it.shape for it in keys] + [it.shape[:1] if len(shape) == 1 else it.shape for it in values]
-    return all(it == shape for it in shapes)
+    return len(keys) <= _MAX_KEYS and all(it == shape for it in shapes)
 
 
 def sort(keys: list[Tensor], values: list[Tensor], segments: SegmentFields | None, ordering: Ordering) -> list[Tensor]:
@@ -102,7 +106,10 @@ def _taken(tensor: Tensor, order: Tensor, axis: int) -> Tensor:
     stand_in = _STAND_INS.get(tensor.dtype)
     if stand_in is not None and not tensor.requires_grad:
         return _taken(tensor.view(stand_in), order, axis).view(tensor.dtype)
-    return tensor.gather(axis, order) if tensor.ndim == order.ndim else tensor.index_select(0, order)
-
-
-_STAND_INS = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+    if order.ndim == 1:
+        return tensor.index_select(0, order)
+    # On the CPU, `gather` would change the bits of a half's NaN.
+    lines = order.movedim(axis, -1)
+    starts = torch.arange(lines.numel(), device=lines.device).reshape(lines.shape)[..., :1]
+    taken = tensor.movedim(axis, -1).reshape(-1).index_select(0, (lines + starts).reshape(-1))
+    return taken.reshape(lines.shape).movedim(-1, axis).contiguous()
