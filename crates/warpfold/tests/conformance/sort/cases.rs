@@ -21,7 +21,8 @@ crate::tests! {
         a_sort_names_what_it_refuses,
     ],
     gpu: [a_replayed_sort_reads_the_new_keys, keys_that_mislead_the_sample_are_sorted],
-    real: [more_than_2_to_the_32_items_are_sorted_in_place],
+    // Two cores take minutes over this.
+    card: [more_than_2_to_the_32_items_are_sorted_in_place],
 }
 
 const INDICES: Form = Form::Indices { absolute: false };

@@ -60,6 +60,10 @@ impl BackEnd {
     pub fn real(self) -> bool {
         !self.emulated()
     }
+
+    pub fn card(self) -> bool {
+        self == Self::Card
+    }
 }
 
 fn real_card() -> Device {
