@@ -56,8 +56,8 @@ fn card(compiler: impl Compiler + 'static, warp: u32, tuning: Tuning, seen: Seen
 fn tuned_for(index: usize, mut tuning: Tuning) -> Tuning {
     if index % 2 == 1 {
         (tuning.single_launch_blocks, tuning.histogram.single_launch_samples) = (0, 0);
-        crate::support::back_ends::split_early(&mut tuning);
     }
+    crate::support::back_ends::split_early(&mut tuning);
     tuning
 }
 

@@ -185,15 +185,18 @@ pub fn match_the_oracle(fixture: &Fixture, dtype: DType) -> Result<()> {
 
 /// Each `index`, up to 3, takes other kernels.
 pub fn compile_only(fixture: &Fixture, index: usize) -> Result<()> {
-    let (dtype, form) = [
-        (DType::F32, Form::Pairs(DType::I64)),
-        (DType::F64, Form::Keys),
+    // Bare keys take buckets. All of these but the last are sorted through their order, which takes the permutation.
+    let bare = ([DType::F32, DType::F64, DType::I32, DType::U64][index], Form::Keys);
+    let ragged = [
         (DType::C32, Form::Indices { absolute: false }),
-        (DType::I32, Form::Keys),
+        (DType::U8, Form::Pairs(DType::U8)),
+        (DType::F64, Form::Pairs(DType::F16)),
+        (DType::F32, Form::Pairs(DType::I64)),
     ][index];
-    let (keys, cut) = (
-        vec![Scalar::Int(0); 9_000],
-        if index.is_multiple_of(2) { Cut::Offsets(vec![0, 9_000]) } else { Cut::Rows(9_000) },
-    );
-    Case { dtype, keys, form, cut, descending: false, is_in_place: true }.check(fixture)
+    [(bare, Cut::Rows(9_000)), (ragged, Cut::Offsets(vec![0, 9_000]))].into_iter().try_for_each(
+        |((dtype, form), cut)| {
+            let keys = vec![Scalar::Int(0); 9_000];
+            Case { dtype, keys, form, cut, descending: false, is_in_place: true }.check(fixture)
+        },
+    )
 }
