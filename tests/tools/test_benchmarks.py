@@ -84,4 +84,5 @@ def test_the_small_calls_checks_tell_right_from_wrong(torch):
             found = row.ours()
             assert row.is_right(found), name
             assert all((row.is_peer_right or row.is_right)(peer()) for peer in row.peers.values()), name
-            assert not row.is_right(tuple(2 * it + 1 for it in (found if isinstance(found, tuple) else [found]))), name
+            wrong = tuple(2 * it + 1 for it in found) if isinstance(found, tuple) else 2 * found + 1
+            assert not row.is_right(wrong), name
