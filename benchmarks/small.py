@@ -15,6 +15,7 @@ from .race import LEVEL, Call, Row
 BITS = (12, 16, 20)
 # The rows and the columns of the items of a call that has a gradient.
 ROWS, FEATURES = 10_000, 64
+GROUPS = 1024
 
 
 def _uniform(device: str, *shape: int) -> Any:
@@ -78,6 +79,21 @@ def _moved(name: str, device: str, count: int) -> Row:
     return Row(ours, is_right, {"PyTorch": theirs}, speedups=LEVEL)
 
 
+def _grouped(name: str, device: str, count: int) -> Row:
+    x = _uniform(device, count)
+    ids = (x * GROUPS).long()
+    calls: dict[str, tuple[Call, Call]] = {
+        "reduce_by_id": (
+            lambda: wf.reduce_by_id(ids, x, GROUPS, check=False),
+            lambda: x.new_zeros(GROUPS).index_add_(0, ids, x),
+        ),
+        "unique": (lambda: wf.unique(ids, return_inverse=True), lambda: torch.unique(ids, return_inverse=True)),
+    }
+    ours, theirs = calls[name]
+    expected = answer if isinstance(answer := theirs(), tuple) else (answer,)
+    return Row(ours, _close_to(*expected), {"PyTorch": theirs}, speedups=LEVEL)
+
+
 def _ragged(is_kept: bool, device: str, count: int) -> Row:
     x, offsets = _uniform(device, count), _offsets(device, count, 64)
     segments = wf.Segments(offsets) if is_kept else offsets
@@ -136,6 +152,7 @@ def rows(device: str) -> dict[str, Callable[[], Row]]:
             name: row(_moved, name)
             for name in ("compress", "flatnonzero", "run_lengths", "repeat", "searchsorted", "merge")
         },
+        **{name: row(_grouped, name) for name in ("reduce_by_id", "unique")},
         "ragged sum, kept segments": row(_ragged, True),
         "ragged sum, checked offsets": row(_ragged, False),
     }

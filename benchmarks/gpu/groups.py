@@ -26,9 +26,9 @@ def _by_id(groups: int, op: Any = "sum", dtype: str = "f4", power: int = 1, **ta
     expected = cp.stack([right[it] for it in op]) if isinstance(op, tuple) else right[op]
     is_close = answers.close_to(cp, expected, 1e-4, 1e-2 if op == "sum" else 1e-5)
     ours = functools.partial(wf.reduce_by_id, ids, x, groups, op, check=False)
-    row = Row(
-        ours, lambda it: is_close(cp.stack(it) if isinstance(it, tuple) else it), {}, 4 * ITEMS + x.nbytes, **targets
-    )
+    # A count reads no items.
+    traffic = ids.nbytes + (0 if op == "count" else x.nbytes)
+    row = Row(ours, lambda it: is_close(cp.stack(it) if isinstance(it, tuple) else it), {}, traffic, **targets)
     if torch and op == "sum":
         indices, tensor = map(torch.from_dlpack, (ids, x))
         row.peers["PyTorch"] = lambda: tensor.new_zeros(groups).index_add_(0, indices, tensor)
@@ -81,6 +81,7 @@ def rows() -> dict[str, Callable[[], Row]]:
         "sum of f64 by id, 1,024 groups": row(_by_id, 1024, "sum", "f8", share=0.375),
         "count, mean and var by id, 1,024 groups": row(_by_id, 1024, ("count", "mean", "var"), share=0.375),
         **{f"sum by id, {it} wide": row(_wide, ITEMS // it, it, 2**16, 1.7) for it in (16, 128)},
+        "sum by id, 3 wide, 1,024 groups": row(_wide, ITEMS // 3, 3, 1024, 1),
         "sum by id, 10,000 x 64 to 2,700 groups": row(_wide, 10_000, 64, 2700, 0.5),
         **{
             f"unique with the inverse, among 10^{it}": row(_unique, 10**it, by)

@@ -84,7 +84,7 @@ def _floats(bins: int, is_even: bool, share: float) -> Row:
 def _weighted() -> Row:
     x, weights, edges = uniform_f32(), uniform_f32()[::-1].copy(), cp.linspace(0, 1, 257).astype("f4")
     expected = answers.searched_counts(cp, x, edges, weights.astype("f8"))
-    row = _row(x, _even(256, weights=weights), expected, None)
+    row = _row(x, _even(256, weights=weights), expected, 0.85)
     row.traffic, row.speedups = row.traffic + weights.nbytes, {"any": 2}
     row.is_peer_right = answers.close_to(cp, expected, 1e-2)
     row.peers["CuPy"] = lambda: cp.histogram(x, 256, (0, 1), weights=weights)[0]
@@ -93,6 +93,37 @@ def _weighted() -> Row:
         labels = torch.as_tensor((x * 256).astype("i4"))
         row.peers["PyTorch"] = functools.partial(torch.bincount, labels, torch.as_tensor(weights), 256)
     return row
+
+
+def _weighted_labels(bins: int) -> Row:
+    x, weights = _labels(bins), uniform_f32()[::-1].copy()
+    expected = cp.bincount(x, weights.astype("f8"), bins)
+    row = _row(x, lambda x, out: wf.bincount(x, weights, length=bins, out=out), expected, None)
+    row.traffic, row.is_peer_right = row.traffic + weights.nbytes, answers.close_to(cp, expected, 1e-2)
+    row.peers["CuPy"] = lambda: cp.bincount(x, weights, bins)
+    if torch:
+        row.peers["PyTorch"] = functools.partial(torch.bincount, torch.as_tensor(x), torch.as_tensor(weights), bins)
+    return row
+
+
+def _weighted_rows(bins: int, length: int) -> Row:
+    x, weights = uniform_f32().reshape(-1, length), uniform_f32()[::-1].reshape(-1, length).copy()
+    slots = answers.searched(cp, x, cp.linspace(0, 1, bins + 1).astype("f4")) + bins * cp.arange(len(x))[:, None]
+    expected = cp.bincount(slots.ravel(), weights.ravel().astype("f8"), len(x) * bins)
+    row = _row(x, _even(bins, weights=weights, axis=1), expected, None)
+    row.traffic += weights.nbytes
+    return row
+
+
+def _with_squares(bins: int) -> Row:
+    """Its peer takes a pass for each array of weights."""
+    x, weights, edges = uniform_f32(), uniform_f32()[::-1].copy(), cp.linspace(0, 1, bins + 1).astype("f4")
+    both = weights, weights**2
+    is_close = answers.close_to(
+        cp, cp.stack([answers.searched_counts(cp, x, edges, it.astype("f8")) for it in both]), 1e-6
+    )
+    peers = {"two calls": lambda: [_even(bins, weights=it)(x, None) for it in both]}
+    return Row(lambda: _even(bins, weights=both)(x, None), lambda it: is_close(cp.stack(it)), peers, 3 * x.nbytes)
 
 
 def _skewed(kind: str, bins: int, law: str) -> Row:
@@ -107,7 +138,7 @@ def _skewed(kind: str, bins: int, law: str) -> Row:
         x, uniform = shapes.skewed(cp, uniform_f32(), law), uniform_f32()[::-1].copy()
         wide = None if weights is None else weights.astype("f8")
         expected, theirs = (answers.searched_counts(cp, it, edges, wide) for it in (x, uniform))
-    row = _row(x, count, expected, None)
+    row = _row(x, count, expected, None if weights is None else 0.5)
     row.traffic += 0 if weights is None else weights.nbytes
     row.peers["uniform"] = functools.partial(count, uniform, count(uniform, None))
     row.is_peer_right, row.speedups = answers.close_to(cp, theirs, 1e-6, 0), {"uniform": 0.8}
@@ -141,6 +172,9 @@ def rows() -> dict[str, Callable[[], Row]]:
         "bincount i32, 2^18 bins": row(_integers, 2**18, "uniform", None),
         "bincount i32, 2^22 bins": row(_integers, 2**22, "uniform", None),
         "histogram, 256 bins, weighted": _weighted,
+        **{f"bincount i32, 2^{it} bins, weighted": row(_weighted_labels, 2**it) for it in (20, 24)},
+        "histogram, 256 bins, weighted, rows of 1,024": row(_weighted_rows, 256, 1024),
+        "histogram, 256 bins, weights and their squares": row(_with_squares, 256),
         "histogram f64, 256 even bins": row(_other, "f8", 256),
         "histogram f16, 256 even bins": row(_other, "f2", 256),
         "histogram, 65,536 even bins": row(_other, "f4", 2**16),

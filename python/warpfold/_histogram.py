@@ -34,7 +34,7 @@ def histogram(
         range: The lowest and the highest edge of bins of equal width. The default is the least and the greatest
             sample, for which a GPU call waits.
         weights: What each sample adds to its bin in place of 1, in the shape of ``x``. A tuple of such arrays gives a
-            tuple of counts. On a GPU, sums of float weights may differ between runs in their last bits.
+            tuple of counts.
         density: Whether each bin is divided by its width and by its histogram's total, so that it integrates to 1.
         axis: The axis or axes that one histogram takes its samples from. The default is all of them. There is a
             histogram for each position of the other axes, and the bins are the last axis of the counts.
@@ -73,8 +73,7 @@ def histogramdd(
         bins: The number of bins of equal width on every axis, or a number or edges for each axis.
         range: For each axis, the lowest and the highest edge of its bins of equal width, or None. The default is the
             least and the greatest coordinate, for which a GPU call waits.
-        weights: What each point adds to its bin in place of 1. A tuple of such arrays gives a tuple of counts. On a
-            GPU, sums of float weights may differ between runs in their last bits.
+        weights: What each point adds to its bin in place of 1. A tuple of such arrays gives a tuple of counts.
         density: Whether each bin is divided by its volume and by the total, so that it integrates to 1.
         out: An array of the counts' shape, or a tuple of them, which is filled and returned.
 

@@ -41,6 +41,22 @@ def test_sums_by_id_keep_their_bits_beside_a_busy_stream(gpu, groups):
     stream.synchronize()
 
 
+@pytest.mark.parametrize("bins", [16, 100_000, 2**22])
+def test_weighted_histograms_keep_their_bits_beside_a_busy_stream(gpu, bins):
+    rng = np.random.default_rng(0)
+    x, weights = gpu.put(rng.random(2**21) ** 4), gpu.put(rng.standard_normal(2**21))
+    other, stream = gpu.put(np.zeros(2**24, "f4")), new_stream(gpu)
+    first = wf.histogram(x, bins, (0, 1), weights=weights, density=True)[0]
+    expected = np.histogram(gpu.get(x), bins, (0, 1), weights=gpu.get(weights), density=True)[0]
+    np.testing.assert_allclose(gpu.get(first), expected, 1e-8, 1e-8)
+    for repeat in range(1000):
+        with current(gpu, stream):
+            for _ in range(repeat % 4):
+                other += 1
+        assert (wf.histogram(x, bins, (0, 1), weights=weights, density=True)[0] == first).all()
+    stream.synchronize()
+
+
 def test_a_replayed_graph_reads_the_new_input(gpu):
     x, offsets, replays = gpu.put(np.zeros(100_000, "i2")), gpu.put([0, 7, 100_000]), []
     segments = wf.Segments(offsets)

@@ -299,11 +299,8 @@ impl Queue {
     /// Runs a part into sinks that have been checked against its inputs, or were made for its outputs.
     pub(crate) fn run_part<P: Part + ?Sized>(&self, part: &P, sinks: Arrays) -> Result<()> {
         let Self::Gpu(queue) = self else { return Host::default().run_part(part, sinks) };
-        let mut plan = Plan::new(queue.card(), true);
-        plan.is_managed = queue.is_managed();
-        plan.run_part(part, sinks)?;
         // SAFETY: the plan's addresses are those of the borrowed inputs, and of sinks that overlap none of them.
-        unsafe { plan.run(queue) }
+        unsafe { Plan::run_steps(queue, |plan| plan.run_part(part, sinks)) }
     }
 
     /// Runs a primitive with one small output, and gives its bytes. On a GPU this waits.

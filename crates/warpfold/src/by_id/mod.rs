@@ -1,11 +1,11 @@
 //! Reductions by unsorted ids: result `g` is that of the items whose id is `g`, in their order.
 //!
-//! Narrow items are added to tables with a cell for each group and column (`cpu.rs`, `gpu.rs`). Otherwise the ids are
+//! Narrow items are added to tables with a cell for each group and column (`cpu.rs`, `gpu`). Otherwise the ids are
 //! grouped by a stable sort, and the groups are reduced as segments. Neither way waits for a GPU, and both give the same
 //! bits every run.
 
 mod cpu;
-mod gpu;
+pub mod gpu;
 
 use crate::backend::cpu::memory::could_hold;
 use crate::backend::gpu::plan::Plan;
@@ -90,8 +90,9 @@ impl Primitive for ReduceById<'_> {
     }
 
     fn gpu(&self, plan: &mut Plan, sinks: Sinks) -> Result<()> {
-        match gpu::Tables::new(plan, &self.job, &self.ids, self.groups)? {
-            Some(tables) => tables.launch(plan, &self.job.bound_to(sinks).simplified(), &self.ids),
+        let rows = gpu::Rows::of_job(&self.job, &self.ids, self.groups);
+        match rows.map_or(Ok(None), |rows| gpu::Tables::new(plan, rows))? {
+            Some(tables) => tables.reduce(plan, &self.job.bound_to(sinks).simplified(), &self.ids),
             None => self.by_grouping(plan, sinks),
         }
     }

@@ -26,17 +26,18 @@ pub fn count_runs(queue: &GpuQueue, keys: &Array, is_exact: bool) -> Result<usiz
     let apart = if is_exact { 1 } else { pairs.div_ceil(queue.card().tuning.keys.samples) };
     // The count is added up by atomics, so it lies on the card.
     let (scratch, entry) = (queue.managed().scratch(8, 8)?, Entry::new("count", THREADS, 1));
-    let mut plan = Plan::new(queue.card(), true);
-    plan.fill(scratch.address, 0, 8);
-    plan.launch_each(&COUNT, &[(entry, entry.cover(pairs.div_ceil(apart).div_ceil(EACH))?)], &|kernel| {
-        kernel.constant("THREADS", THREADS).constant("EACH", EACH);
-        kernel.list("keys", keys).number("count", keys.count()).number("apart", apart);
-        kernel.address("changes", scratch.address);
-    })?;
+    let steps = |plan: &mut Plan| {
+        plan.fill(scratch.address, 0, 8);
+        plan.launch_each(&COUNT, &[(entry, entry.cover(pairs.div_ceil(apart).div_ceil(EACH))?)], &|kernel| {
+            kernel.constant("THREADS", THREADS).constant("EACH", EACH);
+            kernel.list("keys", keys).number("count", keys.count()).number("apart", apart);
+            kernel.address("changes", scratch.address);
+        })
+    };
     let mut changes = 0u64;
     // SAFETY: the kernel reads the borrowed keys, and the scratch outlives its use by the kernel and the download.
     unsafe {
-        plan.run(queue)?;
+        Plan::run_steps(queue, steps)?;
         queue.driver().download((&raw mut changes).cast(), scratch.address, 8, queue.stream())?;
     }
     // Five standard deviations, and more where there are too few to tell.

@@ -1,4 +1,4 @@
-//! Launches `grouping/bisect.cuh`, which finds the offsets of sorted ids, and `grouping/one_block.cuh`.
+//! Launches `grouping/bisect.cuh`, which finds the offsets of sorted ids, and `grouping/counting.cuh`.
 
 use crate::backend::gpu::kernel::{Entry, Template};
 use crate::backend::gpu::plan::Plan;
@@ -6,31 +6,19 @@ use crate::base::error::Result;
 use crate::base::raw_array::RawArray;
 
 static BISECT: Template = Template { header: "grouping/bisect", name: "Bisect" };
-static ONE_BLOCK: Template = Template { header: "grouping/one_block", name: "GroupInBlock" };
-/// The most ids that a thread of `ONE_BLOCK` holds, and the most offsets that it finds.
-const BLOCK_ITEMS: usize = 32;
+static COUNTING: Template = Template { header: "grouping/counting", name: "CountingSort" };
+/// A block has 256 digits, two of which stand for other blocks' ids.
+const WINDOW: usize = 254;
 
-/// Adds the one launch that makes the offsets and the order of ids under `bound`, if they are few enough, and tells
-/// whether it did.
-pub fn group_in_block(
-    plan: &mut Plan,
-    ids: &RawArray,
-    bound: usize,
-    offsets: &RawArray,
-    order: &RawArray,
-) -> Result<bool> {
-    let threads = plan.tuning().sort.blocks[0].threads;
-    if ids.count().max(offsets.count()) > threads * BLOCK_ITEMS {
-        return Ok(false);
-    }
+/// Adds the one launch that makes the offsets and the order of a few ids. Those out of range are dropped.
+pub fn group_by_counting(plan: &mut Plan, ids: &RawArray, offsets: &RawArray, order: &RawArray) -> Result<()> {
+    let threads = plan.tuning().counting.threads;
     let entry = Entry::new("group", threads, 1);
-    plan.launch_each(&ONE_BLOCK, &[(entry, entry.grid(1)?)], &|kernel| {
-        kernel.constant("THREADS", threads).constant("ITEMS", BLOCK_ITEMS);
+    plan.launch_each(&COUNTING, &[(entry, entry.grid(offsets.count().div_ceil(WINDOW))?)], &|kernel| {
+        kernel.constant("THREADS", threads).constant("WINDOW", WINDOW);
         kernel.list("ids", ids).dtype(order.dtype.unsigned()).address("order", order.address);
         kernel.address("offsets", offsets.address).number("count", ids.count()).number("segments", offsets.count() - 1);
-        kernel.number("bound", bound);
-    })?;
-    Ok(true)
+    })
 }
 
 /// Writes at each offset how many of a sorted list are less than its position.

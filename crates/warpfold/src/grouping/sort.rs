@@ -68,14 +68,10 @@ impl<'a> Group<'a> {
         composer.run_part(&each, ids.clone().into()).map(|()| ids)
     }
 
-    /// The ids are under this.
-    fn bound(&self) -> usize {
-        self.segments + usize::from(self.drops())
-    }
-
     /// The ids, sorted. It writes the order, if that is among the sinks.
     fn sorted(&self, composer: &mut impl Composer, ids: Array<'a>, sinks: &[Array]) -> Result<Array<'a>> {
-        sinks.get(1).map_or_else(|| Ok(ids.clone()), |order| sort_ids(composer, &ids, self.bound(), order))
+        let bound = self.segments + usize::from(self.drops());
+        sinks.get(1).map_or_else(|| Ok(ids.clone()), |order| sort_ids(composer, &ids, bound, order))
     }
 }
 
@@ -105,12 +101,13 @@ impl Primitive for Group<'_> {
     }
 
     fn gpu(&self, plan: &mut Plan, Sinks(sinks): Sinks) -> Result<()> {
-        let ids = self.wide_ids(plan)?;
         if let [offsets, order] = &sinks[..]
-            && gpu::group_in_block(plan, &ids, self.bound(), offsets, order)?
+            && order.count().max(offsets.count()) <= plan.tuning().counting.most_ids
         {
-            return Ok(());
+            let ids = if self.ids.dtype.size() >= 4 { self.ids.clone() } else { self.wide_ids(plan)? };
+            return gpu::group_by_counting(plan, &ids, offsets, order);
         }
+        let ids = self.wide_ids(plan)?;
         let sorted = self.sorted(plan, ids, &sinks)?;
         gpu::bisect(plan, &sorted, &sinks[0])
     }

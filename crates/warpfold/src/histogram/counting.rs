@@ -15,7 +15,8 @@ pub struct Counting<'a> {
     pub results: Array<'a>,
     pub batches: Batches,
     pub bins: &'a Bins<'a>,
-    /// If each sample is a point: the bins of each of its arrays. `bins` are then integers. Only the CPU takes any.
+    /// If each sample is a point: the bins of each of its arrays. `bins` are then integers, and on a GPU `sample` is
+    /// the type that numbers them.
     pub grid: &'a [Bins<'a>],
     /// The type that bins add up in.
     pub total: DType,

@@ -4,7 +4,7 @@
 //! point (0.5, 7)    edges [0 1 2] and [0 5 10 15]    bins 0 and 1    bin 0 * 3 + 1 of the grid
 //! ```
 //!
-//! The CPU finds that bin as it counts. A GPU searches the edges of each axis in turn, and then counts the bins.
+//! Both back ends find that bin as they count.
 
 use std::sync::Arc;
 
@@ -21,15 +21,12 @@ use crate::base::device::Device;
 use crate::base::dtype::{DType, Kind};
 use crate::base::error::{Result, ensure};
 use crate::base::layout::count_of;
-use crate::base::number::Scalar;
-use crate::expression::graph::Graph;
-use crate::expression::tracer::{Operand, Tracer};
+use crate::expression::tracer::Tracer;
 use crate::ops::builtin::{Builtin, Widening};
 use crate::ops::job::Job;
 use crate::permute::shape_of;
 use crate::reduce::Reduce;
 use crate::reduce::each::Each;
-use crate::search::SearchSorted;
 use crate::source::axes::{Axes, Batches};
 use crate::source::items::Source;
 
@@ -129,49 +126,12 @@ impl<'a> GridHistogram<'a> {
         source.map(Arc::new(tracer.finish_map(&[density.into()])?))?;
         composer.run_part(&Each { source, dtype }, sink.clone().into())
     }
-
-    /// Adds the launches that write each point's bin, or a negative number if it is in none.
-    fn locate(&self, plan: &mut Plan) -> Result<Array<'static>> {
-        let (len, mut so_far) = (self.points[0].count(), None::<Array>);
-        let list = Output::list(DType::I32, len);
-        let lists = [plan.temporary(&list)?, plan.temporary(&list)?];
-        let passed = plan.temporary(&Output::list(DType::I64, len))?;
-        for ((edges, points), located) in self.edges().zip(&*self.points).zip(lists.iter().cycle()) {
-            let search = SearchSorted { table: edges.clone(), keys: points.clone(), is_right: true, is_time: false };
-            plan.run_part(&search, passed.clone().into())?;
-            let bins = edges.count() - 1;
-            let mut last = edges.rows(bins..bins + 1);
-            last.permute([]);
-            let arrays = [passed.clone(), points.clone(), across(last, &[len], None)].into_iter().chain(so_far);
-            let mut source = Source::new(arrays.collect());
-            source.map(Arc::new(next_bin(&source.dtypes(), bins)?))?;
-            plan.run_part(&Each { source, dtype: DType::I32 }, located.clone().into())?;
-            so_far = Some(located.clone());
-        }
-        Ok(so_far.expect("a grid has an axis"))
-    }
 }
 
 /// A list along one `axis` of `shape`, or a single number, repeated along the others.
 fn across<'a>(mut array: Array<'a>, shape: &[usize], axis: Option<usize>) -> Array<'a> {
     (0..shape.len()).filter(|&other| Some(other) != axis).for_each(|other| array.insert_axis(other, shape[other]));
     array
-}
-
-/// The map to a point's bin from: the edges of one axis that it has passed, its coordinate, the last edge, and any bin
-/// on the earlier axes. An earlier bin of -1 keeps the result negative.
-fn next_bin(members: &[DType], bins: usize) -> Result<Graph> {
-    let mut tracer = Tracer::for_map(members);
-    let members = Vec::from_iter(tracer.arguments().iter().map(|&symbol| Operand::from(symbol)));
-    let [one, none, count] = [1, -1, bins as i128].map(|number| Operand::Weak(Scalar::Int(number)));
-    let mut apply = |name, operands: &[Operand]| tracer.apply(name, operands).map(Operand::from);
-    let (bin, is_last) = (apply("subtract", &[members[0], one])?, apply("equal", &members[1..3])?);
-    let bin = apply("where", &[is_last, Operand::Weak(Scalar::Int(bins as i128 - 1)), bin])?;
-    let inside = [apply("greater", &[bin, none])?, apply("less", &[bin, count])?];
-    let before = members.get(3).map_or(Ok(Operand::Weak(Scalar::Int(0))), |&it| apply("multiply", &[it, count]))?;
-    let (is_inside, bin) = (apply("logical_and", &inside)?, apply("add", &[before, bin])?);
-    let bin = apply("where", &[is_inside, bin, none])?;
-    tracer.finish_map(&[bin])
 }
 
 impl Primitive for GridHistogram<'_> {
@@ -199,11 +159,8 @@ impl Primitive for GridHistogram<'_> {
 
     fn gpu(&self, plan: &mut Plan, sinks: Sinks) -> Result<()> {
         self.compose(plan, sinks, |plan, countings| {
-            let samples = Source::from(self.locate(plan)?.simplified());
-            countings.into_iter().try_for_each(|counting| {
-                let counting = Counting { samples: samples.clone(), sample: DType::I32, grid: &[], ..counting };
-                plan.scoped(|plan| gpu::histogram(plan, &counting, None))
-            })
+            let countings = Vec::from_iter(countings.into_iter().map(|it| Counting { sample: DType::U32, ..it }));
+            gpu::histograms(plan, &countings, None)
         })
     }
 }

@@ -27,7 +27,7 @@ use crate::base::device::Device;
 use crate::base::error::{Result, ensure};
 use crate::base::layout::Axis;
 use crate::base::raw_array::RawArray;
-use crate::source::axes::Order;
+use crate::source::axes::{Axes, Order};
 
 /// Writes a histogram for each position of the axes that `tally` keeps.
 pub struct Histogram<'a> {
@@ -46,15 +46,20 @@ impl<'a> Histogram<'a> {
         Self { tally, bins, edges_name: "bins", wants_check: false, is_cleared: false }
     }
 
+    /// How often each integer under `bins` is among the samples.
+    pub(crate) fn of_integers(samples: Array<'a>, bins: usize) -> Self {
+        let (samples, axes) = (samples.into(), Axes::ALL);
+        Self::new(Tally { samples, weights: Vec::new(), axes, density: false, is_bincount: true }, Bins::Integers(bins))
+    }
+
     /// A counting for each of the first `sinks`. Their samples are the same, in the same order.
     fn arranged<'s>(&'s self, sinks: &[Array<'s>]) -> Result<SmallVec<[Counting<'s>; 1]>> {
         self.tally.each_weights().zip(sinks).map(|(weights, sink)| self.counting(weights, sink)).collect()
     }
 
     /// If there is a `line`, the bins' edges are yet to be written from it.
-    fn launch(&self, plan: &mut Plan, sinks: &[Array], mut line: Option<&Linspace>) -> Result<()> {
-        let countings = self.arranged(sinks)?;
-        countings.iter().try_for_each(|counting| plan.scoped(|plan| gpu::histogram(plan, counting, line.take())))
+    fn launch(&self, plan: &mut Plan, sinks: &[Array], line: Option<&Linspace>) -> Result<()> {
+        gpu::histograms(plan, &self.arranged(sinks)?, line)
     }
 
     fn counting<'s>(&'s self, weights: Option<&Array<'s>>, sink: &Array<'s>) -> Result<Counting<'s>> {

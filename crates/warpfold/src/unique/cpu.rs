@@ -20,13 +20,10 @@ use crate::base::array::{Array, ArrayMut};
 use crate::base::dtype::{DType, Kind};
 use crate::base::error::{Result, filled, reserved};
 use crate::histogram::Histogram;
-use crate::histogram::bins::Bins;
-use crate::histogram::checks::Tally;
 use crate::permute::move_rows;
 use crate::permute::moves::Moves;
 use crate::sort::coding::{Coding, KeyKind};
 use crate::sort::{Sort, Sorted, Within};
-use crate::source::axes::Axes;
 
 const TASK: usize = 1 << 15;
 const PIECE: usize = 256;
@@ -126,9 +123,7 @@ impl Dictionary {
         }
         if let (Some(counts), Some(items)) = (wanted.sink(sinks, Extra::Counts), &self.items) {
             let totals = [host.temporary(&Output::list(DType::I64, self.capacity))?];
-            let (samples, axes) = (items.clone().into(), Axes::ALL);
-            let tally = Tally { samples, weights: Vec::new(), axes, density: false, is_bincount: true };
-            let histogram = Histogram { is_cleared: true, ..Histogram::new(tally, Bins::Integers(self.capacity)) };
+            let histogram = Histogram { is_cleared: true, ..Histogram::of_integers(items.clone(), self.capacity) };
             host.run_part(&histogram, totals[0].clone().into())?;
             write_listed(Moves { from: Some(&totals), to: &[counts.simplified()] }, &self.slots)?;
         }

@@ -4,14 +4,17 @@
 //! x [7 3 7 7]    keys [3 7]    index [1 0]    inverse [1 0 1 1]    counts [1 3]
 //! ```
 //!
-//! The keys are sorted, and their runs found (`runs.rs`). Where few are distinct, the CPU puts them in a hash table
-//! instead, and sorts only those (`cpu.rs`). A call that must count its results keeps either for writing them.
+//! The keys are sorted, and their runs found (`runs.rs`). Where few are distinct, they go in a hash table instead, and
+//! only those are sorted (`cpu.rs`, `gpu.rs`). A call that must count its results keeps either for writing them. A GPU
+//! must be waited for to learn that the keys are few, so there a call with a given size always sorts.
 
 mod cpu;
+mod gpu;
 mod runs;
 mod wanted;
 
 use self::cpu::Dictionary;
+use self::gpu::HashTable;
 use self::runs::Runs;
 pub use self::wanted::Extra;
 use self::wanted::Wanted;
@@ -38,6 +41,7 @@ pub struct Unique<'a> {
 
 enum Found {
     Hashed(Dictionary),
+    HashedOnGpu(HashTable),
     Sorted { lists: Arrays<'static>, _memory: Held },
 }
 
@@ -88,7 +92,9 @@ impl Primitive for Unique<'_> {
     }
 
     fn gpu(&self, plan: &mut Plan, sinks: Sinks) -> Result<()> {
-        self.by_sorting(plan, sinks)
+        let Some(Found::HashedOnGpu(table)) = &self.found else { return self.by_sorting(plan, sinks) };
+        table.write(plan, &self.wanted, &sinks.0)?;
+        write_size(plan, &sinks.0[sinks.0.len() - 1], table.distinct)
     }
 }
 
@@ -101,11 +107,12 @@ impl Bounded for Unique<'_> {
         if self.wanted.count() == 0 {
             return Ok(0);
         }
-        if queue.gpu().is_none()
-            && let Some(dictionary) = Dictionary::new(&self.wanted)?
-        {
-            let count = dictionary.len();
-            self.found = Some(Found::Hashed(dictionary));
+        let hashed = match queue.gpu() {
+            None => Dictionary::new(&self.wanted)?.map(|it| (it.len(), Found::Hashed(it))),
+            Some(on_card) => HashTable::new(on_card, &self.wanted)?.map(|it| (it.distinct, Found::HashedOnGpu(it))),
+        };
+        if let Some((count, found)) = hashed {
+            self.found = Some(found);
             return Ok(count);
         }
         let (runs, mut memory) = (Runs(&self.wanted), Held::default());

@@ -24,22 +24,17 @@ use crate::sort::{Sort, Sorted, Within};
 pub struct Runs<'a>(pub &'a Wanted<'a>);
 
 impl<'a> Runs<'a> {
-    /// Floats that tie may differ in their bits, and only a sort with an order is sure to keep the first one first.
-    fn has_order(&self) -> bool {
-        self.0.has(Extra::Index) || self.0.has(Extra::Inverse) || self.0.x.iter().any(|it| !it.dtype.is_exact())
-    }
-
     pub fn lists(&self) -> impl Iterator<Item = Output> {
         let count = self.0.count();
         let order = if self.0.has(Extra::Index) { DType::I64 } else { position_type(count) };
-        let dtypes = self.0.x.iter().map(|member| member.dtype).chain(self.has_order().then_some(order));
+        let dtypes = self.0.x.iter().map(|member| member.dtype).chain(self.0.needs_order().then_some(order));
         dtypes.map(move |dtype| Output::list(dtype, count))
     }
 
     /// The sort that writes the lists.
     pub fn sort(&self) -> Sort<'a> {
         let (Wanted { name, x, times, .. }, within) = (self.0, Within::Flat);
-        let gives = if self.has_order() { Sorted::KeysAndIndices } else { Sorted::Items(Vec::new()) };
+        let gives = if self.0.needs_order() { Sorted::KeysAndIndices } else { Sorted::Items(Vec::new()) };
         Sort { keys: x.clone(), times: *times, within, descending: false, gives, name }
     }
 

@@ -33,6 +33,16 @@ impl Wanted<'_> {
         self.extras.contains(&extra)
     }
 
+    /// Whether it matters which of a key's items is its first. Floats that tie may differ in their bits.
+    pub fn needs_firsts(&self) -> bool {
+        self.has(Extra::Index) || self.x.iter().any(|member| !member.dtype.is_exact())
+    }
+
+    /// Whether a sort must make an order, beside the sorted keys.
+    pub fn needs_order(&self) -> bool {
+        self.needs_firsts() || self.has(Extra::Inverse)
+    }
+
     /// The sink of an extra, if it is wanted.
     pub fn sink<'s>(&self, sinks: &[Array<'s>], extra: Extra) -> Option<Array<'s>> {
         self.extras.iter().position(|&own| own == extra).map(|at| sinks[self.x.len() + at].clone())

@@ -12,7 +12,8 @@
 
 namespace wf {
 
-// An item of type T, or its square, as `whole * 2^(bit + LOWEST)`. `by_id/gpu.rs` counts the limbs in the same way.
+// An item of type T, or its square, as `whole * 2^(bit + LOWEST)`. `by_id/gpu/summary.rs` counts the limbs in the same
+// way.
 template <class T, int POWER> struct Term {
   using V = Computed<T>;
   static constexpr bool IS_WIDE = sizeof(V) == 8;

@@ -45,6 +45,10 @@ template <class T, class Policy> struct Totals {
   WF_INLINE ExactSums<T, 1> sums() const { return {word(SUM_ROW, 0), cells, typical_bit}; }
   WF_INLINE ExactSums<T, 2> squares() const { return {word(SQUARES_ROW, 0), cells, typical_bit}; }
 
+  WF_INLINE void clear(u32 cell) const {
+    for (int row = 0; row < Policy::ROWS; row++) store(word(row, cell), 0ull);
+  }
+
   WF_INLINE void note_special(u32 cell, V value) const {
     u64 bits = value > 0 ? ABOVE : value < 0 ? BELOW : NOT_A_NUMBER;
     // Looking first keeps many such items from queueing at one word.

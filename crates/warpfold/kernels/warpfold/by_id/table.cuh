@@ -1,7 +1,7 @@
 // A block's privatised summaries, in shared memory: rows of words, with a slot in each for every copy of every cell of
 // its window. Lanes take the copies in turn, so that few cells do not make them queue.
 //
-//   window of 3 cells, 2 copies:    slots [0 0 1 1 2 2]    and then one slot for each thread, if there are such
+//   window of 3 cells, 2 copies:    slots [0 0 1 1 2 2]    and then a row's slots for each thread, if there are such
 //
 // Every thread constructs the table, and a barrier follows. `flush` adds it to the totals, between barriers, and leaves
 // it clear.
@@ -11,7 +11,8 @@
 namespace wf {
 
 struct SummaryTableShape {
-  i64 window, copy_bits, slots;
+  i64 window;  // in cells
+  i64 copy_bits, slots;
   i64 held[2];  // the limbs of a sum and of the squares, or 0 for one that is not kept
 };
 
@@ -20,7 +21,7 @@ template <class T, class Policy> struct SummaryTable {
   using Code = typename All::Code;
 
   All totals;
-  u32 window, copy_bits, slots, own_copy, private_slot;
+  u32 window, copy_bits, slots, own_copy, first_private;
   Code *least, *greatest;
   u32* counts;
   HeldSums<T, 1> sums;
@@ -32,7 +33,7 @@ template <class T, class Policy> struct SummaryTable {
         copy_bits(shape.copy_bits),
         slots(shape.slots),
         own_copy(opaque(threadIdx.x % (1 << copy_bits))),
-        private_slot(opaque((window << copy_bits) + threadIdx.x)),
+        first_private(opaque((window << copy_bits) + threadIdx.x)),
         least((Code*)shared),
         greatest(least + Policy::LEAST * slots),
         counts((u32*)(greatest + Policy::GREATEST * slots)),
@@ -44,6 +45,8 @@ template <class T, class Policy> struct SummaryTable {
 
   // The thread's copy of a cell, which counts from the start of the window.
   WF_INLINE u32 slot_of(u32 local) const { return (local << copy_bits) + own_copy; }
+
+  WF_INLINE u32 private_slot(u32 column) const { return first_private + column * Policy::THREADS; }
 
   // Few items are new extremes, and a read costs less than an atomic.
   static WF_INLINE void raise(Code* word, Code code) {
@@ -71,13 +74,13 @@ template <class T, class Policy> struct SummaryTable {
     return *word = 0, old;
   }
 
-  // Adds the thread's private slot to another, and clears it.
-  WF_INLINE void hand_over(u32 slot, u32 cell) const {
-    if constexpr (Policy::COUNT) atomicAdd(counts + slot, take(counts + private_slot));
-    if constexpr (Policy::LEAST) raise(least + slot, take(least + private_slot));
-    if constexpr (Policy::GREATEST) raise(greatest + slot, take(greatest + private_slot));
-    if constexpr (Policy::SUM) sums.move(private_slot, slot, cell);
-    if constexpr (Policy::SQUARES) squares.move(private_slot, slot, cell);
+  // Adds a private slot of the thread's to another, and clears it.
+  WF_INLINE void hand_over(u32 from, u32 slot, u32 cell) const {
+    if constexpr (Policy::COUNT) atomicAdd(counts + slot, take(counts + from));
+    if constexpr (Policy::LEAST) raise(least + slot, take(least + from));
+    if constexpr (Policy::GREATEST) raise(greatest + slot, take(greatest + from));
+    if constexpr (Policy::SUM) sums.move(from, slot, cell);
+    if constexpr (Policy::SQUARES) squares.move(from, slot, cell);
   }
 
   // A slot that took no item stays zero, so nothing is written past the last cell.

@@ -58,8 +58,9 @@ struct IntegerBins {
   };
 };
 
-// Bins so even that a multiplication finds the edge nearest to a sample. That edge then decides.
-template <class Key, class Work, class Edge> struct EvenBins {
+// Bins so even that a multiplication finds the edge nearest to a sample. That edge then decides. If IS_STAGED, a block
+// keeps the edges in shared memory, because rounding them to halves takes several slow conversions.
+template <class Key, class Work, class Edge, bool IS_STAGED> struct EvenBins {
   i64 count;
   Linspace<Work, Edge> line;
   Argument<Key> first, last, scale;
@@ -73,8 +74,6 @@ template <class Key, class Work, class Edge> struct EvenBins {
   }
 
   struct Locator : SureGuess {
-    // Rounding to a half takes several conversions, which are slow. Such edges are few, and are looked up instead.
-    static constexpr bool IS_STAGED = sizeof(Edge) == 2;
     const EvenBins& bins;
     Key* edges;
 

@@ -25,20 +25,20 @@ enum Method { REPLICATED, PACKED, CACHED };
 //   THREADS       the threads of a block
 //   RUNS, RUN     in each step a thread loads RUNS runs of RUN samples
 //   METHOD        which table of `privatised.cuh` a block keeps
-//   IS_WEIGHTED   whether a sample adds its weight, and not 1
+//   IS_WEIGHTED   whether a sample adds its weight, which is an integer, and not 1
 //   BY_VALUE      whether to count the 256 values of a byte, and find their bins at the end
 //   HAS_COLUMNS   whether `inner` is over 1
 //   HAS_BATCHES   whether a group is more than one batch
 //   IS_SLICED     whether several blocks read each sample
 //   WRITES_EDGES  whether `whole` also writes the edges of even bins
-template <class Samples, class Weights, class Totals, class Bins, class Results, class Policy>
-struct Histogram : Policy {
+template <class Samples, class Weights, class Totals, class Bins, class Results, class Policy> struct Histogram
+    : Policy {
   using Policy::IS_WEIGHTED, Policy::BY_VALUE, Policy::HAS_COLUMNS, Policy::HAS_BATCHES;
   using Policy::THREADS, Policy::RUN, Policy::RUNS, Policy::METHOD, Policy::WRITES_EDGES;
   using Sample = decltype(Samples{}[0]);
-  using Total = Choose<is_exact<typename Totals::Stored>, u64, typename Totals::Stored>;
+  static_assert(is_same<typename Totals::Stored, i64>, "sums of floats would depend on the order of the atomics");
   // No block takes 2^32 samples.
-  using Amount = Choose<IS_WEIGHTED, Total, u32>;
+  using Amount = Choose<IS_WEIGHTED, u64, u32>;
   using Table = Choose<METHOD == PACKED, PackedTable,
                        Choose<METHOD == CACHED, CachedTable<Amount>, ReplicatedTable<Amount, bool(BY_VALUE)>>>;
   using Counter = typename Table::Counter;
@@ -157,14 +157,14 @@ struct Histogram : Policy {
           Counter counter = counter_of(p, cursor, finder.bin(guesses[j]));
           bool recurs = Table::MINDS_SKEW && counter == hot;
           recurrences += recurs;
-          if (IS_WEIGHTED && recurs) held = held + amount;
+          if (IS_WEIGHTED && recurs) held += amount;
           add(recurs ? NOWHERE : counter, amount);
           if (j == RUN - 1 && table.holds(counter)) candidate = counter;
         }
       }
       if constexpr (!IS_WEIGHTED) held += recurrences;
       if (Table::MINDS_SKEW && (recurrences == 0 || !table.holds(hot))) {
-        if (cast<boolean>(held).byte) add(hot, held);
+        if (held) add(hot, held);
         hot = candidate, held = {};
       }
       // Lanes that have parted in a loop would otherwise stay apart.
@@ -198,14 +198,14 @@ struct Histogram : Policy {
 
     // Adds an amount that leaves the table to the totals.
     auto sink = [&](i64 counter, auto amount) {
-      if (!cast<boolean>(amount).byte) return;
+      if (!amount) return;
       if constexpr (BY_VALUE) {
         u32 bin = locate(locator, bit_cast<Sample>(u8(counter)));
         if (bin == DROPPED) return;
         counter = counter / 256 * p.bins.count + bin;
       }
       i64 place = group.first_batch * p.inner.value * p.bins.count + counter;
-      add_atomically((Total*)p.totals.address(place), Total(amount));
+      atomicAdd((u64*)p.totals.address(place), u64(amount));
     };
     auto add = [&](Counter counter, Amount amount) { table.add(counter, amount, sink); };
     count_runs(p, group, at, first, locator, table, add);

@@ -12,9 +12,6 @@
 
 namespace wf {
 
-template <class T> WF_INLINE void add_atomically(T* to, T amount) { atomicAdd(to, amount); }
-WF_INLINE void add_atomically(c128* to, c128 amount) { atomicAdd(&to->re, amount.re), atomicAdd(&to->im, amount.im); }
-
 template <class T> WF_INLINE void clear_shared(T* values, u32 count) {
   for (u32 at = threadIdx.x; at < count; at += blockDim.x) store(values + at, T{});
 }
@@ -48,7 +45,7 @@ template <class Amount, bool IS_COMPLETE> struct ReplicatedTable {
     if (MINDS_SKEW && !holds(counter)) return;
     // Increments that are merged cost less than a branch, so those of other slices go to one more counter.
     u32 place = IS_COMPLETE ? counter : MINDS_SKEW ? counter - first : lesser(counter - first, window);
-    add_atomically((Amount*)((char*)mine + place * pitch), amount);
+    atomicAdd((Amount*)((char*)mine + place * pitch), amount);
   }
 
   template <class Sink> WF_INLINE void flush(Sink sink) const {
@@ -124,7 +121,7 @@ template <class Amount> struct CachedTable {
     if (!holds(counter)) return;
     u32 slot = u32(counter) * 0x9e3779b9u >> (32 - bits);
     u64 owner = atomicCAS(owners + slot, 0ull, counter + 1);
-    if (owner == 0 || owner == counter + 1) add_atomically(amounts + slot, amount);
+    if (owner == 0 || owner == counter + 1) atomicAdd(amounts + slot, amount);
     else sink(counter, amount);
   }
 

@@ -183,7 +183,7 @@ impl Context {
     }
 
     /// A [`histogram`](Self::histogram) of integers, with a bin for each from 0 up to `len`. Others are dropped. It
-    /// needs no scratch.
+    /// needs none of a caller's scratch.
     ///
     /// ```
     /// # use warpfold::*;

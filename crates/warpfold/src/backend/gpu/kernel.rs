@@ -22,7 +22,8 @@ use crate::base::error::{Result, error};
 use crate::base::raw_array::RawArray;
 use crate::base::record::{Value, Word};
 
-/// A struct template in a header of its own. Its static members are kernels that share one `Params`.
+/// A struct template in a header of its own. Its static members are kernels that share one `Params`, unless it is
+/// [`nested`](Kernel::nested) in another.
 pub struct Template {
     pub header: &'static str,
     pub name: &'static str,
@@ -77,6 +78,8 @@ struct Text {
     arguments: Vec<String>,
     policy: String,
     assertions: String,
+    /// The path of the nested struct whose members are being added.
+    path: String,
 }
 
 /// An instance that is being described.
@@ -99,7 +102,7 @@ impl Kernel {
     pub fn source(template: &'static Template, entries: &[Entry], describe: &dyn Fn(&mut Self)) -> String {
         let mut kernel = Self { text: Some(Box::default()), ..Self::new(template, entries) };
         describe(&mut kernel);
-        let Text { definitions, mut arguments, policy, assertions } = *kernel.text.unwrap_or_default();
+        let Text { definitions, mut arguments, policy, assertions, .. } = *kernel.text.unwrap_or_default();
         let mut text = format!("#include \"warpfold/{}.cuh\"\n{definitions}", template.header);
         if !policy.is_empty() {
             _ = writeln!(text, "struct Policy {{\n{policy}}};");
@@ -128,6 +131,25 @@ impl Kernel {
         self
     }
 
+    /// Adds an instance of another `template` as both the next type argument and the next member. `describe` adds its
+    /// own type arguments and members.
+    pub fn nested(&mut self, name: &str, template: &'static Template, describe: impl FnOnce(&mut Self)) -> &mut Self {
+        let marks = self.text.as_mut().map(|text| {
+            let marks = (text.arguments.len(), text.path.len());
+            _ = writeln!(text.definitions, "#include \"warpfold/{}.cuh\"", template.header);
+            _ = write!(text.path, "{name}.");
+            marks
+        });
+        self.key.push(std::ptr::from_ref(template) as u64);
+        describe(self);
+        if let (Some(text), Some((arguments, path))) = (&mut self.text, marks) {
+            let own = text.arguments.split_off(arguments).join(", ");
+            text.arguments.push(format!("wf::{}<{own}>", template.name));
+            text.path.truncate(path);
+        }
+        self
+    }
+
     /// Adds an element type as the next type argument.
     pub fn dtype(&mut self, dtype: DType) -> &mut Self {
         self.type_argument([dtype as u64], |_| dtype.cpp().into())
@@ -146,8 +168,8 @@ impl Kernel {
     /// Starts the next member of `Params`, which may be a path such as `tiling.tiles`.
     pub fn member(&mut self, name: &str) -> &mut Params {
         if let Some(text) = &mut self.text {
-            let offset = 8 * self.params.words.len();
-            _ = writeln!(text.assertions, "static_assert(WF_OFFSET(Kernel::Params, {name}) == {offset});");
+            let (offset, path) = (8 * self.params.words.len(), &text.path);
+            _ = writeln!(text.assertions, "static_assert(WF_OFFSET(Kernel::Params, {path}{name}) == {offset});");
         }
         &mut self.params
     }

@@ -53,6 +53,8 @@ pub struct Plan {
     is_to_run: bool,
     /// Whether the scratch is warpfold's own. A caller who supplies it was promised that some calls need none.
     pub is_managed: bool,
+    /// Whether this is such a call, but needs some. It takes warpfold's own if the caller's is too small.
+    pub may_manage: bool,
     steps: SmallVec<[Step; 4]>,
     params: SmallVec<[Params; 1]>,
     /// The bytes of scratch in use now, the most that ever were, and the alignment that they need.
@@ -64,7 +66,7 @@ pub struct Plan {
 impl Plan {
     pub fn new(card: &'static GpuDevice, is_to_run: bool) -> Self {
         let (steps, params) = Default::default();
-        Self { card, is_to_run, is_managed: false, steps, params, used: 0, bytes: 0, align: ALIGN }
+        Self { card, is_to_run, is_managed: false, may_manage: false, steps, params, used: 0, bytes: 0, align: ALIGN }
     }
 
     pub fn tuning(&self) -> &'static Tuning {
@@ -146,13 +148,26 @@ impl Plan {
         if self.bytes == 0 { 0 } else { self.bytes.saturating_add(self.align - 1) }
     }
 
+    /// Makes a plan of `steps`, and queues it.
+    ///
+    /// # Safety
+    ///
+    /// Every address that they add, outside the scratch, must be valid for its step until the queue has run that step.
+    pub unsafe fn run_steps(queue: &GpuQueue, steps: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let mut plan = Self { is_managed: queue.is_managed(), ..Self::new(queue.card(), true) };
+        steps(&mut plan)?;
+        let is_short = plan.may_manage && queue.supplied_bytes() < plan.supplied_bytes();
+        // SAFETY: the addresses are valid for that long.
+        unsafe { plan.run(&if is_short { queue.managed() } else { *queue }) }
+    }
+
     /// Finds the scratch and queues the steps.
     ///
     /// # Safety
     ///
     /// Every address in the plan, outside its scratch, must be valid for what its step does with it until the queue has
     /// run that step.
-    pub unsafe fn run(&mut self, queue: &GpuQueue) -> Result<()> {
+    unsafe fn run(&mut self, queue: &GpuQueue) -> Result<()> {
         let persistent = match self.steps[..] {
             // Other data would pass for tile states in a later launch.
             [Step::Prepare { address: SCRATCH, bytes, contents }, Step::Launch { .. }]

@@ -73,6 +73,10 @@ impl GpuQueue {
         self.supplied.is_none()
     }
 
+    pub(crate) fn supplied_bytes(&self) -> usize {
+        self.supplied.map_or(0, |region| region.bytes)
+    }
+
     pub fn is_capturing(&self) -> Result<bool> {
         // SAFETY: a queue's stream is live.
         unsafe { self.driver().capture_id(self.stream) }.map(|id| id.is_some())

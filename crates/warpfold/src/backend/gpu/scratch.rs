@@ -40,7 +40,7 @@ impl Contents {
         match self {
             Self::Counter => COUNTER + (128 << 10),
             Self::TileStates => 512 << 10,
-            Self::Zeros => COUNTER + (64 << 10),
+            Self::Zeros => COUNTER + (256 << 10),
         }
     }
 

@@ -23,6 +23,8 @@ pub struct Tuning {
     pub scan: ScanTuning,
     pub histogram: HistogramTuning,
     pub by_id: ByIdTuning,
+    pub counting: CountingTuning,
+    pub hash: HashTuning,
     /// The most scratch that a stream keeps. More goes back to the pool, for other streams and for buffers.
     pub workspace_bytes: usize,
     /// A segmented call of up to so many blocks is one launch. Each block then searches the offsets for itself, and
@@ -35,23 +37,52 @@ pub struct Tuning {
 pub struct ByIdTuning {
     /// The threads of a block of `add`, which has a multiprocessor to itself.
     pub threads: usize,
-    /// The threads of a block of `split`. It has one for each bucket, so this is also the most buckets.
+    /// The most threads of a block of `split`. It has one for each bucket, so this is also the most buckets.
     pub split_threads: usize,
-    /// The blocks of `split` on a multiprocessor.
-    pub resident: usize,
-    /// The bytes of items that a thread loads in each step, beside their ids.
+    /// The bytes of items that a thread loads in each step, beside their ids. A narrow item counts as 4. Wider rows are
+    /// sorted by id, and then gathered.
     pub thread_bytes: usize,
     /// The most shared memory that a table takes. The L1 cache needs the rest, for loads in flight.
     pub shared_bytes: usize,
-    /// A small table is replicated, against bank conflicts, up to so many slots.
-    pub copied_slots: usize,
+    /// A small table is replicated, against bank conflicts, up to so many rows of slots: where a block adds few rows to
+    /// it, and where it adds many.
+    pub copied_slots: [usize; 2],
     /// A table holds more limbs than it must, for items of many sizes, while it stays within so many bytes.
     pub roomy_bytes: usize,
     pub most_spare_limbs: usize,
     /// Totals may take so many bytes even if the input takes fewer.
     pub small_totals_bytes: usize,
-    /// The most columns that take tables. Wider rows are sorted by id, and then gathered in vectors.
-    pub widest: usize,
+    pub most_totals_bytes: usize,
+    /// The most that the buckets of a split take.
+    pub split_bytes: usize,
+    /// A call of up to so many rows, and few groups, is one launch.
+    pub single_launch_rows: usize,
+    /// Short batches share a table, while the totals of a block take at most so many bytes.
+    pub block_totals_bytes: usize,
+}
+
+/// For `grouping/counting.cuh`.
+#[derive(Clone, Copy, Debug)]
+pub struct CountingTuning {
+    /// At least 256.
+    pub threads: usize,
+    /// The most ids, and the most offsets. Every block reads all the ids.
+    pub most_ids: usize,
+}
+
+/// For `unique/hash.cuh`.
+#[derive(Clone, Copy, Debug)]
+pub struct HashTuning {
+    /// Its items are a thread's keys, whose first probes overlap.
+    pub block: BlockShape,
+    /// Fewer keys are sorted sooner than a table is sized.
+    pub least_keys: usize,
+    /// The keys that are drawn to size the table.
+    pub samples: usize,
+    /// A table that fits the L1 cache is kept sparse, for short searches. It has up to so many slots.
+    pub sparse_slots: usize,
+    /// The most slots, where a sort would move bare keys and where it would make an order.
+    pub most_slots: [usize; 2],
 }
 
 /// For `reduce/whole.cuh`.
@@ -104,6 +135,9 @@ pub struct WideTuning {
     pub rank_items: usize,
     /// The tiles whose carries are totalled ahead.
     pub group: usize,
+    /// A call of at most so many tiles takes smaller ones, by a factor that is a power of two.
+    pub few_tiles: usize,
+    pub shrink: usize,
 }
 
 /// For `segment_reduce/narrow.cuh`.
@@ -300,6 +334,8 @@ pub struct HistogramTuning {
     pub cells_a_bin: usize,
     /// A call of up to so many samples, and few bins, is one launch.
     pub single_launch_samples: usize,
+    /// Weights that take no tables are sorted by their bins, so many at a time.
+    pub sorted_samples: usize,
 }
 
 impl Tuning {
@@ -325,7 +361,16 @@ impl Tuning {
             column_blocks: 4096,
             split_bytes: 512,
         },
-        wide: WideTuning { threads: 256, thread_bytes: 64, resident: 4, band_runs: 16, rank_items: 16, group: 64 },
+        wide: WideTuning {
+            threads: 256,
+            thread_bytes: 64,
+            resident: 4,
+            band_runs: 16,
+            rank_items: 16,
+            group: 64,
+            few_tiles: 16,
+            shrink: 4,
+        },
         ranges: RangeTuning {
             threads: 128,
             thread_bytes: 64,
@@ -409,18 +454,29 @@ impl Tuning {
             group_samples: 1 << 15,
             cells_a_bin: 16,
             single_launch_samples: 1 << 24,
+            sorted_samples: 1 << 23,
         },
         by_id: ByIdTuning {
             threads: 1024,
-            split_threads: 512,
-            resident: 2,
+            split_threads: 1024,
             thread_bytes: 32,
             shared_bytes: 212 << 10,
-            copied_slots: 2048,
+            copied_slots: [2048, 8192],
             roomy_bytes: 160 << 10,
             most_spare_limbs: 7,
             small_totals_bytes: 4 << 20,
-            widest: 15,
+            most_totals_bytes: 1 << 30,
+            split_bytes: 1 << 30,
+            single_launch_rows: 1 << 22,
+            block_totals_bytes: 192 << 10,
+        },
+        counting: CountingTuning { threads: 1024, most_ids: 1 << 15 },
+        hash: HashTuning {
+            block: BlockShape { threads: 256, items: 4, resident: 6 },
+            least_keys: 1 << 20,
+            samples: 1 << 16,
+            sparse_slots: 1 << 13,
+            most_slots: [1 << 22, 1 << 25],
         },
         segments: SegmentTuning {
             threads: 256,

@@ -57,8 +57,9 @@ impl Method {
         let table = match counting.weights {
             _ if batch_len < counters && (plain_slices > 1 || outer > 1) => Table::Cached,
             _ if plain_slices == 1 => Table::Replicated,
-            // Under skew, one slice's weights would all queue on a few multiprocessors.
-            None if plain_slices <= tuning.most_slices => Table::Replicated,
+            // Weights take no slices: under skew, one slice's would all queue on a few multiprocessors.
+            // Each slice locates every sample, which for points costs more than packed counters do.
+            None if plain_slices <= tuning.most_slices && counting.grid.is_empty() => Table::Replicated,
             None if packed_slices <= tuning.most_packed_slices => Table::Packed,
             _ => Table::Cached,
         };

@@ -13,6 +13,7 @@ static TEMPLATE: Template = Template { header: "segment_reduce/wide", name: "Wid
 
 /// A tile's marks must fit in shared memory beside its accumulators.
 const MAX_TILE_ITEMS: usize = 2048;
+const SMALLEST_TILE: usize = 32;
 /// A tile leaves two accumulators a column, and reads at least this many times the size of one.
 const LEAST_READ_RATIO: usize = 256;
 /// The most rows that a thread loads in one step.
@@ -35,6 +36,9 @@ pub fn reduce(plan: &mut Plan, job: &BoundJob, width: usize, offsets: &Offsets, 
     let band = Band::new(width, run, (scale * tuning.band_runs).min(threads));
     let tile = (threads / band.runs * scale * scale * tuning.rank_items).max(LEAST_READ_RATIO * acc / item_bytes);
     let tile = tile.next_power_of_two().min(MAX_TILE_ITEMS);
+    // A few tiles would leave most of the card idle, while each thread waits for one load after another.
+    let is_small = count.div_ceil(tile) * band.count <= tuning.few_tiles;
+    let tile = if is_small { (tile / tuning.shrink).max(SMALLEST_TILE) } else { tile };
     let tiling = Tiling::new(offsets, count, tile, tile, plan.tuning().segments.max_helpers);
 
     let strand = items_in(16, acc).min(run);

@@ -101,5 +101,8 @@ fn a_histogram_needs_none_of_a_callers_scratch(fixture: &Fixture) -> Result<()> 
     let (labels, mut counts) = (context.upload(&[2, 0, 2])?, context.zeros(3)?);
     context.with_scratch(context.zeros(0)?)?.bincount_into(&labels, 3, Tally::count(), &mut counts)?;
     assert_eq!(counts.to_vec()?, [1, 0, 2]);
+    let (weights, mut sums) = (context.upload(&[0.5f32, 4.0, 1.0])?, context.zeros(3)?);
+    context.with_scratch(context.zeros(0)?)?.bincount_into(&labels, 3, Tally::weights(&weights), &mut sums)?;
+    assert_eq!(sums.to_vec()?, [4.0, 0.0, 1.5]);
     Ok(())
 }

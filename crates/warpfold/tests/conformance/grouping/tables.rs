@@ -40,7 +40,7 @@ fn assert_moment(op: Builtin, found: Scalar, items: &[Scalar], result: DType) {
 
 /// `form` chooses all that decides which kernel is compiled, but for the shape of its table.
 fn check(fixture: &Fixture, dtype: DType, form: usize, (rows, groups): (usize, usize), rng: &mut Rng) -> Result<()> {
-    let (width, skips) = ([1, 1, 3][form % 3], form % 4 == 1);
+    let (width, skips) = ([1, 2, 3, 1, 4, 1, 7][form % 7], form % 4 == 1);
     let placement = [Placement::Aligned, Placement::Shifted(1), Placement::Aligned, Placement::Strided(-2)];
     let ids = draw_ids(rng, rows, groups);
     let scalars = Vec::from_iter(ids.iter().map(|&id| Scalar::Int(id.into())));

@@ -10,6 +10,7 @@ use crate::support::back_ends::Fixture;
 
 crate::tests! {
     any: [keys_of_any_spread_are_found, tuples_are_compared_member_by_member, ties_keep_their_first_bits, results_fit_a_size],
+    gpu: [keys_that_outnumber_their_sample_are_found, floats_that_tie_share_a_slot],
 }
 
 /// The keys, and then their first positions, the inverse and the counts.
@@ -66,6 +67,44 @@ fn ties_keep_their_first_bits(fixture: &Fixture) -> Result<()> {
     let complex = [(1.0, f64::NAN), (2.0, -1.0), (f64::NAN, 0.0), (2.0, -1.0)].map(|(re, im)| Complex::new(re, im));
     assert_eq!(found(context, &context.upload(&complex)?)?.1, [vec![1, 0], vec![1, 0, 1, 0], vec![2, 2]]);
     Ok(())
+}
+
+/// Enough keys for a GPU's hash table.
+fn hashed_count(fixture: &Fixture) -> usize {
+    if fixture.back_end.real() { 1_300_001 } else { 13_001 }
+}
+
+/// The common key has the word of a free slot. The rare ones overflow no table, then one, and then all.
+fn keys_that_outnumber_their_sample_are_found(fixture: &Fixture) -> Result<()> {
+    let (context, rng, count) = (&fixture.context, &mut Rng::with_seed(3), hashed_count(fixture));
+    for rarity in [5_000, 100, 10, 2] {
+        let mut items = Vec::from_iter((0..count).map(|_| if rng.usize(..rarity) == 0 { rng.i64(..) } else { -1 }));
+        if rarity == 10 {
+            items.sort();
+        }
+        let (x, expected) = (context.upload(&items)?, expected(&items));
+        assert!(found(context, &x)? == expected, "{rarity}");
+        assert!(Unique::new(&x).run(context)?.to_vec()? == expected.0, "{rarity}");
+    }
+    Ok(())
+}
+
+fn floats_that_tie_share_a_slot(fixture: &Fixture) -> Result<()> {
+    let (context, rng) = (&fixture.context, &mut Rng::with_seed(4));
+    let floats = [f32::NEG_INFINITY, -0.0, 0.0, 1e-45, f32::INFINITY, -f32::NAN, f32::from_bits(0x7f80_0001)];
+    let picks = Vec::from_iter((0..hashed_count(fixture)).map(|_| (rng.usize(..floats.len()), rng.i16(-2..2))));
+    let items = Vec::from_iter(picks.iter().map(|&(at, other)| (floats[at], other)));
+    let ranks = Vec::from_iter(picks.iter().map(|&(at, other)| ([0, 1, 1, 2, 3, 4, 4][at], other)));
+    let (keys, extras) = found(context, &context.upload(&items)?)?;
+    assert!(extras == expected(&ranks).1);
+    let bits = |(float, other): (f32, i16)| (float.to_bits(), other);
+    assert!(keys.into_iter().map(bits).eq(extras[0].iter().map(|&first| bits(items[first as usize]))));
+    Ok(())
+}
+
+pub fn compile_only(fixture: &Fixture) -> Result<()> {
+    let x = fixture.context.zeros::<(f32, i16)>(1 << 20)?;
+    found(&fixture.context, &x).map(drop)
 }
 
 fn results_fit_a_size(fixture: &Fixture) -> Result<()> {

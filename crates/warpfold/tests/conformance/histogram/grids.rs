@@ -9,6 +9,7 @@ use crate::support::back_ends::{Fixture, Placement};
 
 crate::tests! {
     any: [points_match_a_search_of_each_axis, a_grid_holds_its_last_edges, each_array_of_weights_has_its_own_totals],
+    gpu: [float_weights_cancel_in_any_order],
 }
 
 fn bin_of(edges: &[f64], value: f64) -> Option<usize> {
@@ -79,5 +80,39 @@ fn each_array_of_weights_has_its_own_totals(fixture: &Fixture) -> Result<()> {
     let floats = |each: &[i128], scale: i128| Vec::from_iter(each.iter().map(|it| Scalar::Float((it * scale) as f64)));
     assert_eq!((found[0].read()?, found[2].read()?), (floats(&[2; 3], count / 3), floats(&[0, 1, 2], count / 3)));
     assert_eq!((found[1].read()?, found[3].read()?), (vec![Scalar::Int(-count / 3); 3], floats(&[0, 1, 2, 3], 1)));
+    Ok(())
+}
+
+/// Each bin of each batch has pairs of opposite weights of any size, and one more, which is then its total. Five arrays
+/// of them take one pass or several, as the tables allow.
+fn float_weights_cancel_in_any_order(fixture: &Fixture) -> Result<()> {
+    let rng = &mut Rng::with_seed(2);
+    for (batches, bins, pairs) in
+        [(1, 3, 9_000), (1, 2_500, 9_000), (3, 900, 2_000), (if fixture.back_end.real() { 1_501 } else { 91 }, 20, 301)]
+    {
+        let (mut samples, mut weights) = (Vec::new(), Vec::new());
+        for _ in 0..batches {
+            let mut own = Vec::from_iter((0..bins).map(|bin| (bin, bin as f32 * 1e-20)));
+            for (bin, size) in (0..pairs).map(|_| (rng.usize(..=bins), f32::from_bits(rng.u32(..0x7c00_0000)))) {
+                own.extend([(bin, size), (bin, -size)]);
+            }
+            own.rotate_left(bins / 2 + pairs / 2 * 2);
+            samples.extend(own.iter().map(|it| Scalar::Int(it.0 as i128)));
+            weights.extend(own.iter().map(|it| f64::from(it.1)));
+        }
+        let (x, shape) = (fixture.hold(DType::I32, &samples, Placement::Aligned)?, [batches, bins + 2 * pairs]);
+        let scaled = |scale: f64| Vec::from_iter(weights.iter().map(|it| Scalar::Float(it * scale)));
+        let scales = [1.0, 2.0, -1.0, 4.0, 8.0];
+        let held = scales.iter().map(|&scale| fixture.hold(DType::F32, &scaled(scale), Placement::Aligned));
+        let held = held.collect::<Result<Vec<_>>>()?;
+        let (samples, weights) = (x.shaped(&shape).into(), held.iter().map(|it| it.shaped(&shape)).collect());
+        let tally = erased::Tally { samples, weights, axes: Axes::new(&[1], 2)?, density: false, is_bincount: true };
+        let found =
+            fixture.perform(&mut erased::Histogram::new(tally, erased::Bins::Integers(bins)), Placement::Aligned)?;
+        for (totals, scale) in found.iter().zip(scales) {
+            let expected = (0..batches * bins).map(|at| Scalar::Float(f64::from((at % bins) as f32 * 1e-20) * scale));
+            assert!(totals.read()?.into_iter().eq(expected), "{batches} of {bins}, times {scale}");
+        }
+    }
     Ok(())
 }

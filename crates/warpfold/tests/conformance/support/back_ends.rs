@@ -75,6 +75,8 @@ fn emulator(width: u32) -> &'static GpuDevice {
     static CARDS: [OnceLock<GpuDevice>; 2] = [const { OnceLock::new() }; 2];
     CARDS[width as usize / 64].get_or_init(|| {
         let mut tuning = if width == 32 { Tuning::HOPPER } else { Tuning::DEFAULT };
+        (tuning.hash.least_keys, tuning.hash.samples, tuning.hash.sparse_slots) = (1 << 10, 256, 128);
+        tuning.histogram.sorted_samples = 50_000;
         if width == 64 {
             (tuning.reduce.max_blocks, tuning.segments.least_share, tuning.segments.max_helpers) = (5, 512, 64);
             (tuning.axis.max_row_parts, tuning.axis.column_blocks, tuning.wide.group) = (40, 9, 4);
@@ -89,7 +91,9 @@ fn emulator(width: u32) -> &'static GpuDevice {
             (tuning.sort.most_narrow_keys, tuning.sort.few_keys, tuning.sort.most_blocks) = (0, 0, 2);
             (tuning.compact.threads, tuning.compact.tile_bytes) = (64, 0);
             (tuning.repeat.block.threads, tuning.merge.threads, tuning.search.least_keys) = (64, 64, 100);
-            (tuning.by_id.threads, tuning.by_id.split_threads, tuning.by_id.copied_slots) = (128, 64, 1024);
+            (tuning.by_id.threads, tuning.by_id.split_threads, tuning.by_id.copied_slots) = (128, 64, [1024; 2]);
+            (tuning.by_id.split_bytes, tuning.by_id.single_launch_rows, tuning.wide.few_tiles) = (1 << 17, 0, 0);
+            (tuning.counting.threads, tuning.counting.most_ids) = (256, 1 << 13);
             split_early(&mut tuning);
         }
         warpfold_emulator::card(width, tuning)
