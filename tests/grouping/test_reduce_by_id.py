@@ -35,7 +35,7 @@ def test_every_type_gives_numpys_answers(op):
         {"op": "logsumexp", "skipna": True},
         {"op": "reproducible_sum", "skipna": True},
         {"op": "sum", "map": lambda it: it > 0},
-        {"op": wf.operator(identity=0)(lambda a, b: wf.where(b > 0, b, a))},
+        {"op": wf.operator(identity=0)(lambda a, b: wf.where(b == 0, a, b))},
     ],
 )
 @pytest.mark.parametrize("shape", [(), (3,), (4, 5)])

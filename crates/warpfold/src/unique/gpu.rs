@@ -82,8 +82,9 @@ impl HashTable {
         let fill = |capacity, is_sample| Self::fill(queue, wanted, &words, capacity, is_sample);
 
         // Among so many draws from `d` even keys, about `draws² / 2d` repeat an earlier one.
-        let met = fill(4 * tuning.samples, true)?.distinct;
-        let estimate = met + met * met / (2 * tuning.samples.saturating_sub(met) + 1);
+        // A long search counts as more keys than were drawn.
+        let met = fill(4 * tuning.samples, true)?.distinct.min(tuning.samples);
+        let estimate = met + met * met / (2 * (tuning.samples - met) + 1);
         let most = tuning.most_slots[usize::from(wanted.needs_order())].min(count / 2);
         // Skewed keys are more than they seem, so a table that overflows is followed by a larger one.
         let mut capacities = vec![tuning.sparse_slots.min(most), (3 * estimate).max(count / 32).min(most), most];

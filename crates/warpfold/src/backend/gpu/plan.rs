@@ -51,9 +51,9 @@ pub struct Plan {
     pub card: &'static GpuDevice,
     /// False if only the size of the scratch is wanted. Nothing is then compiled.
     is_to_run: bool,
-    /// Whether the scratch is warpfold's own. A caller who supplies it was promised that some calls need none.
+    /// Whether the scratch is warpfold's own. A caller who supplies it was promised that some calls need little.
     pub is_managed: bool,
-    /// Whether this is such a call, but needs some. It takes warpfold's own if the caller's is too small.
+    /// Whether this is such a call, but needs more. It takes warpfold's own if the caller's is too small.
     pub may_manage: bool,
     steps: SmallVec<[Step; 4]>,
     params: SmallVec<[Params; 1]>,

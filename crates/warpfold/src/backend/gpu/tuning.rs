@@ -37,6 +37,8 @@ pub struct Tuning {
 pub struct ByIdTuning {
     /// The threads of a block of `add`, which has a multiprocessor to itself.
     pub threads: usize,
+    /// About how many such blocks a card holds. It helps to choose between tables and a sort, which rounds otherwise.
+    pub blocks: usize,
     /// The most threads of a block of `split`. It has one for each bucket, so this is also the most buckets.
     pub split_threads: usize,
     /// The bytes of items that a thread loads in each step, beside their ids. A narrow item counts as 4. Wider rows are
@@ -458,6 +460,7 @@ impl Tuning {
         },
         by_id: ByIdTuning {
             threads: 1024,
+            blocks: 128,
             split_threads: 1024,
             thread_bytes: 32,
             shared_bytes: 212 << 10,

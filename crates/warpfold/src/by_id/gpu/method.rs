@@ -18,6 +18,8 @@ const MOST: usize = (1 << 31) - 1;
 const MOST_WINDOW: usize = 1 << 16;
 /// Blocks that take whole buckets should each have a few, so that they end at about one time.
 const BUCKETS_A_BLOCK: usize = 4;
+/// A table takes a spare limb only for so many rows to each of its slots.
+const ROWS_A_WORD: usize = 4;
 
 /// The rows that are to be added up by their ids.
 #[derive(Clone, Copy)]
@@ -100,10 +102,10 @@ impl Method {
         let all = capacity / (width * summary.slot_bytes(0));
         let room = all.saturating_sub(tuning.threads);
         let fits = |groups: usize| groups <= room || groups * BANKS <= all.min(tuning.copied_slots[0]);
-        let enough = if fits(groups) { BUCKETS_A_BLOCK * limits.multiprocessors } else { limits.multiprocessors / 2 };
+        let enough = if fits(groups) { BUCKETS_A_BLOCK * tuning.blocks } else { tuning.blocks / 2 };
         let (way, window) = if batches > enough && fits(groups / batches) {
             let most = (tuning.block_totals_bytes / rows.totals_bytes(1)).min(room) / (groups / batches);
-            let together = (batches / (BUCKETS_A_BLOCK * limits.multiprocessors)).min(most).max(1);
+            let together = (batches / (BUCKETS_A_BLOCK * tuning.blocks)).min(most).max(1);
             (Way::Batches(together), together * (groups / batches))
         } else if fits(groups) {
             (Way::Whole, groups)
@@ -113,19 +115,20 @@ impl Method {
             (room > 0 && groups.div_ceil(window) <= threads).then_some((Way::Split(threads), window))?
         };
         let input_bytes = count * (width * item.size() + rows.id_bytes);
-        let totalled = if let Way::Batches(_) = way { window * limits.multiprocessors.min(batches) } else { groups };
+        let totalled = if let Way::Batches(_) = way { window * tuning.blocks.min(batches) } else { groups };
         if rows.totals_bytes(totalled) > input_bytes.clamp(tuning.small_totals_bytes, tuning.most_totals_bytes) {
             return None;
         }
 
-        let added =
-            if let Way::Batches(together) = way { together * count / batches * limits.multiprocessors } else { count };
-        let copied = tuning.copied_slots[usize::from(added > tuning.single_launch_rows)];
+        // A table is cleared and flushed for so many rows, which must repay its copies and its spare limbs.
+        let added = if let Way::Batches(together) = way { together * count / batches } else { count / tuning.blocks };
+        let copied = tuning.copied_slots[usize::from(added * tuning.blocks > tuning.single_launch_rows)];
         let minds_skew = window * BANKS > all.min(copied);
         let copies = if minds_skew { items_in(copied.min(room), window) } else { BANKS };
         let slots = width * (window * copies + if minds_skew { tuning.threads } else { 0 });
         let has_room = |&spare: &usize| slots * summary.slot_bytes(spare) <= capacity.min(tuning.roomy_bytes);
-        let spare_limbs = (1..=tuning.most_spare_limbs).take_while(has_room).count();
+        let spare_limbs =
+            (1..=tuning.most_spare_limbs.min(added * width / (ROWS_A_WORD * slots))).take_while(has_room).count();
         Some(Self { way, window, copies, minds_skew, slots, spare_limbs, each })
     }
 }

@@ -22,7 +22,11 @@ pub fn finish(plan: &mut Plan, counting: &Counting, totals: &Array) -> Result<()
     let (results, count, bins) = (&counting.results, counting.results.count(), counting.bins.count());
     let sums = plan.temporary(&Output::list(totals.dtype, if counting.density { count / bins } else { 0 }))?;
     if counting.density {
-        let histograms = totals.reshaped(&[count / bins, bins]).expect("there is a total for each bin");
+        let mut list = totals.clone();
+        if list.layout.0.is_empty() {
+            list.insert_axis(0, 1);
+        }
+        let histograms = list.reshaped(&[count / bins, bins]).expect("there is a total for each bin");
         let job = Job::new(Builtin::Sum.operator(totals.dtype, Widening::None)?, histograms.into());
         plan.run_part(&Reduce { job, axes: Axes::new(&[1], 2)? }, sums.clone().into())?;
     }

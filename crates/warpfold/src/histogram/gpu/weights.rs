@@ -32,7 +32,7 @@ fn weights_of<'a>(counting: &'a Counting) -> &'a Array<'a> {
 /// The countings have the same samples, and weights of one type. As many as fit a table share a pass.
 pub fn add_weights(plan: &mut Plan, countings: &[&Counting]) -> Result<()> {
     let Counting { samples, batches, results, .. } = countings[0];
-    plan.may_manage |= countings[0].is_direct();
+    plan.may_manage = true;
     let rows = Rows {
         item: weights_of(countings[0]).dtype,
         statistics: Statistics::SUM,
@@ -43,7 +43,8 @@ pub fn add_weights(plan: &mut Plan, countings: &[&Counting]) -> Result<()> {
         groups: results.count(),
         batches: batches.outer,
     };
-    match (Tables::new(plan, rows)?, countings) {
+    // Tables keep a u64 as an i64, which serves only sums that wrap.
+    match (Tables::new(plan, rows)?.filter(|_| rows.item != DType::U64), countings) {
         (Some(tables), _) => plan.scoped(|plan| in_tables(plan, &tables, countings)),
         (None, [only]) => plan.scoped(|plan| by_sorting(plan, only)),
         _ => countings.chunks(countings.len().div_ceil(2)).try_for_each(|half| add_weights(plan, half)),

@@ -86,6 +86,9 @@ fn keys_that_outnumber_their_sample_are_found(fixture: &Fixture) -> Result<()> {
         assert!(found(context, &x)? == expected, "{rarity}");
         assert!(Unique::new(&x).run(context)?.to_vec()? == expected.0, "{rarity}");
     }
+    // Multiples of a Fibonacci number crowd the slots of a multiplicative hash.
+    let crowded = Vec::from_iter((0..count as i64).map(|at| at % 3_000 * 1_346_269));
+    assert!(found(context, &context.upload(&crowded)?)? == expected(&crowded));
     Ok(())
 }
 

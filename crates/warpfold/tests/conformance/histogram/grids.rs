@@ -8,7 +8,7 @@ use crate::reduce::errors::assert_refused;
 use crate::support::back_ends::{Fixture, Placement};
 
 crate::tests! {
-    any: [points_match_a_search_of_each_axis, a_grid_holds_its_last_edges, each_array_of_weights_has_its_own_totals],
+    any: [points_match_a_search_of_each_axis, a_grid_holds_its_last_edges, each_array_of_weights_has_its_own_totals, one_bin_takes_any_weights],
     gpu: [float_weights_cancel_in_any_order],
 }
 
@@ -114,5 +114,14 @@ fn float_weights_cancel_in_any_order(fixture: &Fixture) -> Result<()> {
             assert!(totals.read()?.into_iter().eq(expected), "{batches} of {bins}, times {scale}");
         }
     }
+    Ok(())
+}
+
+fn one_bin_takes_any_weights(fixture: &Fixture) -> Result<()> {
+    let (context, bins) = (&fixture.context, Bins::even(&fixture.context, 1, 0.0..=4.0)?);
+    let (x, floats, large) =
+        (context.upload(&[0, 0])?, context.upload(&[1.0f32, 2.0])?, context.upload(&[1u64 << 63; 2])?);
+    assert_eq!(context.histogram(&x, &bins, Tally::weights(&floats).density())?.to_vec()?, [0.25]);
+    assert_eq!(context.bincount(&x, 1, Tally::weights(&large))?.to_vec()?, [2f64.powi(64)]);
     Ok(())
 }

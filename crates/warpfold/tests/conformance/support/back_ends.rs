@@ -76,7 +76,7 @@ fn emulator(width: u32) -> &'static GpuDevice {
     CARDS[width as usize / 64].get_or_init(|| {
         let mut tuning = if width == 32 { Tuning::HOPPER } else { Tuning::DEFAULT };
         (tuning.hash.least_keys, tuning.hash.samples, tuning.hash.sparse_slots) = (1 << 10, 256, 128);
-        tuning.histogram.sorted_samples = 50_000;
+        (tuning.histogram.sorted_samples, tuning.by_id.blocks) = (50_000, 3);
         if width == 64 {
             (tuning.reduce.max_blocks, tuning.segments.least_share, tuning.segments.max_helpers) = (5, 512, 64);
             (tuning.axis.max_row_parts, tuning.axis.column_blocks, tuning.wide.group) = (40, 9, 4);
