@@ -79,7 +79,7 @@ def _moved(name: str, device: str, count: int) -> Row:
     return Row(ours, is_right, {"PyTorch": theirs}, speedups=LEVEL)
 
 
-def _grouped(name: str, device: str, count: int) -> Row:
+def _summarised(name: str, device: str, count: int) -> Row:
     x = _uniform(device, count)
     ids = (x * GROUPS).long()
     calls: dict[str, tuple[Call, Call]] = {
@@ -87,6 +87,8 @@ def _grouped(name: str, device: str, count: int) -> Row:
             lambda: wf.reduce_by_id(ids, x, GROUPS, check=False),
             lambda: x.new_zeros(GROUPS).index_add_(0, ids, x),
         ),
+        "topk": (lambda: wf.topk(x, 10)[0], lambda: x.topk(10).values),
+        "median": (lambda: wf.quantile(x, 0.5, method="lower"), x.median),
         "unique": (lambda: wf.unique(ids, return_inverse=True), lambda: torch.unique(ids, return_inverse=True)),
     }
     ours, theirs = calls[name]
@@ -152,7 +154,7 @@ def rows(device: str) -> dict[str, Callable[[], Row]]:
             name: row(_moved, name)
             for name in ("compress", "flatnonzero", "run_lengths", "repeat", "searchsorted", "merge")
         },
-        **{name: row(_grouped, name) for name in ("reduce_by_id", "unique")},
+        **{name: row(_summarised, name) for name in ("reduce_by_id", "unique", "topk", "median")},
         "ragged sum, kept segments": row(_ragged, True),
         "ragged sum, checked offsets": row(_ragged, False),
     }

@@ -25,8 +25,8 @@ def random_layer(tokens: int, experts: int) -> list[Any]:
 def layer(xp: Any, tokens: Any, scores: Any, is_padding: Any, scales: Any) -> tuple[Any, Any]:
     """Gives each token's output, and each expert's number of tokens."""
     # A slot is one choice of one token.
-    chosen = wf.argsort(scores, descending=True)[:, :CHOICES]
-    gates = wf.segment_softmax(wf.sort(scores, descending=True)[:, :CHOICES], [0, CHOICES], axis=1).ravel()
+    best, chosen = wf.topk(scores, CHOICES)
+    gates = wf.segment_softmax(best, [0, CHOICES], axis=1).ravel()
     experts = wf.Segments.from_ids(xp.where(is_padding[:, None], -1, chosen).ravel(), len(scales), drop=True)
     # The slots of each expert lie together, in their order. Dropped ones come last.
     slots = experts.order[: int(experts.offsets[-1])]

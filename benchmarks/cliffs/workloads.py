@@ -11,7 +11,7 @@ import warpfold as wf
 
 from .. import shapes
 from ..race import Call, Row
-from . import filters, groups, peers, probes, sorts
+from . import filters, groups, peers, probes, selections, sorts
 from .draws import Draw
 
 Make = Callable[[], Row]
@@ -264,10 +264,12 @@ _SORTS: Family = {
     "segment_sort": (_segment_sort, 2),
     "segment_argsort": (functools.partial(_segment_sort, gives_indices=True), 1),
 }
-_FILTERS: Family = {name: (functools.partial(_filter, job), weight) for name, (job, weight) in filters.JOBS.items()}
-_GROUPS: Family = {name: (functools.partial(_filter, job), weight) for name, (job, weight) in groups.JOBS.items()}
+_OTHERS: dict[str, Family] = {
+    family: {name: (functools.partial(_filter, job), weight) for name, (job, weight) in jobs.items()}
+    for family, jobs in (("filters", filters.JOBS), ("groups", groups.JOBS), ("selections", selections.JOBS))
+}
 # A new primitive in a family would change the workload of each seed, so it starts another family.
-FAMILIES = {"streaming": _STREAMING, "sorts": _SORTS, "filters": _FILTERS, "groups": _GROUPS}
+FAMILIES = {"streaming": _STREAMING, "sorts": _SORTS, **_OTHERS}
 
 
 def rows(xp: Any, seeds: range, sizes: tuple[int, int] | None = None, family: str = "streaming") -> dict[str, Make]:

@@ -2,7 +2,9 @@
 // Each function follows CUB's two-phase protocol: a null workspace asks for the size.
 #include <cub/cub.cuh>
 #include <cub/device/device_segmented_scan.cuh>
+#include <cub/device/device_topk.cuh>
 #include <cuda/execution>
+#include <cuda/iterator>
 #include <cuda/std/complex>
 #include <cuda_fp16.h>
 #include <cstdint>
@@ -126,4 +128,10 @@ extern "C" int keep_pool() {
   unsigned long long all = ~0ull;
   cudaDeviceGetDefaultMemPool(&pool, 0);
   return cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &all);
+}
+
+PEER(topk_f32, const float* x, float* y, int* at, i64 n, i64 k) {  // in no order, and ties vary between runs
+  namespace ex = cuda::execution;
+  auto env = cuda::std::execution::env{cuda::stream_ref{s}, ex::require(ex::determinism::not_guaranteed, ex::output_ordering::unsorted)};
+  return cub::DeviceTopK::MaxPairs(w, *wb, x, y, cuda::counting_iterator<int>(0), at, int(n), int(k), env);
 }

@@ -15,12 +15,11 @@ from . import (
     products,
     reductions,
     scans,
-    searches,
     small,
-    sorts,
     statistics,
 )
 from .card import COUNT, torch, uniform_f32
+from .order import searches, selections, sorts
 
 _BARE_READ = """
 extern "C" __global__ void bare_read(const int4* x, int* y) {
@@ -64,6 +63,7 @@ def suite(sweep: bool) -> Suite:
             filters.rows,
             searches.rows,
             groups.rows,
+            selections.rows,
             collectives.rows,
             small.rows,
         ]

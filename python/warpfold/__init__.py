@@ -54,12 +54,13 @@ from ._include import include_dir
 from ._integrations import _converted  # noqa: F401  Many first calls need it, and should not wait for its import.
 from ._native import DeviceError
 from ._operators import Operator, Semiring, operator
+from ._order.search import merge, merge_by_key, searchsorted
+from ._order.select import median, quantile, segment_median, segment_quantile, segment_topk, topk
+from ._order.sort import argsort, segment_argsort, segment_sort, sort, sort_by_key
 from ._reduce import all, any, argmax, argmin, max, mean, min, prod, reduce, std, sum, var
 from ._scan import cumprod, cumsum, scan, segment_scan
-from ._search import merge, merge_by_key, searchsorted
 from ._segment_reduce import reduce_by_key, segment_reduce, segment_softmax
 from ._segments import Segments
-from ._sort import argsort, segment_argsort, segment_sort, sort, sort_by_key
 from ._sparse import CSR, spmv
 
 __version__ = _native.VERSION
@@ -113,6 +114,7 @@ __all__ = [
     "max",
     "maximum",
     "mean",
+    "median",
     "merge",
     "merge_by_key",
     "min",
@@ -120,6 +122,7 @@ __all__ = [
     "operator",
     "partition_by",
     "prod",
+    "quantile",
     "reduce",
     "reduce_by_id",
     "reduce_by_key",
@@ -130,10 +133,13 @@ __all__ = [
     "searchsorted",
     "segment_argsort",
     "segment_compress",
+    "segment_median",
+    "segment_quantile",
     "segment_reduce",
     "segment_scan",
     "segment_softmax",
     "segment_sort",
+    "segment_topk",
     "set_num_threads",
     "sign",
     "sin",
@@ -146,6 +152,7 @@ __all__ = [
     "sum",
     "tan",
     "tanh",
+    "topk",
     "trunc",
     "unique",
     "var",

@@ -20,6 +20,10 @@ _SHARED = {
     "keys": """An array of any strides, or a list. A tuple of arrays of one shape is compared member by member, the
         first one first.""",
     "descending": "Whether the greatest come first.",
+    "largest": "Whether to take the greatest items. Otherwise the least are taken, and the least comes first.",
+    "q": "A number from 0 to 1, or a list of them. They are read on the host.",
+    "method": """What a position between two items gives: their ``linear`` interpolation, the ``lower``, the ``higher``,
+        their ``midpoint``, or the ``nearest``, with a tie going to the even position.""",
     "axis": "The axis or the tuple of axes to reduce. The default is all of them.",
     "keepdims": "Whether the reduced axes stay in the result, with length 1.",
     "exclusive": """Whether each item is left out of its own result. The first result is then ``initial``, or else the

@@ -69,6 +69,21 @@ def test_a_replayed_graph_reads_the_new_input(gpu):
         assert [gpu.get(it).tolist() for it in results] == [100_000 * value, [7 * value, 99_993 * value], [value] * 2]
 
 
+def test_selections_are_captured_whatever_their_items(gpu):
+    x, offsets, replays = gpu.put(np.zeros(2**21, "f4")), gpu.put([0, 7, 900, 30_000, 2**21]), []
+    segments, rising = wf.Segments(offsets), np.arange(2**21, dtype="f4")
+    with capture(gpu, replays):
+        found = wf.topk(x, 9_000)[1], wf.median(x), wf.segment_topk(x, segments, 2)[0], wf.segment_median(x, segments)
+    for items in rising, rising % 2, np.where(rising % 3 > 0, -np.inf, -rising):
+        x[:] = gpu.put(items)
+        replays[0]()
+        parts = np.split(items, [7, 900, 30_000])
+        expected = np.argsort(-items, stable=True)[:9_000], np.median(items)
+        expected += [np.sort(it)[:-3:-1] for it in parts], [np.median(it) for it in parts]
+        for ours, theirs in zip(found, expected, strict=True):
+            np.testing.assert_array_equal(gpu.get(ours), theirs)
+
+
 @pytest.mark.filterwarnings("ignore:The CUDA Graph is empty")
 def test_a_check_under_capture_names_the_way_round(gpu):
     x, offsets = gpu.put(np.ones(9, "f4")), gpu.put([0, 9])

@@ -50,7 +50,7 @@ def test_sort_workloads_have_peers_that_agree_and_checks_that_see_one_swap():
         assert not row.is_right(found), name
 
 
-@pytest.mark.parametrize(("family", "jobs"), [("filters", 6), ("groups", 3)])
+@pytest.mark.parametrize(("family", "jobs"), [("filters", 6), ("groups", 3), ("selections", 2)])
 def test_other_workloads_have_peers_that_agree_and_checks_that_see_a_change(family, jobs):
     rows = workloads.rows(np, range(60), (1 << 14, 1 << 16), family)
     assert len({name.split(",")[0].split(" ", 1)[1] for name in rows}) == jobs

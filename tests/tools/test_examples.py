@@ -7,6 +7,7 @@ from group_by import shuffled
 from muon_cuts import random_muons
 from PIL import Image
 from ragged import random_delays
+from sampling import random_batch
 from support.libraries import module
 from support.processes import run
 
@@ -89,6 +90,27 @@ def test_a_group_by_of_shuffled_flights_equals_pandas(request, result, is_real):
     expected = [column.groupby(keys).transform(it) for it in ("count", "mean", "std", "last")]
     expected.append(column.fillna(0).groupby(keys).cumsum())
     np.testing.assert_allclose(result("group_by", *paths), np.transpose(expected), rtol=1e-11, atol=1e-9)
+
+
+@pytest.mark.parametrize("is_real", [False, True])
+def test_percentiles_of_each_aircraft_equal_pandas(request, result, is_real):
+    folder = request.getfixturevalue("data") / "ragged" if is_real else None
+    paths = [folder / f"flights_arr_delay_by_tailnum.{part}.npy" for part in ("values", "offsets")] if is_real else []
+    delays, offsets = map(np.load, paths) if is_real else random_delays()
+    aircraft = range(len(offsets) - 1)
+    groups = module("pandas").Series(delays).groupby(np.repeat(aircraft, np.diff(offsets)))
+    expected = np.array([groups.median().reindex(aircraft), groups.quantile(0.9).reindex(aircraft)], delays.dtype)
+    np.testing.assert_allclose(result("percentiles", *paths), expected, rtol=2e-7, atol=1e-12)
+
+
+def test_sampled_tokens_are_those_of_a_full_sort(result):
+    expected = []
+    for logits, draw in zip(*random_batch(40, 30_000), strict=True):
+        tokens = np.argsort(-logits, stable=True)[:20]
+        chances = np.exp(logits[tokens].astype("f8"))
+        kept = chances[np.cumsum(chances) - chances < 0.8 * chances.sum()]
+        expected.append(tokens[np.argmax(np.cumsum(kept) > draw * kept.sum())])
+    assert result("sampling", "--rows", "40", "--vocabulary", "30000", "-k", "20", "-p", "0.8").tolist() == expected
 
 
 def test_tokens_come_back_from_their_experts(result):

@@ -44,6 +44,9 @@
 // A search's flag: the items that tie with a key are counted too.
 #define WARPFOLD_RIGHT 16
 
+// A flag of `warpfold_quantiles`: NaN items are left out.
+#define WARPFOLD_SKIP_NAN 16
+
 // A sort's flag: the greatest come first. NaN is still last, and ties still keep their order.
 #define WARPFOLD_DESCENDING 8
 
@@ -88,6 +91,9 @@ typedef struct warpfold_output {
 
 // An operator, such as `WARPFOLD_SUM`. Its result has NumPy's type, so a sum of `WARPFOLD_I32` is `WARPFOLD_I64`.
 typedef int32_t warpfold_op;
+
+// How a quantile is found where it lies between two items: by a line, as one of them, or as their mean.
+typedef int32_t warpfold_method;
 
 // A semiring, whose name gives its addition and then its multiplication.
 typedef int32_t warpfold_semiring;
@@ -182,6 +188,17 @@ typedef struct warpfold_csr {
 #define WARPFOLD_MAX_MIN 205
 
 #define WARPFOLD_OR_AND 206
+
+// The values of `warpfold_method`.
+#define WARPFOLD_LINEAR 301
+
+#define WARPFOLD_LOWER 302
+
+#define WARPFOLD_HIGHER 303
+
+#define WARPFOLD_MIDPOINT 304
+
+#define WARPFOLD_NEAREST 305
 
 // The values of `warpfold_device_type`.
 #define WARPFOLD_CPU 1
@@ -601,6 +618,52 @@ warpfold_status warpfold_merge_by_key(const struct warpfold_queue *queue,
                                       struct warpfold_input b_values,
                                       struct warpfold_output out_keys,
                                       struct warpfold_output out_values);
+
+// Gives the first `k` items of `warpfold_sort`, and their indices, with no sort of the whole. Items must be real.
+//
+// - `offsets` may be left out, and `x` must then hold at least `k` items. Otherwise each of their segments gives `k`
+//   results. A shorter one leaves spare places, whose index is -1 and whose value is the last number of the order.
+// - `flags` is `WARPFOLD_DESCENDING` for the greatest items, or 0 for the least.
+// - `values` takes items of the type of `x`.
+// - `indices` takes as many int64, which count from the start of their segment. Ties go to the lowest.
+//
+// ```c
+// float x[] = {4, 9, 2, 9}, values[2];
+// int64_t indices[2];
+// warpfold_top_k(&cpu, IN(x, F32), no_input, 2, WARPFOLD_DESCENDING, OUT(values, F32), OUT(indices, I64));
+// assert(values[0] == 9 && values[1] == 9 && indices[0] == 1 && indices[1] == 3);
+// ```
+warpfold_status warpfold_top_k(const struct warpfold_queue *queue,
+                               struct warpfold_input x,
+                               struct warpfold_input offsets,
+                               int64_t k,
+                               uint32_t flags,
+                               struct warpfold_output values,
+                               struct warpfold_output indices);
+
+// Gives exact quantiles, as NumPy does. A NaN makes the result NaN, and so do no items. Items must be real.
+//
+// - `offsets` may be left out. Otherwise each of their segments has its own quantiles.
+// - `q` points to `count` numbers from 0 to 1, in the host's memory.
+// - `method` says how a quantile is found between two items.
+// - `flags` is 0 or `WARPFOLD_SKIP_NAN`.
+// - `out` takes the results of the first `q`, then those of the next, and so on. They have the type of `x` if that is a
+//   float or the method takes one item, and else `WARPFOLD_F64`. Where they are integers, no items are an error.
+//
+// ```c
+// int32_t x[] = {7, 1, 4, 2};
+// double q[] = {0.5, 1}, found[2];
+// warpfold_quantiles(&cpu, IN(x, I32), no_input, q, 2, WARPFOLD_LINEAR, 0, OUT(found, F64));
+// assert(found[0] == 3 && found[1] == 7);
+// ```
+warpfold_status warpfold_quantiles(const struct warpfold_queue *queue,
+                                   struct warpfold_input x,
+                                   struct warpfold_input offsets,
+                                   const double *q,
+                                   int64_t count,
+                                   warpfold_method method,
+                                   uint32_t flags,
+                                   struct warpfold_output out);
 
 // Sorts the items of `x`. NaN comes last, and complex numbers go by their real parts first.
 //

@@ -1,7 +1,7 @@
-//! The numbers that name types, operators and semirings. They are plain integers, so that any value can be refused.
+//! The numbers that name types, operators, semirings and methods. They are plain integers, so that any value can be refused.
 
 use warpfold::Result;
-use warpfold::erased::{Builtin, DType, Semiring};
+use warpfold::erased::{Builtin, DType, QuantileMethod, Semiring};
 
 use crate::status::invalid;
 
@@ -37,6 +37,15 @@ pub const WARPFOLD_MAX_PLUS: warpfold_semiring = 203;
 pub const WARPFOLD_MAX_TIMES: warpfold_semiring = 204;
 pub const WARPFOLD_MAX_MIN: warpfold_semiring = 205;
 pub const WARPFOLD_OR_AND: warpfold_semiring = 206;
+
+/// How a quantile is found where it lies between two items: by a line, as one of them, or as their mean.
+pub type warpfold_method = i32;
+/// The values of `warpfold_method`.
+pub const WARPFOLD_LINEAR: warpfold_method = 301;
+pub const WARPFOLD_LOWER: warpfold_method = 302;
+pub const WARPFOLD_HIGHER: warpfold_method = 303;
+pub const WARPFOLD_MIDPOINT: warpfold_method = 304;
+pub const WARPFOLD_NEAREST: warpfold_method = 305;
 
 pub fn dtype(name: &str, id: warpfold_dtype) -> Result<DType> {
     Ok(match id {
@@ -74,5 +83,16 @@ pub fn semiring(id: warpfold_semiring) -> Result<Semiring> {
         WARPFOLD_MAX_MIN => Semiring::MaxMin,
         WARPFOLD_OR_AND => Semiring::OrAnd,
         _ => return Err(invalid(format!("semiring is {id}, which names none"))),
+    })
+}
+
+pub fn method(id: warpfold_method) -> Result<QuantileMethod> {
+    Ok(match id {
+        WARPFOLD_LINEAR => QuantileMethod::Linear,
+        WARPFOLD_LOWER => QuantileMethod::Lower,
+        WARPFOLD_HIGHER => QuantileMethod::Higher,
+        WARPFOLD_MIDPOINT => QuantileMethod::Midpoint,
+        WARPFOLD_NEAREST => QuantileMethod::Nearest,
+        _ => return Err(invalid(format!("method is {id}, which names none"))),
     })
 }

@@ -13,6 +13,7 @@ mod queue;
 mod reduce;
 mod scan;
 mod search;
+mod select;
 mod sort;
 mod spmv;
 mod status;

@@ -10,6 +10,13 @@ use crate::status::{invalid, warpfold_status};
 /// A sort's flag: the greatest come first. NaN is still last, and ties still keep their order.
 pub const WARPFOLD_DESCENDING: u32 = 8;
 
+/// Offsets that may be left out, which the call is then to check.
+pub fn offsets_of<'a>(call: &'a Call, offsets: warpfold_input) -> Result<Option<Offsets<'a>>> {
+    let mut offsets = call.lists.optional("offsets", offsets)?.map(Offsets::new).transpose()?;
+    offsets.iter_mut().for_each(|offsets| offsets.wants_check = call.checks);
+    Ok(offsets)
+}
+
 /// A sort of `keys`, within the segments of any `offsets`.
 fn sort_of<'a>(
     call: &'a Call,
@@ -21,8 +28,7 @@ fn sort_of<'a>(
     if flags & !WARPFOLD_DESCENDING != 0 {
         return Err(invalid(format!("the sort's flags are {flags:#x}, which holds an unknown one")));
     }
-    let mut offsets = call.lists.optional("offsets", offsets)?.map(Offsets::new).transpose()?;
-    offsets.iter_mut().for_each(|offsets| offsets.wants_check = call.checks);
+    let offsets = offsets_of(call, offsets)?;
     let (keys, within) = (call.lists.input(name, keys)?.into(), offsets.map_or(Within::Flat, Within::Segments));
     Ok(Sort { keys, times: 0, within, descending: flags & WARPFOLD_DESCENDING != 0, gives, name })
 }

@@ -11,14 +11,13 @@ mod gradients;
 mod group;
 mod histogram;
 mod lender;
+mod order;
 mod package;
 mod reduce;
 mod results;
 mod scan;
-mod search;
 mod segments;
 mod sizing;
-mod sort;
 mod spmv;
 mod trace;
 
@@ -54,15 +53,17 @@ mod _native {
     #[pymodule_export]
     use crate::lender::set_graph_lender;
     #[pymodule_export]
+    use crate::order::search::{merge, searchsorted};
+    #[pymodule_export]
+    use crate::order::select::{quantile, topk};
+    #[pymodule_export]
+    use crate::order::sort::sort;
+    #[pymodule_export]
     use crate::reduce::{join, reduce, reduce_by_key, scratch_size, segment_reduce, segment_softmax};
     #[pymodule_export]
     use crate::scan::{scan, scan_scratch_size, segment_scan};
     #[pymodule_export]
-    use crate::search::{merge, searchsorted};
-    #[pymodule_export]
     use crate::segments::{check_segments, make_segments};
-    #[pymodule_export]
-    use crate::sort::sort;
     #[pymodule_export]
     use crate::spmv::{check_matrix, prepare_matrix, spmv, transpose};
     #[pymodule_export]

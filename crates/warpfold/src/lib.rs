@@ -61,6 +61,8 @@ mod segment_reduce;
 #[allow(missing_docs)]
 mod segments;
 #[allow(missing_docs)]
+mod select;
+#[allow(missing_docs)]
 mod sizing;
 #[allow(missing_docs)]
 mod softmax;
@@ -117,6 +119,7 @@ pub use api::calls::histogram::{GridHistogram, Histogram};
 pub use api::calls::reduce::Reduce;
 pub use api::calls::scan::Scan;
 pub use api::calls::search::{Merge, MergeByKey, SearchSorted};
+pub use api::calls::select::{Quantiles, TopK};
 pub use api::calls::sized::WithSize;
 pub use api::calls::softmax::Softmax;
 pub use api::calls::sort::{ArgSort, Sort, SortByKey};

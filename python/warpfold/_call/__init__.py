@@ -61,6 +61,31 @@ class Ordering(NamedTuple):
     times: int = 0
 
 
+class Ranking(NamedTuple):
+    """The options of a top k. With segments, `axis` is None."""
+
+    k: int
+    axis: Any
+    largest: bool
+    absolute: bool = False
+    empty: Any = None
+    check: bool = True
+    is_time: bool = False
+
+
+class Quantiling(NamedTuple):
+    """The options of quantiles. With segments, `axis` is None."""
+
+    q: tuple[float, ...]
+    # Whether the results have an axis for `q`.
+    is_list: bool
+    axis: Axis
+    keepdims: bool
+    method: str
+    skipna: bool
+    check: bool = True
+
+
 class Grouping(NamedTuple):
     """The options of a reduction by id."""
 

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 from .. import _native
-from .._call import Edges, Grouping, Matrix, Ordering, Samples, Sizing, on_stream
+from .._call import Edges, Grouping, Matrix, Ordering, Quantiling, Ranking, Samples, Sizing, on_stream
 from .._call.fold import Fold
 from .._types import Axis
 
@@ -48,6 +48,10 @@ class Primitives(Protocol):
     def unique(self, x: Any, extras: tuple[bool, ...], sizing: Sizing, /) -> Any: ...
 
     def sort(self, keys: Any, values: Any, segments: Any, ordering: Ordering, out: Any, /) -> Any: ...
+
+    def topk(self, x: Any, segments: Any, ranking: Ranking, out: Any, /) -> tuple[Any, Any]: ...
+
+    def quantile(self, x: Any, segments: Any, quantiling: Quantiling, out: Any, /) -> Any: ...
 
     def compress(self, condition: Any, x: Any, axis: Any, sizing: Sizing, out: Any, /) -> Any: ...
 

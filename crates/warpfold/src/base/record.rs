@@ -160,6 +160,13 @@ impl Value {
         unsafe { self.as_mut_ptr().add(start).copy_from_nonoverlapping(part.as_ptr(), record.size) };
     }
 
+    /// The bits of one real number.
+    pub(crate) fn bits(&self, dtype: DType) -> u64 {
+        // SAFETY: the value starts with a number of that type.
+        let bytes = unsafe { std::slice::from_raw_parts(self.as_ptr(), dtype.size()) };
+        bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+    }
+
     pub fn words(&self) -> &[Word] {
         &self.0
     }

@@ -9,7 +9,7 @@
 //! ```
 
 pub mod coding;
-mod cpu;
+pub mod cpu;
 mod gpu;
 pub mod lists;
 mod steps;

@@ -63,7 +63,7 @@ impl Axes {
         Ok(Self { reduced, keep: false })
     }
 
-    fn contains(self, axis: usize) -> bool {
+    pub(crate) fn contains(self, axis: usize) -> bool {
         self.reduced >> axis & 1 == 1
     }
 

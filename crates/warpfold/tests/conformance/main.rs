@@ -13,6 +13,7 @@ mod reduce;
 mod scan;
 mod search;
 mod segment_reduce;
+mod select;
 mod sort;
 mod sparse;
 mod support;
@@ -88,6 +89,7 @@ fn main() {
         compact::filters::TESTS,
         compact::repeats::TESTS,
         search::TESTS,
+        select::cases::TESTS,
         reduce::slices::TESTS,
         segment_reduce::shapes::TESTS,
         ops::statistics::TESTS,
@@ -106,6 +108,7 @@ fn main() {
             histogram::random::match_a_search,
         );
         add_for(dtype, format!("tables_of_{dtype}_match_the_oracle"), grouping::tables::match_the_oracle);
+        add_for(dtype, format!("selections_of_{dtype}_match_a_sort"), select::random::match_a_sort);
     }
     for dtype in DType::ALL {
         add_for(dtype, format!("random_{dtype}_layouts_match_the_oracle"), crate::reduce::axes::match_the_oracle);

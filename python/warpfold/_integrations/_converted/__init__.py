@@ -22,11 +22,13 @@ from .moves import (
     flatnonzero,
     merge,
     partition_by,
+    quantile,
     repeat,
     run_lengths,
     searchsorted,
     segment_compress,
     sort,
+    topk,
     unique,
 )
 
@@ -38,6 +40,7 @@ __all__ = [
     "histogramdd",
     "merge",
     "partition_by",
+    "quantile",
     "reduce",
     "reduce_by_id",
     "reduce_by_key",
@@ -51,5 +54,6 @@ __all__ = [
     "segment_softmax",
     "sort",
     "spmv",
+    "topk",
     "unique",
 ]

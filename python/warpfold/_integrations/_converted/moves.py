@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ... import _native
-from ..._call import LISTS, MAX_KEYS, Ordering, Sizing, arrays_of, is_struct, members_of, upload
+from ..._call import LISTS, MAX_KEYS, Ordering, Quantiling, Ranking, Sizing, arrays_of, is_struct, members_of, upload
 from ..._libraries import NUMPY, library_of
 from ..._libraries._nullable import Nullable, rounding_error
 from ..._libraries._times import as_integers, as_times, time_type
@@ -18,6 +18,7 @@ from .arguments import item_array, segments_beside
 
 # What to do with a column of lists, whose name goes in the braces.
 _SORT_EACH = "to sort each, pass the flat values of {} and its offsets to segment_sort or segment_argsort"
+_SELECT_EACH = "pass the flat values of {} and its offsets to segment_topk, segment_quantile or segment_median"
 _FILTER_EACH = "to filter each, pass the flat values of {} and its offsets to segment_compress"
 
 
@@ -32,6 +33,25 @@ def sort(keys: Any, values: Any, segments: Any, ordering: Ordering, out: Any) ->
         values, own = _moved(values, "values", keys)
         arrays, times = arrays + members_of(values), times + own
     return _as_given(lambda out: _native.sort(keys, values, segments, ordering, out), arrays, times, out)
+
+
+def topk(x: Any, segments: Any, ranking: Ranking, out: Any) -> tuple[Any, Any]:
+    x, times = _moved(_one(x), "x", advice=_SELECT_EACH)
+    segments = None if segments is None else segments_beside(segments, ranking.check, x)
+    ranking = ranking._replace(empty=_as_integer(ranking.empty, "empty", times), is_time=times[0] is not None)
+    return _as_given(lambda out: _native.topk(x, segments, ranking, out), [x], times, out)  # type: ignore[no-any-return]
+
+
+def quantile(x: Any, segments: Any, quantiling: Quantiling, out: Any) -> Any:
+    x = item_array(_one(x), "x", _SELECT_EACH)
+    segments = None if segments is None else segments_beside(segments, quantiling.check, x)
+    return _native.quantile(x, segments, quantiling, out)
+
+
+def _one(x: Any) -> Any:
+    if is_struct(x):
+        raise TypeError("x is a tuple of arrays, where one array belongs: only a sort compares tuples")
+    return x
 
 
 def compress(condition: Any, x: Any, axis: Any, sizing: Sizing, out: Any) -> Any:
@@ -139,13 +159,17 @@ def _bits(times: list[Any]) -> int:
 
 
 def _in_integers(sizing: Sizing, times: list[Any]) -> Sizing:
-    """Converts a fill value that is a time, for arrays that all hold one type of them."""
-    fill = read_times(sizing.fill_value)
-    if (own := time_type(fill)) is None:
-        return sizing
-    if any(it is None or it != times[0] for it in times) or not (np.isnat(fill) or np.can_cast(own, times[0])):
-        raise TypeError(f"fill_value is of type {own}, so every array must hold times of one type that can hold it")
-    return sizing._replace(fill_value=as_integers(fill.astype(times[0])))
+    return sizing._replace(fill_value=_as_integer(sizing.fill_value, "fill_value", times))
+
+
+def _as_integer(value: Any, name: str, times: list[Any]) -> Any:
+    """Converts a value that is a time, for arrays that all hold one type of them."""
+    time = read_times(value)
+    if (own := time_type(time)) is None:
+        return value
+    if any(it is None or it != times[0] for it in times) or not (np.isnat(time) or np.can_cast(own, times[0])):
+        raise TypeError(f"{name} is of type {own}, so every array must hold times of one type that can hold it")
+    return as_integers(time.astype(times[0]))
 
 
 def without_nulls(given: Any, name: str, beside: Any) -> Any:

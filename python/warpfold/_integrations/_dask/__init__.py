@@ -9,6 +9,7 @@ from .._converted import (
     histogramdd,
     merge,
     partition_by,
+    quantile,
     repeat,
     run_lengths,
     searchsorted,
@@ -16,6 +17,7 @@ from .._converted import (
     segment_softmax,
     sort,
     spmv,
+    topk,
     unique,
 )
 from .bounds import offsets_of, validate
@@ -34,6 +36,7 @@ __all__ = [
     "offsets_of",
     "order_of",
     "partition_by",
+    "quantile",
     "reduce",
     "reduce_by_id",
     "reduce_by_key",
@@ -47,6 +50,7 @@ __all__ = [
     "segment_softmax",
     "sort",
     "spmv",
+    "topk",
     "unique",
     "validate",
 ]

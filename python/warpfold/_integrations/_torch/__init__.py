@@ -25,7 +25,7 @@ from . import (
     operators,
     sorts,
 )
-from .arguments import check_transforms, fields_of, indices_of, tensor_of
+from .arguments import check_transforms, fields_of, indices_of, scalar_of, tensor_of
 from .gradients import DIFFERENTIABLE
 from .moves import (  # noqa: F401  They are functions of this route.
     compress,
@@ -38,6 +38,7 @@ from .moves import (  # noqa: F401  They are functions of this route.
     segment_compress,
 )
 from .operator import Kept, dtype_named, may_wait
+from .selections import quantile, topk  # noqa: F401  They are functions of this route.
 
 
 def defers(arrays: tuple[Any, ...]) -> bool:
@@ -103,7 +104,7 @@ def segment_reduce(
     if is_eager:
         return eager.segment_reduce(x, weights, indices, segments, fold, checks_indices and may_wait(x), kept)
     weights, fields = None if weights is None else tensor_of(weights, x), fields_of(segments, check, x)
-    options = str(fold.op), *_options(fold), _scalar(fold.empty, "empty"), absolute, checks_indices
+    options = str(fold.op), *_options(fold), scalar_of(fold.empty, "empty"), absolute, checks_indices
     return operators.segment_reduce(operators.SegmentReduce(x, weights, indices, *fields + options), kept)
 
 
@@ -117,7 +118,7 @@ def segment_softmax(x: Any, segments: Any, check: bool, out: Any) -> Any:
 def reduce_by_key(keys: Any, x: Any, fold: Fold, sizing: Sizing, out: Any) -> Any:
     """Only a call with a size has an operator, since otherwise the data decide its shapes. Keys need no gradient."""
     if sizing.size is not None and _takes(fold, (), out, x):
-        options = str(fold.op), *_options(fold), sizing.size, _scalar(sizing.fill_value, "fill_value")
+        options = str(fold.op), *_options(fold), sizing.size, scalar_of(sizing.fill_value, "fill_value")
         results = operators.reduce_by_key(operators.ReduceByKey(x, tensor_of(keys, x).detach(), *options))
         return tuple(results[: 2 + sizing.return_size])
     found = discrete.run(lambda x: reduce_by_key(keys, x, fold, sizing, out), (x,), _typed(fold), out, part=1)
@@ -135,7 +136,7 @@ def reduce_by_id(ids: Any, x: Any, fold: Fold, grouping: Grouping, gather: Any, 
         )
     count, drop, absolute, check = grouping
     weights, indices = None if weights is None else tensor_of(weights, x), _gather(gather, None, check, x)[0]
-    options = str(fold.op), *_options(fold), _scalar(fold.empty, "empty"), drop, absolute, check
+    options = str(fold.op), *_options(fold), scalar_of(fold.empty, "empty"), drop, absolute, check
     return groups.reduce_by_id(groups.ReduceById(x, weights, indices, tensor_of(ids, x, torch.int64), count, *options))
 
 
@@ -145,7 +146,7 @@ def unique(x: Any, extras: tuple[bool, ...], sizing: Sizing) -> Any:
         return untraced(_converted.unique)(detached(x), extras, sizing)
     check_transforms(x)
     found = groups.unique(
-        groups.Unique(x.detach(), list(extras), sizing.size, _scalar(sizing.fill_value, "fill_value"))
+        groups.Unique(x.detach(), list(extras), sizing.size, scalar_of(sizing.fill_value, "fill_value"))
     )
     results = found if sizing.return_size else found[:-1]
     return results[0] if len(results) == 1 else tuple(results)
@@ -192,7 +193,7 @@ def spmv(matrix: Matrix, x: Any, semiring: str | Fold, alpha: Any, beta: Any, ch
     tensors = x, data, indices_of(matrix.indptr, x), indices_of(matrix.indices, x), plan
     sizes = list(matrix.shape), list(matrix.extent or ())
     kept = None if is_traced(torch) else Kept(matrix.memo)
-    return operators.spmv(operators.Spmv(*tensors, *sizes, semiring, _scalar(alpha, "alpha"), check), kept)
+    return operators.spmv(operators.Spmv(*tensors, *sizes, semiring, scalar_of(alpha, "alpha"), check), kept)
 
 
 def histogram(samples: Samples, bins: int | Edges, range: Any, density: bool, out: Any) -> Any:
@@ -246,14 +247,8 @@ def _dtype(dtype: Any) -> Any:
     return compiled.constant_dtype(dtype)
 
 
-def _scalar(value: Any, name: str) -> Any:
-    """Converts an option to a Scalar. An integer beyond int64, which PyTorch cannot hold, becomes a float."""
-    value = None if value is None else number(value, name)
-    return float(value) if isinstance(value, int) and not -(2**63) <= value < 2**63 else value
-
-
 def _options(fold: Fold) -> tuple[Any, Any]:
-    return _scalar(fold.initial, "initial"), _dtype(fold.dtype)
+    return scalar_of(fold.initial, "initial"), _dtype(fold.dtype)
 
 
 def _gather(gather: Any, segments: Any, check: bool, x: Any) -> tuple[Any, bool, Kept | None]:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..._call import LISTS
 from ..._libraries import library_of
+from ..._libraries._base import number
 from ..._libraries._torch import refuse_transforms
 from ..._segments import is_pair, segments_of
 from . import operators
@@ -31,6 +32,12 @@ def tensor_of(array: Any, like: Any, empty_dtype: Any = None) -> Any:
         # The array is copied, because PyTorch would not notice a change before the backward pass.
         array = library_of(array).read(array, "an array")[0].copy()
     return torch.as_tensor(array, device="cpu")
+
+
+def scalar_of(value: Any, name: str) -> Any:
+    """Converts an option to a Scalar. An integer beyond int64, which PyTorch cannot hold, becomes a float."""
+    value = None if value is None else number(value, name)
+    return float(value) if isinstance(value, int) and not -(2**63) <= value < 2**63 else value
 
 
 def indices_of(given: Any, like: Any) -> Any:

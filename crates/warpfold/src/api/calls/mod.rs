@@ -8,6 +8,7 @@ pub mod histogram;
 pub mod reduce;
 pub mod scan;
 pub mod search;
+pub mod select;
 pub mod sized;
 pub mod softmax;
 pub mod sort;

@@ -25,6 +25,7 @@ pub struct Tuning {
     pub by_id: ByIdTuning,
     pub counting: CountingTuning,
     pub hash: HashTuning,
+    pub select: SelectTuning,
     /// The most scratch that a stream keeps. More goes back to the pool, for other streams and for buffers.
     pub workspace_bytes: usize,
     /// A segmented call of up to so many blocks is one launch. Each block then searches the offsets for itself, and
@@ -70,6 +71,42 @@ pub struct CountingTuning {
     pub threads: usize,
     /// The most ids, and the most offsets. Every block reads all the ids.
     pub most_ids: usize,
+}
+
+/// For `select/select.cuh`.
+#[derive(Clone, Copy, Debug)]
+pub struct SelectTuning {
+    /// The greatest k for which the keys of a short segment's lanes are merged.
+    pub most_merged: usize,
+    /// The longest ragged segment that one thread takes, a power of two.
+    pub thread_items: usize,
+    /// The threads of a block that is one team: the fewest, the fewest for ragged segments, and the most.
+    pub threads: [usize; 3],
+    /// Such a block has room for the keys of one in so many items of its row: for the top k, and for a quantile.
+    pub row_shares: [usize; 2],
+    /// So few rows take the largest blocks.
+    pub few_rows: usize,
+    /// The threads of such blocks on a multiprocessor.
+    pub resident_threads: usize,
+    /// The blocks on a multiprocessor whose warps are each a team.
+    pub warp_resident: usize,
+    /// The bytes of keys that a block holds for each of its threads, and that a warp holds.
+    pub thread_bytes: usize,
+    pub warp_bytes: usize,
+    /// The most bytes of the top k that a block sorts.
+    pub finalist_bytes: usize,
+    /// The vectors that a thread of a filter loads in each step, and the same where segments may take many blocks.
+    pub loads: [usize; 2],
+    /// Longer rows, and longer ragged segments, take many blocks.
+    pub row_items: usize,
+    pub segment_items: usize,
+    /// The items of their tiles, and the keys that are held for each.
+    pub tile: usize,
+    pub tile_keys: usize,
+    /// The most blocks that share a list of segments.
+    pub most_blocks: usize,
+    /// From so many items on, counts have 64 bits.
+    pub most_narrow_items: usize,
 }
 
 /// For `unique/hash.cuh`.
@@ -474,6 +511,25 @@ impl Tuning {
             block_totals_bytes: 192 << 10,
         },
         counting: CountingTuning { threads: 1024, most_ids: 1 << 15 },
+        select: SelectTuning {
+            most_merged: 16,
+            thread_items: 8,
+            threads: [128, 256, 1024],
+            row_shares: [32, 8],
+            few_rows: 128,
+            resident_threads: 1024,
+            warp_resident: 10,
+            thread_bytes: 128,
+            warp_bytes: 4 << 10,
+            finalist_bytes: 32 << 10,
+            loads: [4, 2],
+            row_items: 1 << 18,
+            segment_items: 1 << 16,
+            tile: 1 << 13,
+            tile_keys: 640,
+            most_blocks: 1 << 11,
+            most_narrow_items: 1 << 31,
+        },
         hash: HashTuning {
             block: BlockShape { threads: 256, items: 4, resident: 6 },
             least_keys: 1 << 20,

@@ -9,14 +9,14 @@
 
 mod batch;
 mod buckets;
-mod column;
+pub mod column;
 mod job;
-mod network;
+pub mod network;
 mod radix;
-mod ranks;
+pub mod ranks;
 mod short;
 mod split;
-mod words;
+pub mod words;
 
 use std::ops::Range;
 

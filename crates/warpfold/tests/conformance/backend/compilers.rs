@@ -90,6 +90,7 @@ fn compile_the_rest(fixture: &Fixture, index: usize) -> Result<()> {
     crate::search::compile_only(fixture, index)?;
     crate::grouping::tables::compile_only(fixture, index)?;
     crate::grouping::unique::compile_only(fixture)?;
+    crate::select::random::compile_only(fixture, index)?;
     crate::ops::statistics::compile_only(fixture, index)?;
     crate::ops::customs::compile_only(fixture, index)?;
     crate::ops::compounds::compile_only(fixture, index)?;

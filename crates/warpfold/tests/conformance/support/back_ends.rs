@@ -77,6 +77,8 @@ fn emulator(width: u32) -> &'static GpuDevice {
         let mut tuning = if width == 32 { Tuning::HOPPER } else { Tuning::DEFAULT };
         (tuning.hash.least_keys, tuning.hash.samples, tuning.hash.sparse_slots) = (1 << 10, 256, 128);
         (tuning.histogram.sorted_samples, tuning.by_id.blocks) = (50_000, 3);
+        (tuning.select.row_items, tuning.select.segment_items, tuning.select.few_rows) = (10_000, 10_000, 0);
+        (tuning.select.tile, tuning.select.tile_keys) = (1_024, 256);
         if width == 64 {
             (tuning.reduce.max_blocks, tuning.segments.least_share, tuning.segments.max_helpers) = (5, 512, 64);
             (tuning.axis.max_row_parts, tuning.axis.column_blocks, tuning.wide.group) = (40, 9, 4);
@@ -94,6 +96,7 @@ fn emulator(width: u32) -> &'static GpuDevice {
             (tuning.by_id.threads, tuning.by_id.split_threads, tuning.by_id.copied_slots) = (128, 64, [1024; 2]);
             (tuning.by_id.split_bytes, tuning.by_id.single_launch_rows, tuning.wide.few_tiles) = (1 << 17, 0, 0);
             (tuning.counting.threads, tuning.counting.most_ids) = (256, 1 << 13);
+            (tuning.select.most_narrow_items, tuning.select.most_blocks, tuning.select.tile_keys) = (0, 2, 16);
             split_early(&mut tuning);
         }
         warpfold_emulator::card(width, tuning)

@@ -8,10 +8,10 @@ import cupy as cp
 
 import warpfold as wf
 
-from .. import answers, shapes
-from ..race import LEVEL, Call, Row
-from . import cub
-from .card import COUNT, cub_library, torch, uniform_f32
+from ... import answers, shapes
+from ...race import LEVEL, Call, Row
+from .. import cub
+from ..card import COUNT, cub_library, torch, uniform_f32
 
 RAGGED = 2**26
 # No keys may take longer than 1.1 times CUB's time.

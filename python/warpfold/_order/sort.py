@@ -2,11 +2,11 @@
 
 from typing import Any, SupportsIndex
 
-from ._call import Ordering, scan_axis
-from ._docstrings import documented
-from ._integrations import route
-from ._segments import Segments
-from ._types import ArrayLike, Out, Stream
+from .._call import Ordering, scan_axis
+from .._docstrings import documented
+from .._integrations import route
+from .._segments import Segments
+from .._types import ArrayLike, Out, Stream
 
 
 @documented

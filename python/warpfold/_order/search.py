@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
-from ._docstrings import documented
-from ._integrations import route
-from ._types import ArrayLike, Out, Stream
+from .._docstrings import documented
+from .._integrations import route
+from .._types import ArrayLike, Out, Stream
 
 
 @documented

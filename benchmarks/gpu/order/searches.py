@@ -7,10 +7,10 @@ import cupy as cp
 
 import warpfold as wf
 
-from ..race import LEVEL, Call, Row
-from . import cub
-from .card import COUNT, cub_library, torch, uniform_f32
-from .filters import equal_to
+from ...race import LEVEL, Call, Row
+from .. import cub
+from ..card import COUNT, cub_library, torch, uniform_f32
+from ..filters import equal_to
 
 KEYS = 2**26
 

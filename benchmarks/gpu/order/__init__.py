@@ -1,0 +1,1 @@
+"""The rows that stand on the order of items: sorts, searches and selections."""

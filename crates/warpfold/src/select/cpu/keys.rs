@@ -1,0 +1,154 @@
+//! The keys that a selection compares, and the reading of their codes.
+
+use std::ops::Range;
+
+use crate::backend::cpu::simd::vectorised;
+use crate::backend::cpu::unsigned::Bits;
+use crate::sort::coding::Coding;
+use crate::sort::cpu::column::Column;
+use crate::sort::cpu::ranks::MAX_RANKED;
+use crate::sort::cpu::words::{Word, encode};
+
+/// The most items that are encoded at a time, which stay in the first-level cache.
+pub const PIECE: usize = 2048;
+
+/// A code, after which an item's position may follow, so that ties go to the first.
+pub trait Key: Copy + Default + Ord + Send + Sync + 'static {
+    type Code: Word + Key<Code = Self::Code>;
+    const IS_PLACED: bool;
+
+    fn new(code: Self::Code, position: usize) -> Self;
+    fn code(self) -> Self::Code;
+    fn position(self) -> usize;
+}
+
+impl<W: Word + 'static> Key for W {
+    type Code = W;
+    const IS_PLACED: bool = false;
+
+    #[inline(always)]
+    fn new(code: W, _: usize) -> Self {
+        code
+    }
+
+    #[inline(always)]
+    fn code(self) -> W {
+        self
+    }
+
+    #[inline(always)]
+    fn position(self) -> usize {
+        0
+    }
+}
+
+/// A code in the high half of a number, and a position in its low half.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Placed<N>(N);
+
+macro_rules! placed {
+    ($($whole:ty: $half:ty),*) => {$(
+        impl Key for Placed<$whole> {
+            type Code = $half;
+            const IS_PLACED: bool = true;
+
+            #[inline(always)]
+            fn new(code: $half, position: usize) -> Self {
+                Self(<$whole>::from(code) << <$half>::BITS | position as $whole)
+            }
+
+            #[inline(always)]
+            fn code(self) -> $half {
+                (self.0 >> <$half>::BITS) as $half
+            }
+
+            #[inline(always)]
+            fn position(self) -> usize {
+                self.0 as $half as usize
+            }
+        }
+    )*};
+}
+placed!(u64: u32, u128: u64);
+
+/// The items, and how they are coded.
+#[derive(Clone, Copy)]
+pub struct Items<'a> {
+    pub column: Column<'a>,
+    pub coding: Coding,
+    /// The greatest code that is no NaN's.
+    pub last_number: u64,
+}
+
+/// A thread's buffers, which keep the codes of the last piece that it read, since short segments share one.
+#[derive(Default)]
+pub struct Reader<K: Key> {
+    bits: Vec<K::Code>,
+    codes: Vec<K::Code>,
+    piece: Range<usize>,
+}
+
+impl<K: Key> Reader<K> {
+    /// The codes of up to a piece of items. It may read on as far as `reach`.
+    #[inline]
+    pub fn codes(&mut self, items: Items, range: Range<usize>, reach: usize) -> &[K::Code] {
+        &self.padded(items, range.clone(), reach)[..range.len()]
+    }
+
+    /// The same, followed by at least [`MAX_RANKED`] others.
+    #[inline]
+    pub fn padded(&mut self, items: Items, range: Range<usize>, reach: usize) -> &[K::Code] {
+        if range.start < self.piece.start || range.end > self.piece.end || self.codes.is_empty() {
+            self.piece = range.start..reach.min(range.start + PIECE).max(range.end);
+            self.bits.resize(self.piece.len(), Bits::truncated(0));
+            items.column.read(range.start, &mut self.bits);
+            self.encode(items);
+        }
+        &self.codes[range.start - self.piece.start..]
+    }
+
+    fn encode(&mut self, items: Items) {
+        self.codes.resize(self.bits.len() + MAX_RANKED, Bits::truncated(0));
+        let encode = if K::IS_PLACED { encode::<K::Code, true> } else { encode::<K::Code, false> };
+        encode(items.coding, &self.bits, &mut self.codes);
+    }
+
+    /// The codes of one item from each of `count` even stretches of a range, which has at least so many.
+    pub fn sample(&mut self, items: Items, range: &Range<usize>, count: usize) -> &mut Vec<K::Code> {
+        let stretch = range.len() / count;
+        self.bits.resize(count, Bits::truncated(0));
+        for (at, bits) in self.bits.chunks_exact_mut(1).enumerate() {
+            let noise = (at as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let noise = (noise ^ noise >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+            items
+                .column
+                .read(range.start + at * stretch + ((u128::from(noise) * stretch as u128) >> 64) as usize, bits);
+        }
+        self.piece = 0..0;
+        self.encode(items);
+        self.bits.copy_from_slice(&self.codes[..count]);
+        &mut self.bits
+    }
+}
+
+/// Adds the keys whose codes are within `low..=high`. Their positions count from `first`.
+#[inline]
+pub fn keep_within<K: Key>(codes: &[K::Code], first: usize, [low, high]: [K::Code; 2], keys: &mut Vec<K>) {
+    vectorised(
+        #[inline(always)]
+        |_| {
+            let is_within = |code: K::Code| (low <= code) & (code <= high);
+            let (blocks, rest) = codes.as_chunks::<32>();
+            for (block, first) in blocks.iter().zip((first..).step_by(32)) {
+                let mut marks = (0..32).fold(0u32, |marks, at| marks | u32::from(is_within(block[at])) << at);
+                while marks != 0 {
+                    let at = marks.trailing_zeros() as usize;
+                    keys.push(K::new(block[at], first + at));
+                    marks &= marks - 1;
+                }
+            }
+            let rest = rest.iter().zip(first + 32 * blocks.len()..);
+            keys.extend(rest.filter(|(code, _)| is_within(**code)).map(|(&code, at)| K::new(code, at)));
+        },
+    );
+}

@@ -1,0 +1,4 @@
+//! The top k, and quantiles.
+
+pub mod cases;
+pub mod random;
