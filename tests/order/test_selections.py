@@ -117,3 +117,9 @@ def test_nulls_count_as_nan():
 def test_bad_arguments_are_named(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_any_byte_but_zero_is_true_in_a_quantile(lib):
+    x = lib.put(np.array([0, 2], "u1").view("?"))
+    assert lib.get(wf.quantile(x, [1], method="lower")).view("u1") == [1]
+    assert lib.get(wf.quantile(x, [0.5])) == [0.5]

@@ -56,3 +56,15 @@ def test_bfloat16_is_selected_as_its_floats_are(torch, on):
     x = on.leaf(3, 5000).detach().bfloat16()
     assert torch.equal(wf.topk(x, 70)[1], x.float().argsort(stable=True, descending=True)[:, :70])
     assert torch.equal(wf.median(x, 1), wf.median(x.double(), 1).bfloat16())
+
+
+def test_an_infinite_gradient_reaches_its_item(torch, on):
+    x = (on.list([1, 4, 2]) / 1).requires_grad_()
+    assert torch.autograd.grad(wf.median(x) * torch.inf, x)[0].tolist() == [0, 0, torch.inf]
+
+
+def test_a_q_that_needs_a_gradient_is_refused(torch):
+    q = torch.tensor(0.5, requires_grad=True)
+    for given in (q, [0.1, q]):
+        with pytest.raises(ValueError, match="q needs a gradient"):
+            wf.quantile(torch.ones(3), given)

@@ -221,6 +221,8 @@ def _method(method: Any) -> str:
 
 def _quantiles(q: Any) -> tuple[tuple[float, ...], bool]:
     """Converts `q` to floats on the host, and tells whether it was a list."""
+    if any(getattr(it, "requires_grad", False) for it in (q if isinstance(q, LISTS) else [q])):
+        raise ValueError("q needs a gradient, but a quantile has one only for its items: pass q.detach()")
     given = q.tolist() if hasattr(q, "tolist") else q
     is_list = isinstance(given, LISTS)
     each = [it.tolist() if hasattr(it, "tolist") else it for it in given] if is_list else [given]

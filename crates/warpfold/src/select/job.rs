@@ -74,12 +74,14 @@ impl Rule {
         })
     }
 
-    /// NumPy's formula, but for the midpoint, and for a difference that is not finite.
+    /// NumPy's formulas, but for a sum or a difference that is not finite.
     #[inline]
     pub(super) fn between(self, lower: f64, upper: f64, share: f64) -> f64 {
         let apart = upper - lower;
         if lower == upper {
             lower
+        } else if self.method == Method::Midpoint && (lower + upper).is_finite() {
+            (lower + upper) * 0.5
         } else if self.method == Method::Midpoint || !apart.is_finite() {
             lower * (1.0 - share) + upper * share
         } else if share < 0.5 {

@@ -132,7 +132,8 @@ neighbours = Operator(
 def _gradient(grad: Tensor, call: Quantiles, forward: Forward) -> Any:
     shares, places = neighbours(call._replace(x=call.x.detach(), check=False))
     parts = grad.unsqueeze(-1) * shares.to(torch.promote_types(grad.dtype, torch.float32))
-    inputs = parts.reshape(-1), None, None, places.reshape(-1), call.x.numel()
+    # A neighbour with no share is dropped, or an infinite gradient would become NaN.
+    inputs = parts.reshape(-1), None, None, places.masked_fill(shares == 0, -1).reshape(-1), call.x.numel()
     sums = groups.reduce_by_id(groups.ReduceById(*inputs, "sum", None, None, None, True, True, False))
     return (sums.reshape(call.x.shape),)
 

@@ -177,10 +177,11 @@ template <class T, class Count_, class Begins, class Ends, class Values, class I
     }
   }
 
-  // NumPy's formula, but for the midpoint, and for a difference that is not finite.
+  // NumPy's formulas, but for a sum or a difference that is not finite.
   WF_INLINE f64 between(f64 lower, f64 upper, f64 share) const {
     f64 apart = upper - lower;
     if (lower == upper) return lower;
+    if (f64 sum = lower + upper; method == MIDPOINT && sum - sum == 0) return sum * 0.5;
     if (method == MIDPOINT || apart - apart != 0) return lower * (1 - share) + upper * share;
     return share < 0.5 ? lower + apart * share : upper - apart * (1 - share);
   }
@@ -194,7 +195,9 @@ template <class T, class Count_, class Begins, class Ends, class Values, class I
       store_result(indices.address(2 * at), found(lower)), store_result(values.address(2 * at), 1 - ranks.share);
       store_result(indices.address(2 * at + 1), found(upper)), store_result(values.address(2 * at + 1), ranks.share);
     } else {
-      auto item = [&](Key key) { return bit_cast<T>(Bits(code.key_of(key))); };
+      auto item = [&](Key key) {
+        return bit_cast<T>(Bits(code.key_of(Policy::KIND == BOOL_KEY ? lesser(key, Key(1)) : key)));
+      };
       Result result = is_exact<Result> ? Result{} : cast<Result>(bit_cast<f64>(u64(0x7ff8) << 48));
       if (ranks.exist) {
         if constexpr (Policy::KEEPS_TYPE) result = item(lower);

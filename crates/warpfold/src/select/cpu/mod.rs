@@ -14,6 +14,7 @@ use super::job::{Goal, Job, Parts, Rule};
 use crate::backend::cpu::indices::HostOffsets;
 use crate::backend::cpu::staging::store;
 use crate::backend::cpu::threads::map_tasks;
+use crate::base::dtype::DType;
 use crate::base::error::{Result, reserved};
 use crate::base::number::Scalar;
 use crate::sort::cpu::column::Column;
@@ -124,7 +125,9 @@ impl<K: Key> Worker<K> {
     #[inline]
     fn add_quantile(&mut self, job: &Job, rule: Rule, start: usize, found: Found<K>) {
         let (coding, dtype) = (job.coding, job.items.dtype);
-        let bits = |key: K| coding.key(key.code().into());
+        // Any byte but 0 is true.
+        let greatest = if dtype == DType::Bool { 1 } else { u64::MAX };
+        let bits = |key: K| coding.key(key.code().into()).min(greatest);
         if K::IS_PLACED {
             let share = found.map_or(0.0, |(ranks, _)| ranks.share);
             self.floats.extend([1.0 - share, share]);

@@ -39,6 +39,8 @@ fn interpolation_neither_overflows_nor_spreads_infinities(fixture: &Fixture) -> 
     assert_eq!(found[..4], [4.0, infinity, 0.0, -infinity]);
     assert_eq!(found[4..], [7.0, infinity, f64::MAX, 2.0, infinity, infinity, f64::MAX, 2.0]);
     assert_eq!(Quantiles::median(&context.upload(&[-20_000i16, 30_000])?).run(context)?.item()?, 5_000.0);
+    let tiny = f64::from_bits;
+    assert_eq!(Quantiles::median(&context.upload(&[tiny(1), tiny(5)])?).run(context)?.item()?, tiny(3));
     assert!(Quantiles::median(&context.zeros::<u8>(0)?).run(context)?.item()?.is_nan());
     Ok(())
 }
