@@ -31,7 +31,11 @@ def _by_id(draw: Draw) -> Callable[[], Job]:
 
         def peer() -> Any:
             results = xp.zeros((groups, *x.shape[1:]), wide)
-            (xp.add if op == "sum" else xp.maximum).at(results, ids, x.astype(wide, copy=False))
+            to, items = results, x.astype(wide, copy=False)
+            if wide == "c16":
+                # CuPy scatters no complex numbers.
+                to, items = (it.reshape(-1, width).view("f8") for it in (to, items))
+            (xp.add if op == "sum" else xp.maximum).at(to, ids, items)
             return results
 
         call = functools.partial(wf.reduce_by_id, ids, x, groups, op, initial=0, check=False)

@@ -15,6 +15,8 @@ from .filters import Job, job_of
 
 def _lines(draw: Draw) -> tuple[tuple[int, ...], int]:
     rank = draw.rng.choice([1, 2, 2, 2, 3])
+    if draw.dtype.kind == "c":
+        draw.words.append("its real parts")
     return draw.shape(rank), draw.one_of(*[rank - 1] * 3, 0)
 
 

@@ -43,6 +43,7 @@ __all__ = [
     "pair_dots",
     "partition_by",
     "prepare_matrix",
+    "quantile",
     "reduce",
     "reduce_by_id",
     "reduce_by_key",
@@ -62,6 +63,7 @@ __all__ = [
     "sort",
     "spmv",
     "synchronize",
+    "topk",
     "transpose",
     "unique",
 ]

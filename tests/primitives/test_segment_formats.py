@@ -111,7 +111,7 @@ def test_lists_and_unusual_arrays_name_segments_too():
         ("from_ranges", [[0], [[1]]], [], ValueError, r"ends must have one dimension"),
         ("from_ids", [[0, 2, 1, 0]], [2], ValueError, r"ids must be from 0 to under 2, but ids\[1\] is 2"),
         ("from_ids", [[1, 0, 1]], [2], ValueError, "there are 3 ids and 4 items"),
-        ("from_ids", [[0, 0, 0, 0]], [2**50], MemoryError, "more memory than cpu has|cannot allocate"),
+        ("from_ids", [[0, 0, 0, 0]], [2**50], MemoryError, "more memory|cannot allocate|ut of memory"),
     ],
 )
 def test_bad_segment_formats_are_refused(lib, make, lists, numbers, error, message):

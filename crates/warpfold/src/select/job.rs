@@ -94,6 +94,7 @@ impl Rule {
 
 /// The segments of a list. Bounds may hold anything: they are clamped to the list.
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a box would cost every ragged call an allocation")]
 pub enum Parts<'a> {
     Rows {
         count: usize,

@@ -39,6 +39,7 @@ pub struct Unique<'a> {
     found: Option<Found>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a call makes one")]
 enum Found {
     Hashed(Dictionary),
     HashedOnGpu(HashTable),

@@ -87,15 +87,16 @@ def topk(x: Any, segments: Any, ranking: Ranking, out: Any) -> Any:
         x = x.reshape(-1)
     elif segments is None:
         (axis,) = axes_of((axis_index(ranking.axis, x.ndim, "an integer or None"),), x.ndim)
-    inputs = x.detach(), *_fields(segments, ranking.check, x), ranking.k, axis, ranking.largest
-    empty = scalar_of(ranking.empty, "empty")
-    values, indices = top_k(TopK(*inputs, ranking.absolute, empty))  # type: ignore[call-arg]
+    options = ranking.k, axis, ranking.largest, ranking.absolute, scalar_of(ranking.empty, "empty")
+    inputs: tuple[Any, ...] = x.detach(), *_fields(segments, ranking.check, x), *options
+    call = TopK(*inputs)
+    values, indices = top_k(call)
     if not needs_gradient(x):
         return values, indices
     if segments is None:
         # A line's indices are distinct, so this gather adds no two gradients.
         return x.gather(axis, indices), indices
-    places = indices if ranking.absolute else top_k(TopK(*inputs, True, empty))[1]  # type: ignore[call-arg]
+    places = indices if ranking.absolute else top_k(call._replace(absolute=True))[1]
     items = x if x.shape[0] else torch.cat([x, x.new_zeros(1)])
     taken = operators.take(operators.Take(items, places.clamp(min=0).reshape(-1))).reshape(places.shape)
     return torch.where(places < 0, values, taken), indices

@@ -44,6 +44,7 @@ pub fn have_network<K: Key>() -> bool {
 }
 
 /// The keys of two ranks, of which the upper is no less. It reorders the keys.
+#[expect(clippy::ptr_arg, reason = "the network pads the keys")]
 pub fn at_ranks<K: Key>(keys: &mut Vec<K>, lower: usize, upper: usize) -> [K; 2] {
     let count = keys.len();
     if let Some(words) = (keys as &mut dyn Any).downcast_mut::<Vec<u32>>()
