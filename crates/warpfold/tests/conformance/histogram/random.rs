@@ -332,6 +332,8 @@ fn histograms_take_any_axes_of_any_layout(fixture: &Fixture) -> Result<()> {
 
 pub fn compile_only(fixture: &Fixture, dtype: DType) -> Result<()> {
     weighted(fixture, dtype, 2_000)?;
+    // These weights go to many bins between edges, which takes a lookup table and a sort.
+    weighted(fixture, DType::F32, 2_000)?;
     along_axes(fixture, dtype as usize)?;
     if dtype.kind() != Kind::Complex {
         (0..2).try_for_each(|round| around_every_edge(fixture, dtype, round).map(drop))?;

@@ -274,5 +274,7 @@ pub fn short_rows_give_their_top(fixture: &Fixture) -> Result<()> {
 /// Each `index`, up to 3, takes other kernels.
 pub fn compile_only(fixture: &Fixture, index: usize) -> Result<()> {
     let (dtype, form) = [(DType::F32, 2), (DType::F64, 3), (DType::BF16, 7), (DType::I64, 10)][index];
+    let x = fixture.context.upload(&[4, 9, 2])?;
+    warpfold::Quantiles::new(&x, &[0.0, 0.2, 0.5, 1.0]).run(&fixture.context)?;
     check_form(fixture, dtype, form, &[0])
 }
