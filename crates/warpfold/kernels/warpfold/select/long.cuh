@@ -36,7 +36,7 @@ template <class Job, class Team, int TILE, int TILE_KEYS> struct LongSearches {
     u32 tickets, finished_parts, finished_segments;
   };
 
-  // Items that change during the call could keep a search from ending.
+  // The rounds have a limit, since items that change during the call could keep a search from ending.
   i64 most_segments, most_tiles, most_rounds;
   u64* claims;  // all of them, and then the last that fits; zero at first
   Progress* progress;

@@ -56,7 +56,7 @@ pub fn at_ranks<K: Key>(keys: &mut Vec<K>, lower: usize, upper: usize) -> [K; 2]
         words.truncate(count);
         return [keys[lower], keys[upper]];
     }
-    if K::IS_PLACED && count <= MOST_COUNTED {
+    if K::IS_TAGGED && count <= MOST_COUNTED {
         sort_distinct(keys);
         return [keys[lower], keys[upper]];
     }

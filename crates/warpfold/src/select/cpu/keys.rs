@@ -7,40 +7,15 @@ use crate::backend::cpu::unsigned::Bits;
 use crate::sort::coding::Coding;
 use crate::sort::cpu::column::Column;
 use crate::sort::cpu::ranks::MAX_RANKED;
-use crate::sort::cpu::words::{Word, encode};
+use crate::sort::cpu::words::{Item, encode};
 
 /// The most items that are encoded at a time, which stay in the first-level cache.
 pub const PIECE: usize = 2048;
 
-/// A code, after which an item's position may follow, so that ties go to the first.
-pub trait Key: Copy + Default + Ord + Send + Sync + 'static {
-    type Code: Word + Key<Code = Self::Code>;
-    const IS_PLACED: bool;
+/// A sort's item that can be compared. Its tag, if it has one, is its position, so that ties go to the first.
+pub trait Key: Item + Ord + Send + Sync + 'static {}
 
-    fn new(code: Self::Code, position: usize) -> Self;
-    fn code(self) -> Self::Code;
-    fn position(self) -> usize;
-}
-
-impl<W: Word + 'static> Key for W {
-    type Code = W;
-    const IS_PLACED: bool = false;
-
-    #[inline(always)]
-    fn new(code: W, _: usize) -> Self {
-        code
-    }
-
-    #[inline(always)]
-    fn code(self) -> W {
-        self
-    }
-
-    #[inline(always)]
-    fn position(self) -> usize {
-        0
-    }
-}
+impl<K: Item + Ord + Send + Sync + 'static> Key for K {}
 
 /// A code in the high half of a number, and a position in its low half.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,9 +23,9 @@ pub struct Placed<N>(N);
 
 macro_rules! placed {
     ($($whole:ty: $half:ty),*) => {$(
-        impl Key for Placed<$whole> {
+        impl Item for Placed<$whole> {
             type Code = $half;
-            const IS_PLACED: bool = true;
+            const IS_TAGGED: bool = true;
 
             #[inline(always)]
             fn new(code: $half, position: usize) -> Self {
@@ -63,7 +38,7 @@ macro_rules! placed {
             }
 
             #[inline(always)]
-            fn position(self) -> usize {
+            fn tag(self) -> usize {
                 self.0 as $half as usize
             }
         }
@@ -109,7 +84,7 @@ impl<K: Key> Reader<K> {
 
     fn encode(&mut self, items: Items) {
         self.codes.resize(self.bits.len() + MAX_RANKED, Bits::truncated(0));
-        let encode = if K::IS_PLACED { encode::<K::Code, true> } else { encode::<K::Code, false> };
+        let encode = if K::IS_TAGGED { encode::<K::Code, true> } else { encode::<K::Code, false> };
         encode(items.coding, &self.bits, &mut self.codes);
     }
 

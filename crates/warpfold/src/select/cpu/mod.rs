@@ -66,7 +66,7 @@ fn in_tasks<K: Key>(job: &Job) -> Result<()> {
                     };
                     worker.add_quantile(job, rule, quantile.segment.start, found);
                 }
-                worker.write(job, (row * segments + own.start) << usize::from(K::IS_PLACED));
+                worker.write(job, (row * segments + own.start) << usize::from(K::IS_TAGGED));
                 Ok(())
             }),
         }
@@ -75,8 +75,8 @@ fn in_tasks<K: Key>(job: &Job) -> Result<()> {
 }
 
 fn position(job: &Job, start: usize, key: impl Key) -> i64 {
-    let Some(order) = &job.order else { return (key.position() + if job.is_absolute { start } else { 0 }) as i64 };
-    HostOffsets::new(order).get(start + key.position()) as i64
+    let Some(order) = &job.order else { return (key.tag() + if job.is_absolute { start } else { 0 }) as i64 };
+    HostOffsets::new(order).get(start + key.tag()) as i64
 }
 
 impl<K: Key> Worker<K> {
@@ -111,7 +111,7 @@ impl<K: Key> Worker<K> {
                 top.find(&mut self.reader, &mut self.keys)?;
                 for &key in &self.keys {
                     let mut bits = [0];
-                    items.column.read(segment.start + key.position(), &mut bits);
+                    items.column.read(segment.start + key.tag(), &mut bits);
                     self.bits.push(bits[0]);
                     self.positions.push(position(job, segment.start, key));
                 }
@@ -128,7 +128,7 @@ impl<K: Key> Worker<K> {
         // Any byte but 0 is true.
         let greatest = if dtype == DType::Bool { 1 } else { u64::MAX };
         let bits = |key: K| coding.key(key.code().into()).min(greatest);
-        if K::IS_PLACED {
+        if K::IS_TAGGED {
             let share = found.map_or(0.0, |(ranks, _)| ranks.share);
             self.floats.extend([1.0 - share, share]);
             self.positions.extend(found.map_or([-1; 2], |(_, keys)| keys.map(|key| position(job, start, key))));

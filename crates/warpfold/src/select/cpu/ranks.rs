@@ -43,8 +43,8 @@ impl Quantile<'_> {
         let inner = [low.into().saturating_add(1), high.into().saturating_sub(1)].map(Bits::truncated);
         part.clone().step_by(PIECE).fold([0; 4], |tally, first| {
             let codes = reader.codes(self.items, first..part.end.min(first + PIECE), self.reach);
-            if K::IS_PLACED || low < high {
-                keep_within(codes, first - self.segment.start, if K::IS_PLACED { ends } else { inner }, keys);
+            if K::IS_TAGGED || low < high {
+                keep_within(codes, first - self.segment.start, if K::IS_TAGGED { ends } else { inner }, keys);
             }
             let counts = vectorised(
                 #[inline(always)]
@@ -92,7 +92,7 @@ impl Quantile<'_> {
     fn find_in_short<K: Key>(&self, reader: &mut Reader<K>, keys: &mut Vec<K>) -> Found<K> {
         let (len, last_number) = (self.segment.len(), K::Code::truncated(self.items.last_number));
         let codes = reader.padded(self.items, self.segment.clone(), self.reach);
-        if !K::IS_PLACED && len <= MAX_RANKED {
+        if !K::IS_TAGGED && len <= MAX_RANKED {
             let sorted = sorted_codes(codes, len);
             let nans = sorted[..len].iter().rev().take_while(|&&code| code > last_number).count();
             let ranks = self.rule.ranks(self.q, len, nans)?;
@@ -129,7 +129,7 @@ impl Quantile<'_> {
                 continue;
             }
             // The ranks that the kept keys hold. Any other is that of a key at an end of the range.
-            let first = if K::IS_PLACED { before } else { to_low };
+            let first = if K::IS_TAGGED { before } else { to_low };
             let kept = first..first + keys.len();
             let within = |rank: usize| rank.clamp(first, kept.end.max(first + 1) - 1) - first;
             let found = if keys.is_empty() {
