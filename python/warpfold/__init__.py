@@ -58,7 +58,7 @@ from ._order.search import merge, merge_by_key, searchsorted
 from ._order.select import median, quantile, segment_median, segment_quantile, segment_topk, topk
 from ._order.sort import argsort, segment_argsort, segment_sort, sort, sort_by_key
 from ._reduce import all, any, argmax, argmin, max, mean, min, prod, reduce, std, sum, var
-from ._scan import cumprod, cumsum, scan, segment_scan
+from ._scan import cumprod, cumsum, linear_recurrence, scan, segment_scan
 from ._segment_reduce import reduce_by_key, segment_reduce, segment_softmax
 from ._segments import Segments
 from ._sparse import CSR, spmv
@@ -106,6 +106,7 @@ __all__ = [
     "isfinite",
     "isinf",
     "isnan",
+    "linear_recurrence",
     "log",
     "log1p",
     "log2",

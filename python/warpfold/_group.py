@@ -3,9 +3,9 @@
 from typing import Any, SupportsIndex
 
 from . import _call
-from ._call import Grouping, sizing_of
+from ._call import Grouping, are_gathers, sizing_of
 from ._call.axes import along
-from ._call.fold import Fold, fold_of
+from ._call.fold import Fold, fold_of, with_gathers
 from ._call.keys import distinct
 from ._docstrings import documented
 from ._integrations import route
@@ -68,6 +68,8 @@ def reduce_by_id(
 def _reduce_by_id(
     x: Any, weights: Any, out: Any, ids: Any, fold: Fold, grouping: Grouping, gather: Any, stream: Stream
 ) -> Any:
+    if type(gather) is tuple and are_gathers(gather):
+        x, fold = with_gathers(x, fold, gather)
     return route(stream, x, ids, weights, gather).reduce_by_id(ids, x, fold, grouping, gather, weights, out)
 
 

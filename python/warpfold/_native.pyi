@@ -3,7 +3,7 @@ from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
-from ._call import Edges, Extent, Grouping, Matrix, Ordering, Quantiling, Ranking, Samples, Sizing
+from ._call import Edges, Extent, Grouping, Matrix, Ordering, Quantiling, Ranking, Samples, Sizing, Stepping
 from ._call.fold import Fold
 from ._types import Axis
 
@@ -37,6 +37,7 @@ __all__ = [
     "install_torch",
     "is_capturing",
     "join",
+    "linear_recurrence",
     "make_segments",
     "merge",
     "numbers",
@@ -44,6 +45,7 @@ __all__ = [
     "partition_by",
     "prepare_matrix",
     "quantile",
+    "recurrence_gradient",
     "reduce",
     "reduce_by_id",
     "reduce_by_key",
@@ -115,12 +117,13 @@ def set_num_threads(threads: int) -> None: ...
 def set_graph_lender(function: Callable[[int, int, int, int], tuple[Any, int] | None]) -> None: ...
 
 # The functions of `_integrations.Primitives`. Here `x` is an array or a tuple of them, and a `Segments` is not pending.
-def reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any) -> Any: ...
+def reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any, gather: Any = None, check: bool = True) -> Any: ...
 def scan(x: Any, fold: Fold, axis: Any, exclusive: bool, reverse: bool, out: Any) -> Any: ...
 def segment_reduce(
     x: Any, segments: Any, fold: Fold, absolute: bool, gather: Any, weights: Any, check: bool, out: Any
 ) -> Any: ...
 def segment_scan(x: Any, segments: Any, fold: Fold, exclusive: bool, reverse: bool, check: bool, out: Any) -> Any: ...
+def linear_recurrence(a: Any, b: Any, initial: Any, segments: Any, stepping: Stepping, out: Any) -> Any: ...
 def segment_softmax(x: Any, segments: Any, check: bool, out: Any) -> Any: ...
 def reduce_by_key(keys: Any, x: Any, fold: Fold, sizing: Sizing, out: tuple[Any, Any] | None) -> Any: ...
 def reduce_by_id(ids: Any, x: Any, fold: Fold, grouping: Grouping, gather: Any, weights: Any, out: Any) -> Any: ...
@@ -175,6 +178,9 @@ def broadcast(x: Any, values: list[Any], map: Expression, segments: Any) -> Any:
 
 # Each factor is an array of [rows, groups, length], and comes with the row that it gives to each pair.
 def pair_dots(left: Any, left_rows: Any, right: Any, right_rows: Any) -> Any: ...
+
+# Gives the gradients of `b` and of `a`, but for that of each sequence's first factor. The arrays are dense and alike.
+def recurrence_gradient(a: Any, upstream: Any, states: Any, axis: int, reverse: bool) -> list[Any]: ...
 
 # The bytes of scratch that a call takes on a GPU.
 def scratch_size(x: Any, fold: Fold, axis: Axis, segments: Any) -> int: ...

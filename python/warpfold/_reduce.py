@@ -3,10 +3,12 @@
 from textwrap import indent
 from typing import Any, Protocol
 
-from ._call.fold import Fold, fold_of
+from ._call import are_gathers, members_of
+from ._call.fold import Fold, fold_of, with_gathers
 from ._docstrings import documented
 from ._integrations import route
 from ._operators import Op
+from ._segments import Segments
 from ._types import ArrayLike, Axis, DType, Map, Numbers, Out, Stream
 
 
@@ -17,17 +19,24 @@ def reduce(
     *,
     axis: Axis = None,
     keepdims: bool = False,
+    gather: Segments | ArrayLike | None = None,
     ddof: float = 0,
     initial: Numbers | None = None,
     dtype: DType = None,
     skipna: bool = False,
     map: Map = None,
+    check: bool = True,
     out: Out = None,
     stream: Stream = None,
 ) -> Any:
     """Combines the items of an array with an operator: all of them, or those along some axes.
 
     With ``op="sum"``, the result is ``initial + x[0] + x[1] + ... + x[n - 1]``.
+
+    Args:
+        gather: Indices into the first axis. ``x[gather]`` is then reduced, with no temporary array. A tuple has the
+            indices of each array of ``x``, or None for an array that is not gathered. If ``x`` is one array, the
+            ``map`` is handed a number of it for each member of the tuple.
 
     Returns:
         An array of the library and device of ``x``, or a tuple of them for a tuple of operators. A single NumPy result
@@ -44,9 +53,18 @@ def reduce(
 
         >>> wf.reduce(x, ("max", "argmax"), axis=1, map=abs)
         (array([9, 7]), array([1, 0]))
+
+        The dot product of the rows at both ends of each of three edges:
+
+        >>> wf.reduce(x, axis=1, gather=([0, 0, 1], [0, 1, 1]), map=lambda a, b: a * b)
+        array([101,  29,  75])
     """
     fold = fold_of(op, ddof, initial, dtype, skipna, map)
-    return route(stream, x).reduce(x, fold, axis, bool(keepdims), out)
+    if gather is None:
+        return route(stream, x).reduce(x, fold, axis, bool(keepdims), out)
+    gathers: Any = gather if are_gathers(gather) else (gather,) * len(members_of(x))
+    x, fold = with_gathers(x, fold, gathers)
+    return route(stream, x, gathers).reduce(x, fold, axis, bool(keepdims), out, gathers, bool(check))
 
 
 @documented

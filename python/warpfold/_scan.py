@@ -1,14 +1,19 @@
 """Scans along an axis, or within segments."""
 
+from numbers import Complex
 from typing import Any, SupportsIndex
 
+import numpy as np
+
+from ._call import Stepping, axis_index
 from ._call.axes import along
 from ._call.fold import Fold, fold_of
 from ._docstrings import documented
 from ._integrations import route
+from ._libraries._base import number
 from ._operators import Op
 from ._segments import Segments
-from ._types import ArrayLike, DType, Map, Numbers, Out, Stream
+from ._types import ArrayLike, DType, Map, Number, Numbers, Out, Stream
 
 
 @documented
@@ -165,3 +170,56 @@ def _segment_scan(
 ) -> Any:
     way = route(stream, x, segments, is_column=segments is None)
     return way.segment_scan(x, segments, fold, bool(exclusive), bool(reverse), bool(check), out)
+
+
+@documented
+def linear_recurrence(
+    a: Number | ArrayLike,
+    b: ArrayLike,
+    axis: SupportsIndex = 0,
+    *,
+    segments: Segments | ArrayLike | None = None,
+    initial: Number | ArrayLike | None = None,
+    reverse: bool = False,
+    check: bool = True,
+    out: Out = None,
+    stream: Stream = None,
+) -> Any:
+    """Gives the states ``y[t] = a[t] * y[t - 1] + b[t]`` of a first-order linear recurrence, along an axis.
+
+    That is a moving average, a discounted return, or a layer of a state-space model. It takes one parallel pass.
+
+    Args:
+        a: The factors: an array that is broadcast to the shape of ``b``, or a number, which takes its type.
+        b: The terms: an array of any strides, or a list.
+        axis: The axis of the steps.
+        segments: A `Segments` that was not made of ranges, or its offsets. They divide ``axis`` into sequences that
+            each start afresh. An item that is in no segment gives 0.
+        initial: The state before each sequence's first step, which by default is 0. An array is broadcast to the shape
+            of ``b`` without ``axis``, or with the number of ``segments`` in its place.
+        reverse: Whether the steps run backwards, so that ``y[t] = a[t] * y[t + 1] + b[t]``.
+        out: An array of the shape of ``b``, which is filled and returned. It may be ``b`` itself.
+
+    Returns:
+        The states, in the shape of ``b`` and in the type that NumPy gives ``a * initial + b``. Halves are worked out in
+        float32, integers wrap, and bools give int64.
+
+    Examples:
+        >>> wf.linear_recurrence(0.5, [0.0, 0.0, 8.0], reverse=True)  # discounted returns
+        array([2., 4., 8.])
+        >>> wf.linear_recurrence([2, 2, 10, 10], [1, 1, 3, 4], segments=[0, 2, 4], initial=[5, 0])
+        array([11, 23,  3, 34])
+    """
+    a, initial = _operand(a, "a"), None if initial is None else _operand(initial, "initial")
+    stepping = Stepping(axis if type(axis) is int and -64 < axis < 64 else _axis(axis, b), bool(reverse), bool(check))
+    way = route(stream, b, None if type(a) is float else a, initial, segments)
+    return way.linear_recurrence(a, b, initial, segments, stepping, out)
+
+
+def _operand(given: Any, name: str) -> Any:
+    """Converts any number to one of Python's, and leaves an array as it is."""
+    return number(given, name) if isinstance(given, (Complex, np.generic)) else given
+
+
+def _axis(axis: Any, b: Any) -> int:
+    return axis_index(axis, getattr(b, "ndim", 1), "an integer")

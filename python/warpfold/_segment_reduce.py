@@ -2,9 +2,9 @@
 
 from typing import Any, SupportsIndex
 
-from ._call import sizing_of
+from ._call import are_gathers, sizing_of
 from ._call.axes import along
-from ._call.fold import Fold, fold_of
+from ._call.fold import Fold, fold_of, with_gathers
 from ._docstrings import documented
 from ._integrations import route
 from ._operators import Op
@@ -42,7 +42,9 @@ def segment_reduce(
         absolute: Whether argmin and argmax count from the start of ``x``, or of any ``gather``, and not from the start
             of the segment.
         gather: The row of ``x`` that each item is. The segments then divide ``gather``. Indices that serve many calls
-            may be given as ``Segments.from_ids(indices, len(x))``, which is checked and grouped only once.
+            may be given as ``Segments.from_ids(indices, len(x))``, which is checked and grouped only once. A tuple has
+            the indices of each array of ``x``, or None for an array that is not gathered. If ``x`` is one array, the
+            ``map`` is handed a number of it for each member of the tuple.
 
     Returns:
         An array like ``x`` with ``len(segments)`` along ``axis``, or a tuple of them for a tuple of operators.
@@ -61,6 +63,11 @@ def segment_reduce(
         >>> weights = np.array([1, 3, 1, 0, 1])
         >>> wf.segment_reduce(x, [0, 2, 5], weights=weights) / wf.segment_reduce(weights, [0, 2, 5])
         array([5.75, 3.5 ])
+
+        Two gathers hand a map both ends of each edge, here to add up the pull of springs on each of two points:
+
+        >>> wf.segment_reduce(x, [0, 2, 3], gather=([0, 0, 1], [1, 3, 0]), map=lambda own, other: other - own)
+        array([ 4, -1])
     """
     fold = fold_of(op, ddof, initial, dtype, skipna, map, empty)
     if type(axis) is int and axis == 0:
@@ -71,6 +78,8 @@ def segment_reduce(
 def _reduce(
     x: Any, weights: Any, out: Any, segments: Any, fold: Fold, absolute: bool, gather: Any, check: bool, stream: Stream
 ) -> Any:
+    if type(gather) is tuple and are_gathers(gather):
+        x, fold = with_gathers(x, fold, gather)
     way = route(stream, x, weights, gather, segments, is_column=segments is None)
     return way.segment_reduce(x, segments, fold, bool(absolute), gather, weights, bool(check), out)
 

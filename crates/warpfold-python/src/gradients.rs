@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use warpfold::erased::{Broadcast, BroadcastItems, BuiltinCall, Outs, PairDots, Shape, Widening};
+use warpfold::erased::{Broadcast, BroadcastItems, BuiltinCall, Outs, PairDots, RecurrenceGradient, Shape, Widening};
 
 use crate::call::Call;
 use crate::convert::{dtype, raise};
@@ -57,4 +57,17 @@ pub fn pair_dots<'py>(
     let sides =
         [(left, reader.read(left_rows, "gather")?), (reader.read(right, "x")?, reader.read(right_rows, "gather")?)];
     Ok(call.run(&mut PairDots(sides), Outs::default(), None)?.remove(0))
+}
+
+#[pyfunction]
+pub fn recurrence_gradient<'py>(
+    a: &Any<'py>,
+    upstream: &Any<'py>,
+    states: &Any<'py>,
+    axis: usize,
+    reverse: bool,
+) -> PyResult<Vec<Any<'py>>> {
+    let (mut call, a) = Call::on(a, "a")?;
+    let (upstream, states) = (call.reader.read(upstream, "the gradient")?, call.reader.read(states, "y")?);
+    Ok(call.run(&mut RecurrenceGradient { a, upstream, states, axis, reverse }, Outs::default(), None)?.into_vec())
 }

@@ -45,7 +45,7 @@ mod _native {
     use crate::convert::DeviceError;
     use crate::convert::{FIRST_HIP, device, queue, raise};
     #[pymodule_export]
-    use crate::gradients::{broadcast, pair_dots, result_type};
+    use crate::gradients::{broadcast, pair_dots, recurrence_gradient, result_type};
     #[pymodule_export]
     use crate::group::{numbers, reduce_by_id, unique};
     #[pymodule_export]
@@ -61,7 +61,7 @@ mod _native {
     #[pymodule_export]
     use crate::reduce::{join, reduce, reduce_by_key, scratch_size, segment_reduce, segment_softmax};
     #[pymodule_export]
-    use crate::scan::{scan, scan_scratch_size, segment_scan};
+    use crate::scan::{linear_recurrence, scan, scan_scratch_size, segment_scan};
     #[pymodule_export]
     use crate::segments::{check_segments, make_segments};
     #[pymodule_export]

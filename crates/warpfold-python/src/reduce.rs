@@ -16,14 +16,18 @@ use crate::segments::{read_gather, read_segments};
 use crate::sizing::Sizing;
 
 #[pyfunction]
+#[pyo3(signature = (x, fold, axis, keepdims, out, gather = None, check = true))]
 pub fn reduce<'py>(
     x: &Any<'py>,
     fold: Fold<'py>,
     axis: Option<&Any>,
     keepdims: bool,
     out: Option<&Any<'py>>,
+    gather: Option<&Any<'py>>,
+    check: bool,
 ) -> PyResult<Any<'py>> {
     let (mut call, mut items) = Items::read(x, fold.mask.as_ref())?;
+    read_steps(&mut call, &mut items.source, gather, None, check)?;
     let (folding, outs) = fold.prepare(&mut call, &mut items, out)?;
     let mut axes = axes_of(&items.source.arrays[0], axis)?;
     axes.keep = keepdims;

@@ -3,12 +3,14 @@
 use std::cmp::Reverse;
 
 use pyo3::prelude::*;
-use warpfold::erased::{Along, Array, Layout, Scan, ScanRules};
+use pyo3::types::PyComplex;
+use warpfold::erased::{Along, Array, Layout, LinearRecurrence, NumberOrArray, Scan, ScanRules};
 
 use crate::call::Call;
-use crate::convert::{plain_axis, raise};
+use crate::convert::{is_plain_number, plain_axis, raise, scalar};
 use crate::fold::{Fold, Items};
 use crate::package::{self, Any};
+use crate::results::Nesting;
 use crate::segments::read_segments;
 
 fn along_axis(array: &Array, axis: Option<&Any>) -> PyResult<Along<'static>> {
@@ -67,6 +69,27 @@ pub fn segment_scan<'py>(
     let (along, rules) = (along_segments(&mut call, segments, check)?, ScanRules { exclusive, reverse });
     let (folding, outs) = fold.prepare(&mut call, &mut items, out)?;
     folding.run(&mut call, &mut Scan { job: folding.job(items.source), along, rules }, outs)
+}
+
+#[pyfunction]
+pub fn linear_recurrence<'py>(
+    a: &Any<'py>,
+    b: &Any<'py>,
+    initial: Option<&Any<'py>>,
+    segments: Option<&Any<'py>>,
+    stepping: (isize, bool, bool),
+    out: Option<&Any<'py>>,
+) -> PyResult<Any<'py>> {
+    let ((mut call, b), (axis, reverse, check)) = (Call::on(b, "b")?, stepping);
+    let mut read = |given: &Any<'py>, name: &str| match is_plain_number(given) || given.is_exact_instance_of::<PyComplex>() {
+        true => scalar(given).map(NumberOrArray::Number),
+        false => call.reader.read(given, name).map(NumberOrArray::Array),
+    };
+    let (a, initial) = (read(a, "a")?, initial.map(|initial| read(initial, "initial")).transpose()?);
+    let segments = segments.map(|segments| read_segments(&mut call, segments, check)).transpose()?;
+    let outs = Nesting::ARRAY.outs(&mut call, out)?;
+    let made = call.run(&mut LinearRecurrence { a, b, initial, axis, segments, reverse }, outs, None)?;
+    Nesting::ARRAY.results(&call, out, made, false)
 }
 
 #[pyfunction]

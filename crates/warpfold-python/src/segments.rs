@@ -59,8 +59,28 @@ pub fn read_segments<'py>(call: &mut Call<'py>, given: &Any<'py>, check: bool) -
     }
 }
 
+/// Has each array of `source` gather by its own member of `given`, unless that is None.
+fn read_gathers<'py>(call: &mut Call<'py>, source: &mut Source, given: &Bound<'py, PyTuple>, check: bool) -> PyResult<()> {
+    const NAMES: [&str; 4] = ["gather[0]", "gather[1]", "gather[2]", "gather[3]"];
+    let (gathers, arrays) = (given.len(), source.arrays.len());
+    if gathers != arrays {
+        return Err(PyValueError::new_err(format!("there must be a gather for each of {arrays} arrays, not {gathers}")));
+    }
+    for (member, indices) in given.iter().enumerate().filter(|(_, indices)| !indices.is_none()) {
+        let name = NAMES.get(member).unwrap_or(&"gather");
+        source.gather_member(member, name, call.reader.read_indices(&indices, name)?).map_err(raise)?;
+    }
+    let mut checked = source.own_gathers().filter(|_| check);
+    let items = source.arrays[0].count();
+    let queue = call.queue;
+    call.perform(items, || checked.try_for_each(|gather| gather.check(&queue)))
+}
+
 /// Has `source` gather by indices, which the call is then to `check`, or by the ids of a `Segments`, which need none.
 pub fn read_gather<'py>(call: &mut Call<'py>, source: &mut Source, given: &Any<'py>, check: bool) -> PyResult<()> {
+    if let Ok(several) = given.cast::<PyTuple>() {
+        return read_gathers(call, source, several, check);
+    }
     let ids_for = |rows| given.call_method1(intern!(given.py(), "_ids_for"), (rows,));
     let ids = is_segments(given)?.then(|| ids_for(source.divided().map_err(raise)?)).transpose()?;
     source.indirection.checks_gather = check && ids.is_none();

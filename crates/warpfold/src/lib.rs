@@ -49,6 +49,8 @@ mod ops;
 #[allow(missing_docs)]
 mod permute;
 #[allow(missing_docs)]
+mod recurrence;
+#[allow(missing_docs)]
 mod reduce;
 #[allow(missing_docs)]
 mod repeat;
@@ -116,6 +118,7 @@ pub use api::calls::by_key::ReduceByKey;
 pub use api::calls::compact::{Compress, FlatNonzero, PartitionBy, Repeat, RunLengths, SegmentCompress};
 pub use api::calls::group::{ReduceById, Unique};
 pub use api::calls::histogram::{GridHistogram, Histogram};
+pub use api::calls::recurrence::LinearRecurrence;
 pub use api::calls::reduce::Reduce;
 pub use api::calls::scan::Scan;
 pub use api::calls::search::{Merge, MergeByKey, SearchSorted};

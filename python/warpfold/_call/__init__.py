@@ -95,6 +95,14 @@ class Grouping(NamedTuple):
     check: bool
 
 
+class Stepping(NamedTuple):
+    """The options of a recurrence."""
+
+    axis: int
+    reverse: bool
+    check: bool
+
+
 class Sizing(NamedTuple):
     """The options of a call whose number of results depends on the data."""
 
@@ -120,6 +128,13 @@ def _is_array(value: Any) -> bool:
         or hasattr(value, "__dlpack__")
         or hasattr(value, "__arrow_c_stream__")
         or hasattr(value, "__cuda_array_interface__")
+    )
+
+
+def are_gathers(gather: Any) -> bool:
+    """Whether `gather` is a tuple of several gathers, and not one of numbers."""
+    return isinstance(gather, tuple) and any(
+        hasattr(it, "_ids_for") or (_is_array(it) and getattr(it, "ndim", 1) > 0) for it in gather
     )
 
 

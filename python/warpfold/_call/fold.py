@@ -117,6 +117,16 @@ def fold_of(op: Op, ddof: Any, initial: Any, dtype: Any, skipna: bool, map: Any,
     return Fold(op, initial, dtype, skipna, map, empty)
 
 
+def with_gathers(x: Any, fold: Fold, gathers: tuple[Any, ...]) -> tuple[Any, Fold]:
+    """Gives an array for each of several gathers, and a fold with a map, which alone can read them."""
+    items = x if is_struct(x) else (x,) * len(gathers)
+    return items, fold if fold.map is not None else fold._replace(map=_unchanged)
+
+
+def _unchanged(*members: Any) -> Any:
+    return members if len(members) > 1 else members[0]
+
+
 def _no_items(x: Any) -> Any:
     if is_struct(x):
         return tuple(map(_no_items, x))

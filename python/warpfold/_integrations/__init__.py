@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 from .. import _native
-from .._call import Edges, Grouping, Matrix, Ordering, Quantiling, Ranking, Samples, Sizing, on_stream
+from .._call import Edges, Grouping, Matrix, Ordering, Quantiling, Ranking, Samples, Sizing, Stepping, on_stream
 from .._call.fold import Fold
 from .._types import Axis
 
@@ -25,7 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Primitives(Protocol):
     """The functions of a route. Their arguments are those of the public functions, and are given by position."""
 
-    def reduce(self, x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any, /) -> Any: ...
+    def reduce(self, x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any, gather: Any = None, check: bool = True, /) -> Any: ...
 
     def scan(self, x: Any, fold: Fold, axis: Any, exclusive: bool, reverse: bool, out: Any, /) -> Any: ...
 
@@ -36,6 +36,8 @@ class Primitives(Protocol):
     def segment_scan(
         self, x: Any, segments: Any, fold: Fold, exclusive: bool, reverse: bool, check: bool, out: Any, /
     ) -> Any: ...
+
+    def linear_recurrence(self, a: Any, b: Any, initial: Any, segments: Any, stepping: Stepping, out: Any, /) -> Any: ...
 
     def segment_softmax(self, x: Any, segments: Any, check: bool, out: Any, /) -> Any: ...
 

@@ -133,6 +133,7 @@ if hasattr(Tensor, "__dlpack_c_exchange_api__"):
         current_gpu=getattr(torch._C, "_cuda_getDevice", None),
         is_grad_enabled=torch.is_grad_enabled,
         is_tracing=_is_tracing,
+        are_transforms_active=torch._C._are_functorch_transforms_active,
         forward_ad=forward_ad,
         count_dispatch_modes=_count_modes,
         count_function_modes=_count_function_modes,

@@ -32,6 +32,7 @@ pub struct Hooks {
     current_gpu: Py<PyAny>,
     is_grad_enabled: Py<PyAny>,
     is_tracing: Py<PyAny>,
+    are_transforms_active: Py<PyAny>,
     forward_ad: Py<PyAny>,
     count_dispatch_modes: Py<PyAny>,
     count_function_modes: Py<PyAny>,
@@ -81,7 +82,8 @@ impl<'py> Torch<'py> {
         let is_device_mode =
             |at| hooks.function_mode_at.bind(py).call1((at,)).is_ok_and(|mode| mode.get_type().is(&hooks.device_mode));
         let modes = count(&hooks.count_function_modes)?;
-        let is_traced = level >= 0 || count(&hooks.count_dispatch_modes)? > 0 || count(&hooks.is_tracing)? > 0;
+        let watchers = [&hooks.count_dispatch_modes, &hooks.is_tracing, &hooks.are_transforms_active];
+        let is_traced = level >= 0 || watchers.into_iter().any(|function| count(function) != Some(0));
         (!is_traced && (0..modes).all(is_device_mode)).then_some(Self { py, hooks, api, has_device_mode: modes > 0 })
     }
 

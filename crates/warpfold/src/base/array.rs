@@ -131,6 +131,15 @@ impl<'a> Array<'a> {
         self.0.layout.0.insert(axis, Axis { len, stride: 0 });
     }
 
+    /// The items repeated to fill `shape`, by NumPy's rules, but that any more first axes of length 1 are dropped.
+    pub fn broadcast_to(&self, shape: &[usize]) -> Option<Self> {
+        let (mut own, mut layout) = (self.layout.0.iter().rev(), Layout::dense(shape, 0));
+        for (axis, given) in layout.0.iter_mut().rev().zip(&mut own).filter(|(_, given)| given.len != 1) {
+            axis.stride = (given.len == axis.len).then_some(given.stride)?;
+        }
+        own.all(|axis| axis.len == 1).then_some(Self(RawArray { layout, ..self.0 }, PhantomData))
+    }
+
     /// Keeps these axes, in this order. Any other must have length 1.
     pub fn permute<'i>(&mut self, axes: impl IntoIterator<Item = &'i usize>) {
         let mut rest = self.0.layout.0.clone();

@@ -85,10 +85,19 @@ impl Source<'_> {
     /// and which the kernel's key must already tell. With `shifts`, a run may start at any item.
     pub(crate) fn describe(&self, kernel: &mut Kernel, member: &str, (item, name): (&Record, &str), shifts: bool) {
         let fields = self.fields(item, shifts);
+        let picked = |member| self.pick(member).map(|pick| pick.accesses(&self.arrays[member], shifts));
+        let picks_key = (0..self.picks.len()).map(|member| {
+            picked(member).map_or(0, |(all, grain)| all.iter().fold(grain as u64, |key, it| key << 16 | it.code()))
+        });
         let map_key = self.map.iter().flat_map(|map| map.fingerprint());
-        kernel.type_argument(fields.codes().chain(Layer::all(self).map(Layer::code)).chain(map_key), |definitions| {
+        let key = fields.codes().chain(Layer::all(self).map(Layer::code)).chain(picks_key).chain(map_key);
+        kernel.type_argument(key, |definitions| {
+            definitions.extend((!self.picks.is_empty()).then_some("#include \"warpfold/source/picked.cuh\"\n"));
+            let own_name = |member| {
+                picked(member).map(|([places, rows, list], grain)| format!("wf::Picked<{places}, {rows}, {list}, {grain}>"))
+            };
             let layered = |read: &str, weighted: &str, beside| {
-                Layer::all(self).fold(fields.type_name(read), |inner, layer| layer.around(&inner, weighted, beside))
+                Layer::all(self).fold(fields.type_name(read, own_name), |inner, layer| layer.around(&inner, weighted, beside))
             };
             let Some(map) = &self.map else {
                 let read = self.indirection.weights.as_ref().map_or(name, |weights| weights.dtype.cpp());
@@ -100,7 +109,13 @@ impl Source<'_> {
             format!("wf::Mapped<{}, {}, {}, {name}>", layered(&input, &input, beside), name_of(map), name_of(&cast))
         });
         let params = kernel.member(member);
-        fields.pack(params);
+        match self.picks.is_empty() {
+            true => fields.pack(params),
+            false => self.arrays.iter().zip(&self.picks).for_each(|(array, pick)| match pick {
+                Some(pick) => pick.pack(array, params),
+                None => params.array(array, Access::for_runs(array, shifts)),
+            }),
+        }
         for layer in Layer::all(self) {
             let (array, access) = layer.array();
             params.array(array, access);

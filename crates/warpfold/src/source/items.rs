@@ -8,6 +8,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use super::gather::{Gather, Indirection, Multiply, Weights, check_list};
+use super::picked::Pick;
 use crate::backend::primitive::Inputs;
 use crate::base::array::{Array, Arrays};
 use crate::base::device::Device;
@@ -32,6 +33,8 @@ pub struct Source<'a> {
     pub(crate) map: Option<Arc<Graph>>,
     /// Whether the one array stands for the numbers from 0 on. Each is its own address, in words, and is never read.
     pub(crate) is_indices: bool,
+    /// If any array is gathered by indices of its own: how each is. Only a map can read them.
+    pub(crate) picks: Vec<Option<Pick<'a>>>,
 }
 
 impl<'a> From<Array<'a>> for Source<'a> {
@@ -42,7 +45,8 @@ impl<'a> From<Array<'a>> for Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn new(arrays: Arrays<'a>) -> Self {
-        Self { arrays, base: 0, positions: None, indirection: Indirection::default(), map: None, is_indices: false }
+        let (indirection, picks) = Default::default();
+        Self { arrays, base: 0, positions: None, indirection, map: None, is_indices: false, picks }
     }
 
     /// What `map` makes of each u64 from 0 up to `count`.
@@ -82,16 +86,34 @@ impl<'a> Source<'a> {
 
     /// The caller's arrays, with their names.
     pub(crate) fn inputs(&self) -> Inputs<'_> {
-        let arrays = self.arrays.iter().filter(|_| !self.is_indices).map(|array| ("x", &**array));
-        arrays.chain(self.indirection.arrays()).collect()
+        let arrays = self.arrays.iter().enumerate().filter(|_| !self.is_indices);
+        let arrays = arrays.map(|(member, array)| ("x", &**self.pick(member).map_or(array, |pick| &pick.rows)));
+        let indices = self.own_gathers().map(|gather| (gather.name, &*gather.indices));
+        arrays.chain(indices).chain(self.indirection.arrays()).collect()
+    }
+
+    pub(crate) fn pick(&self, member: usize) -> Option<&Pick<'a>> {
+        self.picks.get(member)?.as_ref()
+    }
+
+    /// The gathers of single arrays.
+    pub fn own_gathers(&self) -> impl Iterator<Item = &Gather<'a>> {
+        self.picks.iter().flatten().map(|pick| &pick.gather)
+    }
+
+    /// Whether its arrays hold the numbers that a map is handed, so that a copy of them can stand for it.
+    pub(crate) fn is_stored(&self) -> bool {
+        !self.is_indices && self.picks.is_empty()
     }
 
     /// Refuses arrays of several shapes. A primitive that is not `segment_reduce` also refuses indirection.
     pub(crate) fn check(&self, may_gather: bool) -> Result<()> {
         ensure!(may_gather || self.indirection.is_plain(), Value, "gathered or weighted items are for segment_reduce");
+        ensure!(self.picks.is_empty() || self.map.is_some(), Value, "arrays with gathers of their own need a map");
+        let once = if self.picks.is_empty() { "" } else { ", once they are gathered" };
         for array in &self.arrays[1..] {
             let (first, other) = (self.shape(), array.layout.shape());
-            ensure!(first == other, Value, "the arrays of x must have one shape, but there are {first} and {other}");
+            ensure!(first == other, Value, "the arrays of x must have one shape{once}, but there are {first} and {other}");
         }
         Ok(())
     }
@@ -138,8 +160,18 @@ impl<'a> Source<'a> {
         Ok(())
     }
 
+    /// Has `member` of item *i* be row `indices[i]` of its array, as [`gather`](Self::gather) does for all members.
+    pub fn gather_member(&mut self, member: usize, name: &'static str, indices: Array<'a>) -> Result<()> {
+        assert!(self.pick(member).is_none() && self.map.is_none() && self.indirection.is_plain());
+        self.picks.resize(self.arrays.len(), None);
+        // SAFETY: a source with picks is refused unless it has a map, whose readers go through the picks.
+        self.picks[member] = Some(unsafe { Pick::new(&mut self.arrays[member], name, indices) }?);
+        Ok(())
+    }
+
     /// Multiplies item *i*, after any gather, by `weights[i]`, which is broadcast to its shape.
     pub fn weigh(&mut self, name: &'static str, weights: Array<'a>) -> Result<()> {
+        ensure!(self.picks.is_empty(), Type, "{name} are not for a tuple of gathers: let the map multiply");
         ensure!(self.arrays.len() == 1, Type, "{name} are for one array, not a tuple of them");
         let (items, row, given) = (self.divided()?, self.rows()?.1, weights.layout.shape());
         ensure!(

@@ -5,3 +5,4 @@ pub mod cpu;
 pub mod gather;
 pub mod gpu;
 pub mod items;
+pub mod picked;

@@ -85,6 +85,8 @@ fn main() {
         sparse::random::TESTS,
         scan::cases::TESTS,
         scan::random::TESTS,
+        scan::recurrences::TESTS,
+        segment_reduce::pairs::TESTS,
         sort::cases::TESTS,
         compact::filters::TESTS,
         compact::repeats::TESTS,

@@ -14,6 +14,8 @@ from ..._call import (
     Matrix,
     Samples,
     Sizing,
+    Stepping,
+    are_gathers,
     first_of,
     is_struct,
     members_of,
@@ -37,7 +39,10 @@ _REDUCE_EACH = "to reduce each, call segment_reduce({}, None)"
 _SCAN_EACH = "to scan each, call segment_scan({}, None)"
 
 
-def reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any) -> Any:
+def reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any, gather: Any = None, check: bool = True) -> Any:
+    if gather is not None:
+        x = _items(x)
+        return _native.reduce(x, fold, axis, keepdims, out, _gathers(x, gather), check)
     x, fold = _checked_items(x, fold, out, partial(_reduce.reduce, axis=axis), _REDUCE_EACH)
     return _native.reduce(x, fold, axis, keepdims, out)
 
@@ -74,6 +79,8 @@ def reduce_by_id(ids: Any, x: Any, fold: Fold, grouping: Grouping, gather: Any, 
 
 def _picked_items(given: Any, fold: Fold, gather: Any, weights: Any, out: Any, again: Callable[..., Any]) -> Any:
     """As `_checked_items`, for converted items with any gather and weights, which it gives too."""
+    if are_gathers(gather):
+        return given, fold, _gathers(given, gather), _operand(weights, "weights", given)
     x, masked = _without_nulls(given, fold, out)
     gather = gather._resolved() if isinstance(gather, Segments) else _operand(gather, "gather", x)
     first, weights, again = first_of(given), _operand(weights, "weights", x), partial(again, gather=gather)
@@ -86,6 +93,31 @@ def _picked_items(given: Any, fold: Fold, gather: Any, weights: Any, out: Any, a
         if not fold.skipna and fold.map is None:
             check_out("x" if type(first) is Nullable else "weights", fold.op, out)
     return x, masked, gather, weights
+
+
+def _gathers(x: tuple[Any, ...], gathers: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Converts the gathers of each array of `x`. If there are too many or too few, the native module says so."""
+    if _has_nulls(x):
+        raise ValueError("x has nulls, which this gather does not take: fill or drop them")
+
+    def indices(at: int, given: Any) -> Any:
+        if isinstance(given, Segments):
+            return given._resolved()._ids_for(library_of(x[at]).read(x[at], "x")[1].shape[0])
+        return _operand(given, "gather", x)
+
+    return tuple(indices(at, it) for at, it in enumerate(gathers)) if len(gathers) == len(x) else gathers
+
+
+def linear_recurrence(a: Any, b: Any, initial: Any, segments: Any, stepping: Stepping, out: Any) -> Any:
+    def operand(given: Any, name: str) -> Any:
+        array = given if given is None or type(given) in (int, float, complex) else _operand(given, name, b)
+        if type(array) is Nullable:
+            raise ValueError(f"{name} has nulls, which a recurrence does not take: fill or drop them")
+        return array
+
+    b = operand(item_array(b, "b", None), "b")
+    segments = None if segments is None else segments_beside(segments, stepping.check, b)
+    return _native.linear_recurrence(operand(a, "a"), b, operand(initial, "initial"), segments, stepping, out)
 
 
 def segment_softmax(x: Any, segments: Any, check: bool, out: Any) -> Any:

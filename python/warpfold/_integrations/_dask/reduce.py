@@ -14,8 +14,8 @@ from .chunks import KIND, each, firsts_of, groups, items_of, lead_of, sample_of,
 from .graph import Graph, Index, Key, frozen
 
 
-def reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any) -> Any:
-    refuse(KIND, out=out)
+def reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any, gather: Any = None, check: bool = True) -> Any:
+    refuse(KIND, out=out, gather=gather)
     refuse_counted(fold, x)
     x, fold = items_of(x), frozen(fold)
     axes, sample = axes_of(axis, lead_of(x).ndim), sample_of(x)

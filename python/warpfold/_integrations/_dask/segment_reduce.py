@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._call import Grouping, Sizing
+from ..._call import Grouping, Sizing, are_gathers
 from ..._call.fold import Fold, Partial
 from ..._call.nulls import refuse_counted
 from ..._segments import Segments, segments_of
@@ -62,6 +62,7 @@ def reduce_by_key(keys: Any, x: Any, fold: Fold, sizing: Sizing, out: Any) -> tu
 
 def _gathered(x: Any, gather: Any, weights: Any) -> Any:
     """Applies `gather` and `weights` with Dask's own indexing and multiplication, a chunk at a time."""
+    refuse(KIND, **{"a tuple of gathers": are_gathers(gather)})
     if gather is not None:
         gather = gather._ids_for(len(lead_of(x))) if isinstance(gather, Segments) else gather
         indices = within(integers(gather, "gather"), "gather", len(lead_of(x)))

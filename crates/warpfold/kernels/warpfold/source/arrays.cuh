@@ -149,6 +149,8 @@ template <class T, int RANK> struct Strided {
   }
 };
 
+template <class Array> WF_INLINE void prefetch_item(const Array& array, i64 i) { prefetch_line(array.address(i)); }
+
 // Prefetches some items of an array that is read in runs, if they are consecutive. They take a multiple of 16 bytes.
 template <class Array> WF_INLINE void prefetch_items(const Array& array, i64 first, u32 count) {
   using T = typename Array::Stored;
@@ -235,7 +237,7 @@ template <class Record, class... Fields> struct Records : Fields... {
     }
   }
 
-  WF_INLINE void prefetch(i64 i) const { (prefetch_line(Fields::array.address(i)), ...); }
+  WF_INLINE void prefetch(i64 i) const { (prefetch_item(Fields::array, i), ...); }
 
   // Starts to load the items first..first + N.
   template <int N, Reuse REUSE = Reuse::INPUT> WF_INLINE auto run(i64 first) const {

@@ -171,6 +171,34 @@ impl<T: Item> Source for Picked<'_, T> {
     type Item = T;
 }
 
+impl<T: Item, U: Item> Describe for (Picked<'_, T>, Picked<'_, U>) {
+    fn describe(&self, context: &Context) -> Result<erased::Source<'_>> {
+        let sides = [self.0.describe(context)?, self.1.describe(context)?];
+        ensure!(sides.iter().all(|it| it.indirection.weights.is_none()), Value, "a pair takes no weights: let its map multiply");
+        let mut pair = erased::Source::new(sides.iter().flat_map(|side| side.arrays.iter().cloned()).collect());
+        let gathers = sides.iter().flat_map(|side| side.arrays.iter().map(|_| &side.indirection.gather));
+        for (member, gather) in gathers.enumerate() {
+            gather.iter().try_for_each(|it| pair.gather_member(member, it.name, it.indices.clone()))?;
+        }
+        Ok(pair)
+    }
+}
+
+/// A pair, each with indices of its own, is for a [`Mapped`](crate::Mapped), which any reduction then takes.
+///
+/// ```
+/// # use warpfold::*;
+/// let context = Context::new(Device::best())?;
+/// let (x, edges) = (context.upload(&[0.0f32, 3.0, 7.0])?, Segments::from_lengths(&context, &[2, 1])?);
+/// let ends = (Picked::gather(&context, &x, &[0, 0, 2])?, Picked::gather(&context, &x, &[1, 2, 1])?);
+/// let pulls = Mapped::new(ends, |(own, other)| other - own)?;
+/// assert_eq!(context.segment_reduce(&pulls, &edges, Sum)?.to_vec()?, [10.0, -4.0]);
+/// # Ok::<(), Error>(())
+/// ```
+impl<T: Item, U: Item> Source for (Picked<'_, T>, Picked<'_, U>) {
+    type Item = T::With<(T::Lane, U::Lane)>;
+}
+
 impl<T> fmt::Debug for Picked<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Picked(from {:?})", self.x)

@@ -94,7 +94,7 @@ pub(crate) use runnable;
 /// The arrays of a source that only reads them.
 pub(crate) fn stored<'a>(context: &Context, name: &str, source: &'a (impl Source + ?Sized)) -> Result<Arrays<'a>> {
     let source = source.describe(context)?;
-    let is_stored = source.map.is_none() && source.indirection.is_plain();
+    let is_stored = source.map.is_none() && source.indirection.is_plain() && source.is_stored();
     ensure!(is_stored, Value, "this call moves stored items, but {name} is mapped, gathered or weighted");
     Ok(source.arrays)
 }

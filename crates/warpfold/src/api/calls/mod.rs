@@ -5,6 +5,7 @@ pub mod call;
 pub mod compact;
 pub mod group;
 pub mod histogram;
+pub mod recurrence;
 pub mod reduce;
 pub mod scan;
 pub mod search;

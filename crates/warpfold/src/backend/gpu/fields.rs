@@ -47,15 +47,16 @@ impl<'a> Fields<'a> {
         self.accesses.iter().all(|access| matches!(access.form, Form::Dense | Form::Counted))
     }
 
-    /// `name` is that of the record.
-    pub fn type_name(&self, name: &str) -> String {
+    /// `name` is that of the record. `own_name` may give the array of a member another type.
+    pub fn type_name(&self, name: &str, own_name: impl Fn(usize) -> Option<String>) -> String {
         if self.are_one {
             let form = if self.are_aligned() { "Dense" } else { "Shifted" };
             return format!("wf::Records<{name}, wf::Field<wf::{form}<{name}>, {name}, 0>>");
         }
-        let fields = self.accesses.iter().zip(self.members);
-        let fields =
-            fields.map(|(access, member)| format!(", wf::Field<{access}, {}, {}>", member.dtype.cpp(), member.offset));
+        let fields = self.accesses.iter().zip(self.members).enumerate().map(|(index, (access, member))| {
+            let array = own_name(index).unwrap_or_else(|| access.to_string());
+            format!(", wf::Field<{array}, {}, {}>", member.dtype.cpp(), member.offset)
+        });
         format!("wf::Records<{name}{}>", String::from_iter(fields))
     }
 
@@ -65,7 +66,7 @@ impl<'a> Fields<'a> {
 
     /// Adds them to `kernel`, as its next type argument and as `member`. `record` is the C++ name of their record.
     pub fn describe(&self, kernel: &mut Kernel, member: &str, record: &str) {
-        kernel.type_argument(self.codes(), |_| self.type_name(record));
+        kernel.type_argument(self.codes(), |_| self.type_name(record, |_| None));
         self.pack(kernel.member(member));
     }
 }

@@ -217,13 +217,13 @@ impl Params {
         self.words.push(Word::new(number as u64));
     }
 
-    fn address(&mut self, address: usize) {
+    pub fn address(&mut self, address: usize) {
         self.addresses.push(self.words.len() as u16);
         self.number(address);
     }
 
     /// Adds a `wf::Divisor`, which is exact for dividends under 2^63 (Granlund and Montgomery, 1994).
-    fn divisor(&mut self, value: usize) {
+    pub fn divisor(&mut self, value: usize) {
         let shift = value.next_power_of_two().ilog2();
         let magic = (1u128 << (63 + shift)).div_ceil(value.max(1) as u128);
         [value, magic as usize, shift as usize].into_iter().for_each(|number| self.number(number));

@@ -48,6 +48,11 @@ fn describe_heads(kernel: &mut Kernel, partition: Partition, padding: usize, fir
 }
 
 pub fn scan(plan: &mut Plan, job: &BoundJob, scan: &ScanShape) -> Result<()> {
+    scan_described(plan, job, scan, &|kernel| job.describe(kernel, false))
+}
+
+/// `describe` stands for [`BoundJob::describe`], and may give the job's arrays types of its own.
+pub fn scan_described(plan: &mut Plan, job: &BoundJob, scan: &ScanShape, describe: &dyn Fn(&mut Kernel)) -> Result<()> {
     let tuning = &plan.tuning().scan;
     let policy = ScanPolicy::new(tuning, job, scan);
     let (tiles, bands) = (scan.rows.div_ceil(policy.tile()), scan.width.div_ceil(policy.columns()));
@@ -67,7 +72,7 @@ pub fn scan(plan: &mut Plan, job: &BoundJob, scan: &ScanShape) -> Result<()> {
         policy.describe(kernel);
         kernel.constant("RADIX", tuning.radix);
         kernel.constant("REVERSE", scan.rules.reverse).constant("EXCLUSIVE", scan.rules.exclusive);
-        job.describe(kernel, false);
+        describe(kernel);
         let padding = if scan.rules.reverse { tiles * policy.tile() - scan.rows } else { 0 };
         describe_heads(kernel, scan.partition, padding, firsts);
         kernel.number("rows", scan.rows).number("width", scan.width).number("tiles", tiles).divisor("bands", bands);

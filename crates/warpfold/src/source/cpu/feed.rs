@@ -60,9 +60,12 @@ impl Feed {
         for (index, (gatherer, member)) in self.arguments.iter_mut().zip(members).enumerate() {
             let (repeated, record) = (weights.filter(|_| index == source.arrays.len()), Record::of(member.dtype));
             let repeated = repeated.map(|weights| across(&weights.array, width));
-            let wanted = match &repeated {
-                Some(weights) => Wanted::plain(std::slice::from_ref(weights), record),
-                None => {
+            let wanted = match (&repeated, source.pick(index)) {
+                (Some(weights), _) => Wanted::plain(std::slice::from_ref(weights), record),
+                (None, Some(pick)) => {
+                    Wanted { gather: Some(&pick.gather), ..Wanted::plain(std::slice::from_ref(&pick.rows), record) }
+                }
+                (None, None) => {
                     let weights = weights.filter(|_| !source.maps_weights());
                     Wanted { gather, weights, ..Wanted::plain(&source.arrays[index..=index], record) }
                 }
@@ -71,6 +74,8 @@ impl Feed {
                 order.list(range.clone(), &mut self.indices);
                 self.indices.iter_mut().for_each(|index| *index = source.arrays[0].address_of(*index) / 8);
                 self.indices.as_ptr().cast()
+            } else if let Some(pick) = source.pick(index).filter(|it| !it.is_unmoved(&source.arrays[index], width)) {
+                gatherer.read_picked(pick, &source.arrays[index], order, range.clone(), width, columns.clone())
             } else {
                 // SAFETY: the order's rows and the columns lie in each of the source's arrays, and in its weights.
                 unsafe { gatherer.read(wanted, order, range.clone(), width, columns.clone()).items }

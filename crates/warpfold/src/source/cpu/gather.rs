@@ -13,6 +13,7 @@ use crate::base::array::Array;
 use crate::base::raw_array::RawArray;
 use crate::base::record::Record;
 use crate::source::gather::{Gather, Weights};
+use crate::source::picked::Pick;
 
 /// Ranges of so many numbers, on average, are copied whole.
 const LEAST_STRETCH: usize = 48;
@@ -39,6 +40,7 @@ impl<'a> Wanted<'a> {
 pub struct Gatherer {
     as_passed: Vec<usize>,
     gathered: Vec<usize>,
+    stretches: Vec<Range<usize>>,
     items: Reader,
     weights: Reader,
     products: Staging,
@@ -97,6 +99,28 @@ impl Gatherer {
                 products.map(|(how, at)| Array::new(RawArray::dense(how.array.device, at as usize, how.dtype, &[len])));
             rows(self.cast.read_from(products.as_slice(), item, 0..len))
         }
+    }
+
+    /// As [`read`](Self::read), of the numbers that a `stand_in` stands for, however its axes were rearranged.
+    pub fn read_picked(
+        &mut self,
+        pick: &Pick,
+        stand_in: &Array,
+        order: &Order,
+        range: Range<usize>,
+        width: usize,
+        columns: Range<usize>,
+    ) -> *const u8 {
+        let (list, last, count) = (HostOffsets::new(&pick.gather.indices), pick.gather.last(), range.len());
+        self.stretches.clear();
+        let mut locate = |items| pick.locate(stand_in, items, |at| (list.get(at) as usize).min(last), &mut self.stretches);
+        match order.consecutive(&range).filter(|_| columns.len() == width) {
+            Some(first) => locate(first * width..(first + count) * width),
+            None => (order.list(range, &mut self.as_passed).iter())
+                .for_each(|row| locate(row * width + columns.start..row * width + columns.end)),
+        }
+        let (rows, record) = (std::slice::from_ref(&pick.rows), Record::of(pick.rows.dtype));
+        self.cast.pack(rows, record, count * columns.len(), self.stretches.iter().cloned())
     }
 }
 

@@ -98,6 +98,8 @@ fn compile_the_rest(fixture: &Fixture, index: usize) -> Result<()> {
     crate::ops::first_last::compile_only(fixture, index)?;
     crate::reduce::chunks::compile_only(fixture, index)?;
     crate::segment_reduce::gradients::compile_only(fixture, index)?;
+    crate::segment_reduce::pairs::compile_only(fixture, index)?;
+    crate::scan::recurrences::compile_only(fixture, index)?;
     super::collectives::compile_only(fixture, index)
 }
 

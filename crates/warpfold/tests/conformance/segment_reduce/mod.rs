@@ -4,4 +4,5 @@ pub mod cases;
 pub mod formats;
 pub mod gathers;
 pub mod gradients;
+pub mod pairs;
 pub mod shapes;
