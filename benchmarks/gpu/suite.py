@@ -68,6 +68,10 @@ def suite(sweep: bool) -> Suite:
             small.rows,
         ]
     )
+    if torch and not sweep:
+        from . import training
+
+        families.append(training.rows)
     rows = {name: row for family in families for name, row in family().items()}
     ceilings: dict[str, tuple[Call, int]] = {"read": (bare_read, x.nbytes), "copy": (copy, 2 * x.nbytes)}
     return Suite(", ".join([card, *versions]), rows, _clock, ceilings)

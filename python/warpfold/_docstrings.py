@@ -60,14 +60,18 @@ _SHARED = {
 }
 
 
-def documented(function: Function) -> Function:
+def documented_with(shared: dict[str, str]) -> Callable[[Function], Function]:
+    return lambda function: documented(function, shared)
+
+
+def documented(function: Function, shared: dict[str, str] = _SHARED) -> Function:
     """Adds the shared parameters to a docstring's "Args", which must come just before "Returns", if it has any."""
     # `python -OO` drops docstrings.
     if function.__doc__ is None:
         return function
     head, _, tail = inspect.cleandoc(function.__doc__).partition("\n\nReturns:")
     summary, _, own = head.partition("\n\nArgs:")
-    texts = _SHARED | dict(re.findall(r"\n    (\w+): (.*?)(?=\n    \w+: |\Z)", own, re.DOTALL))
+    texts = shared | dict(re.findall(r"\n    (\w+): (.*?)(?=\n    \w+: |\Z)", own, re.DOTALL))
     names = (name for name in inspect.signature(function).parameters if name not in ("self", "cls"))
     listed = "".join(f"\n    {name}: {texts[name]}" for name in names)
     function.__doc__ = f"{summary}\n\nArgs:{listed}\n\nReturns:{tail}"

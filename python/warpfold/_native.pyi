@@ -46,6 +46,7 @@ __all__ = [
     "prepare_matrix",
     "quantile",
     "recurrence_gradient",
+    "recurrence_type",
     "reduce",
     "reduce_by_id",
     "reduce_by_key",
@@ -172,6 +173,9 @@ def transpose(matrix: Matrix) -> list[Any]: ...
 
 # The code of an operator's results for PyTorch, given those of the items and of any weights.
 def result_type(op: str, item: int, weight: int | None, is_widened: bool) -> int: ...
+
+# The code of a recurrence's states, given those of its arrays, and its numbers.
+def recurrence_type(codes: list[int], numbers: list[complex]) -> int: ...
 
 # Gives what the map makes of each item of `x`, which may be `Numbered`, and of its segment's place in each of `values`.
 def broadcast(x: Any, values: list[Any], map: Expression, segments: Any) -> Any: ...

@@ -53,7 +53,10 @@ def test_each_segment_starts_from_its_own_state(lib, axis, reverse):
     offsets = np.sort(np.r_[rng.integers(5, 8990, 40), 7])
     in_order = np.searchsorted(offsets, np.arange(9000), "right") - 1
     shuffled = rng.integers(-1, 40, 9000)
-    for segments, ids in [(lib.put(offsets), in_order), (wf.Segments.from_ids(lib.put(shuffled), 40, drop=True), shuffled)]:
+    for segments, ids in [
+        (lib.put(offsets), in_order),
+        (wf.Segments.from_ids(lib.put(shuffled), 40, drop=True), shuffled),
+    ]:
         for states in (initial, 0.5, None):
             expected = np.zeros_like(b)
             for s in range(40):

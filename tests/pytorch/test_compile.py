@@ -27,6 +27,16 @@ def test_every_operator_passes_opcheck(torch, on):
         (ops.typed_segment_gradient, *job, torch.float16, None),
         (ops.segment_gradient, *job, [True, True]),
         (ops.take, on.leaf(6, 2), gather),
+        (ops.reduce, on.leaf(3, 4).T, "skipna std(ddof=1.0)", [0], None, None),
+        (ops.segment_scan, on.leaf(10), *division, "prod", True, False, None, None),
+        (ops.reduce_by_id, on.leaf(10, 2), None, None, gather, 6, "logsumexp", None, None, 0, False, True, True),
+        (ops.spread, on.leaf(4, 2), *division, 10),
+        (ops.shift, on.leaf(2, 10).T, *ids, True),
+        (ops.in_range, gather.reshape(2, 5).T, 6, "index"),
+        (ops.linear_recurrence, on.leaf(10, 2), on.leaf(2), on.leaf(4, 1), *division, 0, True, None, None),
+        (ops.linear_recurrence, on.leaf(3, 4).T, on.leaf(4, 3), None, None, None, "", [], False, 1, False, None, 2),
+        (ops.linear_recurrence, gather, None, None, None, None, "", [], False, 0, False, 0.5, None),
+        (ops.recurrence_gradient, x.T, x.T, x.T, 1, True),
         (ops.sum_by, on.leaf(10, 2), gather, 6),
         (ops.offsets_of_sorted, on.list([0, 0, 2]), 4, True),
         (ops.offsets_of, *ids),
@@ -215,3 +225,67 @@ def test_sizes_that_vary_compile_once(torch):
         inputs = torch.rand(count), torch.arange(count) // 2, torch.arange(count + 1), 0
         with torch.compiler.set_stance("default" if count == 4 else "fail_on_recompile"):
             torch.testing.assert_close(compiled(*inputs), call(*inputs))
+
+
+@wf.operator(identity=(0.0, 0.0))
+def both_sums(left, right):
+    return left[0] + right[0], left[1] + right[1]
+
+
+def product(a, b):
+    return a * b
+
+
+SQUARES = wf.Semiring("sum", lambda entry, item: entry * item * item)
+
+# Each takes items of [n, 2], an id under 6 for each, and offsets.
+KNOWN_SIZES = {
+    "tuples": lambda x, ids, offsets: (
+        wf.reduce(x, ("min", "argmax", "var"), axis=0, ddof=1, skipna=True),
+        wf.segment_reduce(x, offsets, ("mean", "count"), empty=(0.5, None)),
+        wf.reduce_by_id(ids, x, 6, ("first", "any"), empty=0),
+        wf.reduce_by_key(ids, x, ("min", "sum"), size=4, return_size=True),
+        wf.unique((ids, x[:, 0]), size=5, return_inverse=True),
+    ),
+    "functions": lambda x, ids, offsets: (
+        wf.sum((x, x + 1), 1, map=product, initial=2.5),
+        wf.cumsum(ids, map=lambda it: it % 4),
+        wf.segment_scan((x, -x), wf.Segments.from_ids(ids, 6), both_sums),
+        wf.segment_reduce(x, offsets, "max", gather=(ids, ids.flip(0)), map=np.hypot),
+        wf.reduce(x, axis=1, gather=(ids[:3], ids[-3:]), map=product),
+        wf.compress(lambda it: it > 2, ids, size=3),
+        wf.spmv(wf.CSR(offsets, ids, x[:, 0], shape=(4, len(x))), x, semiring=SQUARES),
+    ),
+    "histograms": lambda x, ids, offsets: (
+        wf.histogram(x, 4, (-1.5, 2)),
+        wf.histogram(x, [-1, 0, 3], weights=x * x, axis=0),
+        wf.histogram(x, offsets[::2].double(), density=True, map=abs),
+        wf.histogramdd(x, (2, [-1, 0, 1.5]), [(-2, 2), None]),
+        wf.histogramdd((x[:, 0], ids), 3, weights=ids),
+        wf.bincount(ids, (x[:, 0], ids), length=7),
+    ),
+    "out": lambda x, ids, offsets: (
+        wf.sum(x, 0, out=x.new_empty(2)),
+        wf.sort_by_key(ids, x, out=(ids.clone(), x.clone())),
+        wf.histogram(ids, 2, (0, 6), out=ids.new_empty(2)),
+        wf.spmv(wf.CSR(offsets, ids, shape=(4, len(x))), x, beta=2, out=x.new_ones(4, 2)),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", KNOWN_SIZES)
+def test_a_call_of_a_known_size_compiles_in_one_graph(torch, on, name):
+    torch.compiler.reset()
+    compiled = torch.compile(KNOWN_SIZES[name], backend="aot_eager", fullgraph=True, dynamic=True)
+    for repeats in (1, 2):
+        arrays = on.leaf(10 * repeats, 2).detach(), on.list(GATHER * repeats), on.list(OFFSETS)
+        with torch.compiler.set_stance("fail_on_recompile" if repeats > 1 else "default"):
+            torch.testing.assert_close(compiled(*arrays), KNOWN_SIZES[name](*arrays))
+
+
+def test_a_compiled_call_follows_its_map(torch):
+    def scaled(by):
+        return lambda it: it * by
+
+    compiled, x = torch.compile(lambda x, map: wf.sum(x, map=map), backend="aot_eager", fullgraph=True), torch.ones(3)
+    assert [compiled(x, it) for it in (scaled(2), scaled(5), lambda it: -it, scaled(7))] == [6, 15, -3, 21]

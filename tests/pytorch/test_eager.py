@@ -106,10 +106,9 @@ def test_the_fast_path_gives_the_bits_of_the_operators(torch, on, monkeypatch, o
             _, expected = step(segments)
         for create_graph in (False, True):
             node, found = step(segments, create_graph)
-            torch.testing.assert_close(found, expected, rtol=0, atol=0)
+            # A gradient that is itself to be differentiated adds in another order.
+            torch.testing.assert_close(found, expected, **{} if create_graph else {"rtol": 0, "atol": 0})
             assert (node == "_SegmentReduceBackward") == hasattr(torch.Tensor, "__dlpack_c_exchange_api__")
-        with pytest.raises(RuntimeError, match="no second derivatives"):
-            found[1].sum().backward()
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4"])

@@ -135,14 +135,7 @@ def test_a_call_with_no_formula_refuses_a_tensor_that_needs_one(torch, on):
     with torch.no_grad():
         assert matrix.T.shape == (4, 1)
     calls = [
-        lambda: wf.prod(x),
-        lambda: wf.var(x, ddof=1),
-        lambda: wf.reduce(x, "first"),
-        lambda: wf.segment_reduce(x, [0, 4], "last"),
-        lambda: wf.reduce(x, ("sum", "max")),
-        lambda: wf.sum(x, skipna=True),
         lambda: wf.sum(x, map=abs),
-        lambda: wf.reduce(x, ("argmax", "max")),
         lambda: wf.sum(x, map=abs, out=x.new_zeros(())),
         lambda: wf.argmax(x, out=x[0]),
         lambda: wf.histogram(x, density=True),
@@ -150,8 +143,7 @@ def test_a_call_with_no_formula_refuses_a_tensor_that_needs_one(torch, on):
         lambda: wf.spmv(matrix, x, semiring=wf.Semiring("max", np.minimum)),
         lambda: wf.sum(x, out=x.new_zeros(())),
         lambda: wf.sum((x.detach(), x), map=lambda a, b: a * b),
-        lambda: wf.scan(x, "max"),
-        lambda: wf.segment_reduce(x.detach(), [0, 4], "var", weights=x),
+        lambda: wf.scan(x, ("max", "var")),
         lambda: wf.reduce_by_key([0, 0, 1, 1], x),
         lambda: wf.histogram(x.detach(), weights=x),
         lambda: wf.spmv(matrix, x.detach(), semiring="min_plus"),
@@ -160,10 +152,6 @@ def test_a_call_with_no_formula_refuses_a_tensor_that_needs_one(torch, on):
     for call in calls:
         with pytest.raises(ValueError, match=r"requires a gradient.*detach"):
             call()
-    for result in (wf.segment_softmax(x, [0, 4]), wf.segment_reduce(x, [0, 4]), wf.spmv(matrix, x)):
-        (first,) = torch.autograd.grad(result[0] ** 2, x, create_graph=True)
-        with pytest.raises(RuntimeError, match="no second derivatives"):
-            first.sum().backward()
 
 
 DISCRETE = {
@@ -263,16 +251,3 @@ def test_a_sparse_parameter_is_planned_once_for_many_steps(torch):
     for step in (1, 2):
         (matrix @ torch.tensor([1.0, 10])).sum().backward()
         assert parameter.grad.values().tolist() == [step, 10 * step]
-
-
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
-def test_other_ways_to_differentiate_are_refused(torch):
-    from warpfold.torch import gather_coo, segment_csr
-
-    x, index, forward = torch.ones(3), torch.tensor([0, 2]), torch.autograd.forward_ad
-    for call in (wf.sum, lambda x: segment_csr(x, index).sum(), lambda x: gather_coo(x, index).sum()):
-        with forward.dual_level(), pytest.raises(ValueError, match="forward-mode"):
-            call(forward.make_dual(x, x))
-        for transform in (torch.func.grad, torch.func.jacfwd):
-            with pytest.raises(TypeError, match=r"torch\.func"):
-                transform(call)(x)

@@ -66,12 +66,12 @@ def test_what_the_data_size_breaks_the_graph(torch, inputs):
     torch.testing.assert_close(torch.compile(by_keys, backend="aot_eager")(x, ids), by_keys(x, ids))
 
 
-def test_bad_ids_and_operators_with_no_gradient_are_refused(inputs):
+def test_bad_ids_and_calls_with_no_gradient_are_refused(inputs):
     x, _, ids = inputs
     with pytest.raises(ValueError, match=r"ids\[1\] is -1"):
         wf.reduce_by_id(ids, x, 5)
     with pytest.raises(ValueError, match="grad"):
-        wf.reduce_by_id(ids, x, 5, "var", drop=True)
+        wf.reduce_by_id(ids, x, 5, map=abs, drop=True)
 
 
 def test_a_mean_of_halves_divides_by_an_exact_count(torch, on):

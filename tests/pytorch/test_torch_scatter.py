@@ -73,16 +73,24 @@ def test_bad_arguments_are_refused(scatter, put):
     cases = [
         (ValueError, r"sorted, but index\[2\] is 0", lambda: scatter.segment_coo(src, put([0, 1, 0, 1, 1, 1]))),
         (ValueError, r"\[5\] is 3", lambda: scatter.segment_coo(src, put(INDEX), dim_size=3)),
-        (ValueError, "each of 6 rows, not 2", lambda: scatter.segment_coo(src, put([0, 0]))),
+        (ValueError, r"\(2,\) cannot be broadcast", lambda: scatter.segment_coo(src, put([0, 0]))),
         (ValueError, "dim_size must be", lambda: scatter.segment_coo(src, put(INDEX), dim_size=-1)),
-        (ValueError, "first axis", lambda: scatter.segment_csr(src, put([[0, 1]]))),
+        (ValueError, "no fewer than indptr", lambda: scatter.segment_csr(src, put([[[0, 1]]]))),
+        (ValueError, r"indptr\[1, 1\] is 7", lambda: scatter.segment_csr(src.T, put([[0, 1], [0, 7]]))),
+        (ValueError, r"\[5\] is 3", lambda: scatter.scatter(src, put(INDEX), 0, dim_size=3)),
+        (ValueError, r"index\[0, 1\] is 2", lambda: scatter.scatter_max(src[:2], put([[0, 2], [0, 0]]), dim_size=2)),
+        (ValueError, r"\(6,\) cannot be broadcast", lambda: scatter.scatter(src, put(INDEX))),
+        (ValueError, "axis 2 is out of bounds", lambda: scatter.scatter(src, put(INDEX), 2)),
+        (ValueError, "takes real floats", lambda: scatter.scatter_softmax(src.long(), put(INDEX), 0)),
+        (ValueError, "each of 4 segments, not 6", lambda: scatter.gather_csr(src, put(INDPTR))),
+        (TypeError, "out must be of type", lambda: scatter.scatter(src, put(INDEX), 0, src.double())),
         (ValueError, "pass the end", lambda: scatter.segment_csr(src, put([0, 7]))),
         (ValueError, "not 'mul'", lambda: scatter.segment_csr(src, put(INDPTR), reduce="mul")),
         (ValueError, r"shape \(4, 2\)", lambda: scatter.segment_csr(src, put(INDPTR), put([[0, 0]], "f4"))),
         (TypeError, "int32 or int64", lambda: scatter.segment_csr(src, put(INDPTR, "f4"))),
         (TypeError, "must be tensors", lambda: scatter.segment_csr(src, INDPTR)),
-        (TypeError, "out, the third argument", lambda: scatter.segment_csr(src, put(INDPTR), "max")),
-        (TypeError, "out, the third argument", lambda: scatter.segment_coo(src, put(INDEX), 3)),
+        (TypeError, "out must be a tensor", lambda: scatter.segment_csr(src, put(INDPTR), "max")),
+        (TypeError, "out must be a tensor", lambda: scatter.segment_coo(src, put(INDEX), 3)),
     ]
     if src.is_cpu:
         cases += [
@@ -98,3 +106,40 @@ def test_bad_arguments_are_refused(scatter, put):
 def test_a_mean_does_not_overflow_on_the_way(scatter, put, dtype):
     for out in (None, put([0], dtype)):
         assert scatter.segment_coo(put([100] * 1000, dtype), put([0] * 1000), out, reduce="mean").tolist() == [100]
+
+
+def test_the_listed_differences_from_torch_scatter(torch, scatter, put):
+    nan, inf, index = np.nan, np.inf, put([0, 0, 1])
+    values, places = scatter.scatter_max(put([1, nan, -inf], "f4"), index)
+    assert (values[0].isnan(), values[1], places.tolist()) == (True, -inf, [1, 2])
+    assert scatter.scatter_logsumexp(put([1, nan, inf], "f4"), index).isfinite().tolist() == [False, False]
+    assert scatter.scatter_logsumexp(put([1, 1, 1], "f4"), index, out=put([0, 0, 5], "f4"))[2] == 5
+
+    src = put([0, 3, 2], "f8").requires_grad_()
+    assert torch.autograd.grad(scatter.scatter_mul(src, index).sum(), src)[0].tolist() == [3, 0, 1]
+    assert torch.autograd.grad(scatter.scatter_std(src, index).sum(), src)[0][2] == 0
+
+
+@pytest.mark.parametrize("shape", [(7,), (7, 3), (2, 7, 3)])
+def test_every_function_has_two_derivatives_and_compiles(torch, scatter, put, shape):
+    rng, dim = np.random.default_rng(0), len(shape) // 3
+    src, index = put(rng.normal(size=shape), "f8").requires_grad_(), put(rng.integers(0, 4, shape))
+    rising = put(np.sort(rng.integers(0, 7, (*shape[:dim], 8))))
+
+    def each(src):
+        for name in ("sum", "mul", "mean", "std", "logsumexp", "softmax", "log_softmax"):
+            yield getattr(scatter, f"scatter_{name}")(src, index, dim, dim_size=5)
+        yield scatter.scatter_max(src, index, dim, dim_size=5)[0]
+        yield scatter.segment_min_coo(src, rising[..., :7], dim_size=7)[0]
+        yield scatter.segment_mean_csr(src, rising)
+        yield scatter.gather_coo(src, rising)
+        yield scatter.gather_csr(src, rising, torch.ones_like(src))
+
+    def joined(src):
+        return torch.cat([it.flatten() for it in each(src)])
+
+    assert torch.autograd.gradcheck(joined, src, check_forward_ad=True, fast_mode=True)
+    assert torch.autograd.gradgradcheck(joined, src, fast_mode=True)
+    if len(shape) != 2:
+        results = joined(src), torch.compile(joined, backend="aot_eager", fullgraph=True, dynamic=False)(src)
+        torch.testing.assert_close(*[(it, torch.autograd.grad(it.square().sum(), src)) for it in results])

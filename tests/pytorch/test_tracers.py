@@ -12,9 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore:Converting
 TRACERS = ["jit", "make_fx", "pre_dispatch", "export", "strict_export"]
 
 NO_OPERATORS = {
-    "skipna": lambda x: wf.sum(x, skipna=True),
     "map": lambda x: wf.cumsum(x, map=abs),
-    "tuple": lambda x: wf.segment_reduce(x, [0, 3], ("min", "max"))[0],
     "out": lambda x: wf.cumsum(x, out=x.clone()),
     "histogram": lambda x: wf.histogram(x, 2, (0, 1))[0],
     "edges": lambda x: wf.histogram(x, [0, 1])[0],
@@ -49,6 +47,7 @@ def test_a_tracer_records_each_operator(torch, tracer):
         ids, offsets = (x > 1).long(), torch.arange(4)
         sums = wf.segment_reduce(wf.cumsum(x), wf.Segments.from_ids(ids, 2))
         product = wf.spmv(wf.CSR(offsets, ids, x, shape=(3, 2)), sums)
+        product = wf.reduce(wf.linear_recurrence(0, product)[None], ("min", "max"), axis=0, skipna=True)[1]
         return wf.sum(wf.segment_scan(product * wf.segment_softmax(x, offsets), offsets) + gather_coo(sums, ids))
 
     # The sums are [3, 8], and each share is 1.

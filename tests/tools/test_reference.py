@@ -41,6 +41,7 @@ def test_an_entry_is_complete_and_its_example_holds(name):
 
 
 def test_so_are_those_of_the_torch_module():
+    module("torch_geometric")
     torch, scatter = module("torch"), importlib.import_module("warpfold.torch")
     for name in scatter.__all__:
         assert_complete(getattr(scatter, name), torch=torch)

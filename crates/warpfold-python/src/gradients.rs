@@ -2,10 +2,10 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use warpfold::erased::{Broadcast, BroadcastItems, BuiltinCall, Outs, PairDots, RecurrenceGradient, Shape, Widening};
+use warpfold::erased::{Broadcast, BroadcastItems, BuiltinCall, Outs, PairDots, RecurrenceGradient, Shape, Widening, state_type};
 
 use crate::call::Call;
-use crate::convert::{dtype, raise};
+use crate::convert::{dtype, raise, scalars};
 use crate::package::Any;
 use crate::segments::read_segments;
 use crate::trace::Expression;
@@ -16,6 +16,12 @@ pub fn result_type(op: &str, item: usize, weight: Option<usize>, is_widened: boo
     let item = weight.map(dtype).transpose()?.map_or(item, |weight| item.promote(weight));
     let operator = op.parse::<BuiltinCall>().and_then(|call| call.operator(item, widening)).map_err(raise)?;
     Ok(operator.result.members()[0].dtype as usize)
+}
+
+#[pyfunction]
+pub fn recurrence_type(codes: Vec<usize>, numbers: Vec<Any>) -> PyResult<usize> {
+    let arrays = codes.into_iter().map(dtype).collect::<PyResult<Vec<_>>>()?;
+    Ok(state_type(arrays.into_iter(), scalars(&numbers)?.into_iter()) as usize)
 }
 
 /// A `Numbered` of `_integrations/_torch/gradients.py`.

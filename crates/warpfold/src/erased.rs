@@ -45,7 +45,7 @@ pub use crate::ops::custom::custom_operator;
 pub use crate::ops::job::Job;
 pub use crate::ops::operator::{CpuVTable, CudaSource, Description, Operator, Skips};
 pub use crate::recurrence::gradient::RecurrenceGradient;
-pub use crate::recurrence::{LinearRecurrence, NumberOrArray};
+pub use crate::recurrence::{LinearRecurrence, NumberOrArray, state_type};
 pub use crate::reduce::Reduce;
 pub use crate::reduce::each::Each;
 pub use crate::repeat::{Counts, Repeat};

@@ -4,7 +4,7 @@ A route is a module with the functions of `Primitives`. Those of other systems a
 
     _native      arrays that it can read as they are
     _converted   lists, columns with their nulls, and the arrays of other libraries
-    _torch       tensors that need a gradient, and any call that is being traced
+    _torch       tensors that need a gradient, and any call that is being traced or transformed
     _dask        Dask's arrays
     _arrow       Arrow's columns of lists, which come with no segments
 """
@@ -25,7 +25,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Primitives(Protocol):
     """The functions of a route. Their arguments are those of the public functions, and are given by position."""
 
-    def reduce(self, x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any, gather: Any = None, check: bool = True, /) -> Any: ...
+    def reduce(
+        self, x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any, gather: Any = None, check: bool = True, /
+    ) -> Any: ...
 
     def scan(self, x: Any, fold: Fold, axis: Any, exclusive: bool, reverse: bool, out: Any, /) -> Any: ...
 
@@ -37,7 +39,9 @@ class Primitives(Protocol):
         self, x: Any, segments: Any, fold: Fold, exclusive: bool, reverse: bool, check: bool, out: Any, /
     ) -> Any: ...
 
-    def linear_recurrence(self, a: Any, b: Any, initial: Any, segments: Any, stepping: Stepping, out: Any, /) -> Any: ...
+    def linear_recurrence(
+        self, a: Any, b: Any, initial: Any, segments: Any, stepping: Stepping, out: Any, /
+    ) -> Any: ...
 
     def segment_softmax(self, x: Any, segments: Any, check: bool, out: Any, /) -> Any: ...
 
@@ -135,7 +139,7 @@ def integration_of(*arrays: Any) -> Any:
         if array is None:
             continue
         if torch is not None and isinstance(array, torch.Tensor):
-            if (array.requires_grad and torch.is_grad_enabled()) or is_traced(torch):
+            if (array.requires_grad and torch.is_grad_enabled()) or is_traced(torch) or is_transformed(torch):
                 return _torch_route() if torch.compiler.is_dynamo_compiling() else _remembered_torch_route()
         elif isinstance(array, (tuple, Composite)):
             if (integration := integration_of(*(array if isinstance(array, tuple) else array._arrays))) is not None:
@@ -178,6 +182,14 @@ def is_traced(torch: Any) -> bool:
     )
 
 
+def is_transformed(torch: Any) -> bool:
+    """Whether forward mode or a transform of `torch.func` is at work. Neither is while an operator runs."""
+    return bool(
+        torch._C._are_functorch_transforms_active()
+        or (torch.autograd.forward_ad._current_level >= 0 and torch._C._is_fwd_grad_enabled())
+    )
+
+
 def is_pre_dispatch(torch: Any) -> bool:
     """Whether a tracer works above the dispatch stack. It also sets a function mode, which is faster to test first."""
     return bool(torch._C._dispatch_tls_is_dispatch_key_included(torch._C.DispatchKey.PreDispatch))
@@ -202,8 +214,16 @@ def needs_gradient(array: Any) -> bool:
     )
 
 
+def may_vary(array: Any) -> bool:
+    """Whether `array`, or any array in a tuple, is a tensor that has a derivative, or may have one in a transform."""
+    if isinstance(array, tuple):
+        return any(may_vary(it) for it in array)
+    torch = sys.modules.get("torch")
+    return needs_gradient(array) or (torch is not None and isinstance(array, torch.Tensor) and is_transformed(torch))
+
+
 def detached(array: Any) -> Any:
-    if not needs_gradient(array):
+    if not may_vary(array):
         return array
     return tuple(detached(it) for it in array) if isinstance(array, tuple) else array.detach()
 

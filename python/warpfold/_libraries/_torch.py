@@ -151,9 +151,9 @@ def _stream_of(handle: int, device: Any) -> Any:
 def refuse_transforms(tensor: Any, name: str) -> None:
     """Refuses `torch.func` and forward-mode tangents, which would take a result for a constant, or fail obscurely."""
     if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
-        raise TypeError(f"{name} is within a transform of torch.func, which warpfold lacks: use torch.autograd.grad")
+        raise TypeError(f"{name} is within a transform of torch.func, which this call cannot follow: make it outside")
     if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
-        raise ValueError(f"{name} has a forward-mode tangent, for which no call has a formula: pass {name}.detach()")
+        raise ValueError(f"{name} has a forward-mode tangent, for which this call has no formula: pass {name}.detach()")
 
 
 def _refuse_tracers() -> None:

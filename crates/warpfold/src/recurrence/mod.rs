@@ -13,7 +13,7 @@ use crate::backend::primitive::{Composer, Host, Inputs, Output, OutputAccess, Ou
 use crate::backend::queue::Queue;
 use crate::base::array::{Array, Arrays};
 use crate::base::device::Device;
-use crate::base::dtype::{DType, Kind};
+use crate::base::dtype::DType;
 use crate::base::error::{Result, error};
 use crate::base::layout::Shape;
 use crate::base::number::{Number, Scalar};
@@ -39,16 +39,6 @@ pub enum NumberOrArray<'a> {
 }
 
 impl<'a> NumberOrArray<'a> {
-    fn promote(&self, dtype: DType) -> DType {
-        match self {
-            Self::Array(array) => dtype.promote(array.dtype),
-            Self::Number(Scalar::Int(_)) => dtype,
-            Self::Number(number) if dtype.is_exact() => Self::Number(*number).promote(DType::F64),
-            Self::Number(Scalar::Complex(..)) => dtype.promote(DType::C64),
-            Self::Number(_) => dtype,
-        }
-    }
-
     fn array(&self) -> Option<&Array<'a>> {
         if let Self::Array(array) = self { Some(array) } else { None }
     }
@@ -79,6 +69,16 @@ impl<'a> NumberOrArray<'a> {
     }
 }
 
+/// The type of the states, given those of the arrays, and the numbers. As in NumPy, a number decides only its kind.
+pub fn state_type(arrays: impl Iterator<Item = DType>, numbers: impl Iterator<Item = Scalar>) -> DType {
+    let dtype = numbers.fold(arrays.fold(DType::Bool, DType::promote), |dtype, number| match number {
+        Scalar::Float(_) if dtype.is_exact() => DType::F64,
+        Scalar::Complex(..) => dtype.promote(if dtype.is_exact() { DType::C128 } else { DType::C64 }),
+        _ => dtype,
+    });
+    if dtype == DType::Bool { DType::I64 } else { dtype }
+}
+
 pub struct LinearRecurrence<'a> {
     pub a: NumberOrArray<'a>,
     pub b: Array<'a>,
@@ -93,11 +93,9 @@ pub struct LinearRecurrence<'a> {
 
 impl<'a> LinearRecurrence<'a> {
     fn dtype(&self) -> DType {
-        // A number must not decide the precision, so arrays come first.
         let operands = || [&self.a].into_iter().chain(&self.initial);
-        let stored = operands().filter(|it| it.array().is_some()).fold(self.b.dtype, |dtype, it| it.promote(dtype));
-        let dtype = operands().fold(stored, |dtype, it| it.promote(dtype));
-        if dtype.kind() == Kind::Bool { DType::I64 } else { dtype }
+        let numbers = operands().filter_map(|it| if let NumberOrArray::Number(number) = it { Some(*number) } else { None });
+        state_type(operands().filter_map(NumberOrArray::array).chain([&self.b]).map(|array| array.dtype), numbers)
     }
 
     fn axis(&self) -> Result<usize> {

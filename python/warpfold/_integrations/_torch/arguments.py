@@ -9,15 +9,8 @@ from torch import Tensor
 from ..._call import LISTS
 from ..._libraries import library_of
 from ..._libraries._base import number
-from ..._libraries._torch import refuse_transforms
 from ..._segments import is_pair, segments_of
 from . import operators
-
-
-def check_transforms(x: Any, weights: Any = None) -> None:
-    for name, tensor in (("x", x), ("weights", weights)):
-        if isinstance(tensor, Tensor) and not torch.compiler.is_dynamo_compiling():
-            refuse_transforms(tensor, name)
 
 
 def tensor_of(array: Any, like: Any, empty_dtype: Any = None) -> Any:
@@ -54,3 +47,8 @@ def fields_of(segments: Any, check: bool, x: Any) -> operators.SegmentFields:
     second = tensor_of(arrays[1], x) if len(arrays) > 1 else None
     sizes = list(extent or ()) if pending is None else [pending[0], int(pending[1])]
     return tensor_of(arrays[0], x), second, segment_format, sizes, pending is not None
+
+
+def optional_fields(segments: Any, check: bool, x: Tensor) -> tuple[Any, ...]:
+    """As `fields_of`, for `operators.OPTIONAL_SEGMENTS_SCHEMA`."""
+    return (None, None, "", [], False) if segments is None else fields_of(segments, check, x)

@@ -1,4 +1,4 @@
-"""The fast path for the call that training loops repeat: an eager segmented reduction whose `x` needs a gradient.
+"""The fast path for the calls that training loops repeat: eager reductions of segments or by id, with a gradient.
 
 An `Operator` takes a call apart into the arguments of a schema and puts it together again, forward and backward. For a
 small graph that takes longer than the work. Here the call stays whole, and has the same `gradients`. Whatever is
@@ -15,9 +15,10 @@ import torch
 from torch import Tensor
 
 from ... import _native
+from ..._call import Grouping
 from ..._call.fold import Fold
 from ..._segments import Segments, from_parts
-from . import gradients
+from . import gradients, operators
 from .formulas import SegmentGradient, of_segments
 from .operator import Kept, cast
 
@@ -27,19 +28,19 @@ _WITH_WINNERS: dict[Any, tuple[str, str]] = {"min": ("min", "argmin"), "max": ("
 
 
 def takes(x: Any, segments: Any, fold: Fold, gather: Any, weights: Any) -> bool:
-    if type(fold.op) is not str or fold.op not in gradients.DIFFERENTIABLE:
+    if type(fold.op) is not str or fold.op not in gradients.DIRECT:
         return False
     if fold.initial is not None or fold.skipna or fold.map is not None:
         return False
     is_kept = type(segments) is Segments
-    if not _are_usual(x, weights, gather, *(segments._arrays if is_kept else (segments,))):
+    if not are_usual(x, weights, gather, *(segments._arrays if is_kept else (segments,))):
         return False
     is_ready = not is_kept or segments._pending is None
     return is_ready and x.requires_grad and torch.is_grad_enabled() and (fold.dtype is None or fold.dtype is x.dtype)
 
 
-def _are_usual(*tensors: Any) -> bool:
-    return _native.are_tensors(tensors) and not torch._C._are_functorch_transforms_active()
+def are_usual(*tensors: Any) -> bool:
+    return _native.are_tensors(tensors)
 
 
 def _is_small(x: Tensor, offsets: Tensor, gather: Any) -> bool:
@@ -80,13 +81,13 @@ class _SegmentReduce(torch.autograd.Function):  # type: ignore[misc]
         arrays, ahead = rest[:count], rest[count:]
         # Compiled autograd traces this pass, and a hook may have unpacked any tensor as a subclass.
         is_watched = torch.compiler.is_dynamo_compiling() or torch.is_grad_enabled()
-        if ahead and not is_watched and _are_usual(grad, *rest):
+        if ahead and not is_watched and are_usual(grad, *rest):
             if gather is None:
                 for_x = gradients.to_winners(grad, ahead[0], from_parts(naming, tuple(arrays), extent, None), rows)
             else:
                 for_x = gradients.to_gathered(grad, *ahead)
             return for_x, None, None, None, None, None, None
-        if is_watched or not _are_usual(grad, x, weights, gather, *arrays):
+        if is_watched or not are_usual(grad, x, weights, gather, *arrays):
             fields = arrays[0], arrays[1] if arrays[1:] else None, naming, list(extent or ()), False
             call = SegmentGradient(grad, x, weights, gather, *fields, fold.op, fold.dtype, rows, x_type, weights_type)
             for_x, for_weights = of_segments(call, kept)
@@ -97,5 +98,41 @@ class _SegmentReduce(torch.autograd.Function):  # type: ignore[misc]
         return cast(for_x, x_type), weights_type and cast(for_weights, weights_type), None, None, None, None, None
 
 
-# As in `operator`, this skips the preparation for the transforms of `torch.func`.
+class _SumById(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, ids: Tensor, fold: Fold, grouping: Grouping) -> Any:
+        ctx.save_for_backward(ids)
+        return _native.reduce_by_id(ids, x, fold, grouping, None, None, None)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Any:
+        (ids,) = ctx.saved_tensors
+        if torch.compiler.is_dynamo_compiling() or torch.is_grad_enabled() or not are_usual(grad, ids):
+            return operators.take(operators.Take(grad, ids)), None, None, None
+        return operators.rows_at(grad, ids), None, None, None
+
+
+class _ExtremeById(torch.autograd.Function):  # type: ignore[misc]
+    """The fold gives the extremes and their positions, which for an empty group are the number of items."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, ids: Tensor, fold: Fold, grouping: Grouping) -> Any:
+        extremes, places = _native.reduce_by_id(ids, x, fold, grouping, None, None, None)
+        ctx.save_for_backward(places)
+        ctx.items = x.shape[0]
+        ctx.set_materialize_grads(False)
+        return extremes, places
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor | None, _: None) -> Any:
+        if grad is None:
+            return None, None, None, None
+        # Only the place of the empty groups recurs, and it is a spare row.
+        rows, (places,) = grad.new_zeros((ctx.items + 1, *grad.shape[1:])), ctx.saved_tensors
+        return (rows.scatter_ if are_usual(grad) else rows.scatter)(0, places, grad)[:-1], None, None, None
+
+
+# As in `operator`, these skip the preparation for the transforms of `torch.func`.
+sum_by_id = super(torch.autograd.Function, _SumById).apply
+extreme_by_id = super(torch.autograd.Function, _ExtremeById).apply
 segment_reduce = super(torch.autograd.Function, _SegmentReduce).apply

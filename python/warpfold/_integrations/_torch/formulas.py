@@ -1,20 +1,23 @@
-"""Gives each operator its gradient.
+"""Gives each reduction and scan its gradient and its tangent.
 
-The gradient of a sum is a broadcast, that of a min or a max goes to the first item that gives it, and that of a
-cumulative sum is the cumulative sum in the other direction. The segmented gradients are computed in `gradients`, behind
-operators of their own, so that `torch.compile` can trace a backward pass too.
+The first gradient of a sum, a mean, a min or a max is computed directly: that of a sum is a broadcast, and that of a
+min or a max goes to the first item that gives it. Those of segments are in `gradients`, behind operators of their own,
+so that `torch.compile` can trace a backward pass too. Every other derivative is made by `slopes`.
 """
 
 import math
 from collections import namedtuple
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from . import gradients, operators
-from .gradients import widened
-from .operator import Forward, Kept, Operator, cast
+from ..._segments import from_parts
+from . import gradients, groups, operators, partitions, slopes
+from .gradients import DIRECT, widened
+from .groups import ReduceById
+from .operator import Forward, Kept, Operator, cast, is_watched
 from .operators import (
     SEGMENTS_SCHEMA,
     Reduce,
@@ -23,57 +26,95 @@ from .operators import (
     SegmentScan,
     Softmax,
     Spmv,
+    SumBy,
     Take,
     segment_fields,
     segments_from,
 )
+from .partitions import ById, Sequences, Whole, Within, trusted
+from .slopes import Reduction, Running
 
 
-def need(op: str, *formulas: str) -> None:
-    if op not in formulas:
+def _need(op: str, formulas: tuple[str, ...]) -> None:
+    if slopes.name_of(op) not in formulas:
         raise ValueError(f"{op} has no gradient here, only {', '.join(formulas)}")
 
 
-def chooses(call: Any) -> bool:
-    return call.op in ("min", "max")
+def _reads_x(call: Any) -> bool:
+    """Whether a gradient depends on `x`."""
+    weights = getattr(call, "weights", None)
+    return call.op not in ("sum", "mean") or (weights is not None and weights.requires_grad)
 
 
-def may_choose_initial(call: Any) -> bool:
-    return chooses(call) and call.initial is not None
+def _may_choose_initial(call: Any) -> bool:
+    return call.op in ("min", "max") and call.initial is not None
 
 
-def unless_initial(grad: Tensor, result: Tensor | None, initial: Any) -> Tensor:
+def _unless_initial(grad: Tensor, result: Tensor | None, initial: Any) -> Tensor:
     """Zeroes the gradient where `initial` wins a min or a max, since no item does there."""
     return grad if result is None else grad.masked_fill((result == initial) | (initial != initial), 0)
 
 
+def _as_items(x: Tensor, axes: list[int]) -> Tensor:
+    """Makes the reduced axes one, and the first."""
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    return x.permute([*axes, *kept]).reshape(math.prod([x.shape[axis] for axis in axes]), *[x.shape[it] for it in kept])
+
+
+def _from_items(items: Tensor, shape: tuple[int, ...], axes: list[int]) -> Tensor:
+    order = [*axes, *(axis for axis in range(len(shape)) if axis not in axes)]
+    return items.reshape([shape[axis] for axis in order]).permute([order.index(axis) for axis in range(len(shape))])
+
+
+def _along(call: Reduce) -> Reduction:
+    _need(call.op, slopes.REDUCED)
+    items = _as_items(call.x, call.axes)
+    count = items.shape[0]
+    return Reduction(items, None, None, Whole(count), count, count, call.op, call.initial, call.dtype)
+
+
 def _reduce(grad: Tensor, call: Reduce, forward: Forward) -> tuple[Any, ...]:
-    need(call.op, *gradients.DIFFERENTIABLE)
     (shape, own_type), axes = forward.x, call.axes
     count = math.prod([shape[axis] for axis in axes])
-    if not chooses(call) or count == 0:
+    if not _reads_x(call) or count == 0:
         kept = [1 if axis in axes else length for axis, length in enumerate(shape)]
         shared = widened(grad, own_type) / count if call.op == "mean" else grad
         return (cast(shared, own_type).reshape(kept).expand(shape),)
+    if call.op not in DIRECT:
+        return (_from_items(_along(call).gradients(grad, [own_type, None])[0], shape, axes),)
     best = operators.reduce(Reduce(call.x.detach(), f"arg{call.op}", axes, None, call.dtype))
-    grad = cast(unless_initial(grad, forward.result, call.initial), own_type)
-    flat = grad.new_zeros((*grad.shape, count)).scatter(-1, best[..., None], grad[..., None])
-    order = [axis for axis in range(len(shape)) if axis not in axes] + list(axes)
-    return (flat.reshape([shape[axis] for axis in order]).permute([order.index(axis) for axis in range(len(shape))]),)
+    grad = cast(_unless_initial(grad, forward.result, call.initial), own_type)
+    return (_from_items(grad.new_zeros((count, *grad.shape)).scatter(0, best[None], grad[None]), shape, axes),)
 
 
-operators.reduce.differentiate(_reduce, chooses, may_choose_initial)
+def _reduce_tangent(tangents: list[Any], call: Reduce, result: Tensor) -> Any:
+    return _along(call).tangent(_as_items(tangents[0], call.axes), None, result)
 
 
-def _reversed(grad: Tensor, call: Scan | SegmentScan, forward: Forward) -> Any:
-    """Gives the scan of `grad` the other way. It computes in the type that `widened` would give, but with no copy."""
-    need(call.op, "sum")
+operators.reduce.differentiate(_reduce, _reduce_tangent, _reads_x, _may_choose_initial)
+
+
+def _running(call: Any) -> Running:
+    _need(call.op, slopes.SCANNED)
+    fields, axis = ((None, None, "", [], False), call.axis) if isinstance(call, Scan) else (trusted(call), 0)
+    return Running(call.x, Sequences(fields, axis, call.reverse), call.op, call.exclusive, call.initial, call.dtype)
+
+
+def _scan(grad: Tensor, call: Scan | SegmentScan, forward: Forward) -> tuple[Any, ...]:
+    if call.op != "sum":
+        return (_running(call).gradient(grad),)
+    # It is the scan the other way, in the type that `widened` would give, but with no copy.
     dtype = None if grad.dtype == forward.x.dtype else torch.promote_types(grad.dtype, forward.x.dtype)
-    return call._replace(x=grad, reverse=not call.reverse, initial=None, dtype=dtype)
+    back: Any = call._replace(x=grad, reverse=not call.reverse, initial=None, dtype=dtype)
+    return (operators.scan(back) if isinstance(call, Scan) else operators.segment_scan(back),)
 
 
-operators.scan.differentiate(lambda *given: (operators.scan(_reversed(*given)),))
-operators.segment_scan.differentiate(lambda *given: (operators.segment_scan(_reversed(*given)),))
+def _scan_tangent(tangents: list[Any], call: Scan | SegmentScan, result: Tensor) -> Any:
+    return _running(call).tangent(tangents[0], result)
+
+
+operators.scan.differentiate(_scan, _scan_tangent, lambda call: call.op != "sum")
+operators.segment_scan.differentiate(_scan, _scan_tangent, lambda call: call.op != "sum")
 
 
 class SegmentGradient(NamedTuple):
@@ -143,38 +184,114 @@ segment_gradient = Operator(
 )
 
 
-def of_segments(call: SegmentGradient, kept: Kept | None) -> Any:
+class _Ranges(NamedTuple):
+    begins: Tensor
+    ends: Tensor
+    items: int
+
+
+def _run_laid_out(call: _Ranges) -> tuple[Tensor, Tensor]:
+    laid, places = gradients.laid_out(from_parts("ranges", call[:2], None, None), call.items)
+    return laid._arrays[0], places
+
+
+def _laid_out_shapes(call: _Ranges) -> tuple[Tensor, Tensor]:
+    lengths = call.begins.shape[0] + 1, torch.library.get_ctx().new_dynamic_size()
+    return call.begins.new_empty(lengths[0], dtype=torch.int64), call.begins.new_empty(lengths[1], dtype=torch.int64)
+
+
+_laid_out = Operator(
+    "laid_out", "Tensor begins, Tensor ends, SymInt items", _Ranges, _run_laid_out, _laid_out_shapes, "(Tensor, Tensor)"
+)
+
+
+def _reduction(call: Any, rows: int, initial: Any) -> tuple[Reduction, Any]:
+    """Gives the reduction of any segments. Ranges are laid end to end, so it also gives the item at each place."""
+    _need(call.op, slopes.REDUCED)
+    gather, weights, places = call.gather, call.weights, None
+    items = rows if gather is None else gather.shape[0]
+    own: partitions.Groups
+    if call.naming == "ranges":
+        offsets, places = _laid_out(_Ranges(call.first, call.second, items))
+        gather, weights = places if gather is None else gather[places], _at(weights, places)
+        items = places.shape[0]
+        own = Within((offsets, None, "offsets", [], False), items)
+    else:
+        own = ById(call.first, call.sizes[0]) if call.naming == "grouping" else Within(trusted(call), items)
+    return Reduction(call.x, weights, gather, own, items, rows, call.op, initial, call.dtype), places
+
+
+def _at(weights: Tensor | None, places: Tensor | None) -> Any:
+    return weights if weights is None or places is None else operators.take(Take(weights, places))
+
+
+def of_segments(call: SegmentGradient, kept: Kept | None, initial: Any = None) -> Any:
     """A plain backward pass skips the operator, whose schema can hold neither None nor what is kept."""
-    if typed_segment_gradient.may_just_run(call):
-        return _segment_gradients(call, kept)
-    return typed_segment_gradient(call)
+    if call.op in DIRECT and not is_watched():
+        return (
+            _segment_gradients(call, kept)
+            if typed_segment_gradient.may_just_run(call)
+            else typed_segment_gradient(call)
+        )
+    reduction, places = _reduction(call, call.rows, initial)
+    for_x, for_weights = reduction.gradients(call.grad, [call.x_type, call.weights_type])
+    if places is not None and for_weights is not None:
+        for_weights = operators.sum_by(SumBy(for_weights, places, call.weights.shape[0]))  # type: ignore[union-attr]
+    return for_x, for_weights
 
 
 def _segment_reduce(grad: Tensor, call: SegmentReduce, forward: Forward) -> Any:
-    need(call.op, *gradients.DIFFERENTIABLE)
-    tensors = unless_initial(grad, forward.result, call.initial), call.x, call.weights, call.gather
-    job = SegmentGradient(*tensors + segment_fields(call), call.op, call.dtype, forward.x.shape[0], *forward.wanted)
-    return of_segments(job, forward.kept)
+    tensors = _unless_initial(grad, forward.result, call.initial), call.x, call.weights, call.gather
+    job = SegmentGradient(*tensors + segment_fields(call), call.op, call.dtype, forward.x.shape[0], *forward.wanted[:2])
+    return of_segments(job, forward.kept, call.initial)
 
 
-def needs_gradient(tensor: Tensor | None) -> bool:
-    return tensor is not None and tensor.requires_grad
+def _segment_tangent(tangents: list[Any], call: SegmentReduce, result: Tensor) -> Any:
+    reduction, places = _reduction(call, call.x.shape[0], call.initial)
+    return reduction.tangent(tangents[0], _at(tangents[1], places), result)
 
 
-operators.segment_reduce.differentiate(
-    _segment_reduce, lambda call: chooses(call) or needs_gradient(call.weights), may_choose_initial
+operators.segment_reduce.differentiate(_segment_reduce, _segment_tangent, _reads_x, _may_choose_initial)
+
+
+def _as_segments(call: ReduceById) -> SegmentReduce:
+    fields = call.ids, None, "grouping", [call.groups, 0], True
+    return SegmentReduce(
+        call.x, call.weights, call.gather, *fields, call.op, call.initial, call.dtype, None, True, False
+    )
+
+
+def _by_id(grad: Tensor, call: ReduceById, forward: Forward) -> Any:
+    """That of a plain sum or mean needs no grouping."""
+    if _reads_x(call) or call.weights is not None or call.gather is not None:
+        return _segment_reduce(grad, _as_segments(call), forward)
+    grad, own = widened(grad, forward.x.dtype), ById(call.ids, call.groups)
+    if call.op == "mean":
+        counts = own.reduce(call.ids, "count").clamp(min=1).to(slopes.working_type(grad).to_real())
+        grad = grad / gradients.column(counts, grad.ndim)
+    return (operators.take(Take(grad, call.ids.long())) if call.check and not call.drop else own.spread(grad),)
+
+
+groups.reduce_by_id.differentiate(
+    _by_id, lambda tangents, call, y: _segment_tangent(tangents, _as_segments(call), y), _reads_x, _may_choose_initial
 )
 
 
 def _spmv(grad: Tensor, call: Spmv, forward: Forward) -> Any:
-    need(call.semiring, "plus_times")
+    _need(call.semiring, ("plus_times",))
     grad = grad if call.alpha == 1 else widened(grad, torch.float32) * call.alpha.conjugate()
     rows = call.indptr, None, "offsets", call.reached, False
-    job = SegmentGradient(grad, call.x, call.data, call.indices, *rows, "sum", None, call.shape[1], *forward.wanted)
+    job = SegmentGradient(grad, call.x, call.data, call.indices, *rows, "sum", None, call.shape[1], *forward.wanted[:2])
     return of_segments(job, forward.kept)
 
 
-operators.spmv.differentiate(_spmv, lambda call: needs_gradient(call.data))
+def _spmv_tangent(tangents: list[Any], call: Spmv, _: Tensor) -> Any:
+    _need(call.semiring, ("plus_times",))
+    changed = [{name: it} for name, it in zip(("x", "data"), tangents, strict=False) if it is not None]
+    return sum(operators.spmv(call._replace(check=False, **it)) for it in changed)
+
+
+operators.spmv.differentiate(_spmv, _spmv_tangent, lambda call: call.data is not None and call.data.requires_grad)
 
 
 class SoftmaxGradient(NamedTuple):
@@ -196,35 +313,33 @@ softmax_gradient = Operator(
 )
 
 
+def _through_softmax(change: Tensor, call: Softmax, shares: Tensor) -> Any:
+    """Multiplies a gradient or a tangent by the softmax's derivative, which is symmetric."""
+    own, wide = Within(trusted(call), shares.shape[0]), slopes.working_type(change, shares)
+    change, shares = change.to(wide), shares.to(wide)
+    return shares * (change - own.spread(own.reduce(change * shares, "sum")))
+
+
 def _softmax(grad: Tensor, call: Softmax, forward: Forward) -> tuple[Any, ...]:
+    if is_watched():
+        return (_through_softmax(grad, call, forward.result),)
     return (softmax_gradient(SoftmaxGradient(grad, forward.result, *segment_fields(call))),)
 
 
-operators.segment_softmax.differentiate(_softmax, keeps_result=lambda _: True)
-
-
-def _refuse_second(*_: Any) -> Any:
-    raise RuntimeError("warpfold's segment_reduce, segment_softmax and spmv have no second derivatives")
-
-
-typed_segment_gradient.differentiate(_refuse_second)
-segment_gradient.differentiate(_refuse_second)
-softmax_gradient.differentiate(_refuse_second)
-
-
-class SumBy(NamedTuple):
-    x: Tensor
-    ids: Tensor
-    rows: int
-
-
-sum_by = Operator(
-    "sum_by",
-    "Tensor x, Tensor ids, SymInt count",
-    SumBy,
-    lambda call: gradients.sum_by(*call),
-    lambda call: call.x.new_empty((call.rows, *call.x.shape[1:])),
+operators.segment_softmax.differentiate(
+    _softmax, lambda tangents, call, shares: _through_softmax(tangents[0], call, shares), keeps_result=lambda _: True
 )
 
-operators.take.differentiate(lambda grad, call, forward: (sum_by(SumBy(grad, call.indices, forward.x.shape[0])),))
-sum_by.differentiate(lambda grad, call, _: (operators.take(Take(grad, call.ids)),))
+
+def _linear(operator: Operator[Any], transpose: Callable[[Tensor, Any, int], Any]) -> None:
+    """`transpose` takes the gradient, the call, and the rows of its `x`."""
+    operator.differentiate(
+        lambda grad, call, forward: (transpose(grad, call, forward.x.shape[0]),),
+        lambda tangents, call, _: operator(call._replace(x=tangents[0])),
+    )
+
+
+_linear(operators.take, lambda grad, call, rows: operators.sum_by(SumBy(grad, call.indices, rows)))
+_linear(operators.sum_by, lambda grad, call, _: operators.take(Take(grad, call.ids)))
+_linear(partitions.spread, lambda grad, call, _: Within(trusted(call), call.items).reduce(grad, "sum"))
+_linear(partitions.shift, lambda grad, call, _: partitions.shift(call._replace(x=grad, reverse=not call.reverse)))

@@ -18,6 +18,7 @@ import torch
 from torch import Tensor
 
 from ... import _native
+from ..._call import Grouping
 from ..._call.fold import Fold
 from ..._call.lifetimes import share
 from ..._libraries._base import code_of
@@ -27,8 +28,8 @@ from ..._segment_reduce import segment_reduce
 from ..._segments import Segments, from_parts, grouped
 from .operator import Kept, may_wait
 
-# The operators whose reductions have gradients.
-DIFFERENTIABLE = ("sum", "mean", "min", "max")
+# The operators whose gradients are computed here. `slopes` has the others, and every higher derivative.
+DIRECT = ("sum", "mean", "min", "max")
 
 _SUM = Fold("sum")
 
@@ -83,8 +84,8 @@ def widened(grad: Tensor, dtype: Any) -> Tensor:
 
 
 def sum_by(x: Tensor, ids: Tensor, count: int) -> Any:
-    """Sums the items of each id, by sorting the ids and then reducing segments. It never waits for the GPU."""
-    return _native.segment_reduce(x, grouped(ids, count), _SUM, False, None, None, False, None)
+    """Sums the items of each id. It never waits for the GPU."""
+    return _native.reduce_by_id(ids, x, _SUM, Grouping(count, False, False, False), None, None, None)
 
 
 @functools.cache
@@ -129,18 +130,18 @@ def _times(wide: Any) -> Callable[[Any, Any], Any]:
     return lambda factor, own: factor.astype(wide).conj() * own.astype(wide)
 
 
-def _to_items(values: Tensor, segments: Segments, items: int, dtype: Any = None) -> Any:
+def to_items(values: Tensor, segments: Segments, items: int, dtype: Any = None) -> Any:
     """Gives each item its segment's value."""
     return _broadcast(Numbered(values, (items, *values.shape[1:])), [values], segments, _value, dtype or values.dtype)
 
 
-def _aligned(weights: Tensor, rank: int) -> Tensor:
+def aligned(weights: Tensor, rank: int) -> Tensor:
     """Inserts axes of length 1 after the first of `weights`, so that it has the items' rank."""
     return weights[(slice(None), *(None,) * (rank - weights.ndim))]
 
 
-def _column(numbers: Tensor, rank: int) -> Tensor:
-    return numbers.reshape(len(numbers), *(1,) * (rank - 1))
+def column(numbers: Tensor, rank: int) -> Tensor:
+    return numbers.reshape(numbers.shape[0], *(1,) * (rank - 1))
 
 
 def of_softmax(grad: Tensor, shares: Tensor, segments: Segments) -> Any:
@@ -164,15 +165,15 @@ def _of_sum(grad: Tensor, job: Job, is_mean: bool) -> tuple[Any, Any]:
         return _zeros(grad, job)
     scaled, counts = grad, None
     if is_mean:
-        counts = _column(_lengths(job.segments).clamp(min=1), grad.ndim).to(job.working_type(grad).to_real())
+        counts = column(_lengths(job.segments).clamp(min=1), grad.ndim).to(job.working_type(grad).to_real())
         scaled = grad / counts
     if job.segments._format == "ranges":
         return _of_ranges(scaled, job)
     if job.gather is not None:
         return _of_gather(scaled, job)
     if job.weights is None:
-        return _to_items(scaled, job.segments, job.items, job.x_type), None
-    weights, wide, for_x, for_weights = _aligned(job.weights, grad.ndim), job.working_type(grad), None, None
+        return to_items(scaled, job.segments, job.items, job.x_type), None
+    weights, wide, for_x, for_weights = aligned(job.weights, grad.ndim), job.working_type(grad), None, None
     # Each branch ends with a broadcast, which gives 0 for an item in no segment, even if it is NaN.
     if job.x_type:
         for_x = _broadcast(weights.expand(job.items, *grad.shape[1:]), [scaled], job.segments, _times(wide), job.x_type)
@@ -180,7 +181,7 @@ def _of_sum(grad: Tensor, job: Job, is_mean: bool) -> tuple[Any, Any]:
         for_weights = _broadcast(job.x, [scaled], job.segments, _times(wide), job.weights_type)
     elif job.weights_type:
         axes = [axis for axis in range(1, grad.ndim) if weights.shape[axis] == 1]
-        sums = reduce((job.x, _to_items(grad, job.segments, job.items)), axis=axes, keepdims=True, map=_times(wide))
+        sums = reduce((job.x, to_items(grad, job.segments, job.items)), axis=axes, keepdims=True, map=_times(wide))
         counts = (sums.real.new_ones(()) if counts is None else counts).expand(len(grad), *sums.shape[1:])
         for_weights = _broadcast(sums, [counts], job.segments, np.divide, job.weights_type)
     return for_x, None if for_weights is None else for_weights.reshape(job.weights.shape)
@@ -262,7 +263,7 @@ def _of_gather(grad: Tensor, job: Job) -> tuple[Any, Any]:
     if job.weights_type:
         # Dot products add in at least f32, and are rounded to their factors' type.
         common = grad.dtype if grad.dtype == job.x.dtype == job.weights_type else job.working_type(grad)
-        shape = _aligned(job.weights, grad.ndim).shape
+        shape = aligned(job.weights, grad.ndim).shape
         for_weights = _dots(grad.to(common), owners, job.x.to(common), job.gather, shape)
         if (marked := _marked_rows(job)) is not None:
             for_weights.masked_fill_(marked[:, None] == 0, 0)
@@ -302,14 +303,19 @@ def _dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor, sh
     return torch.complex(real_part(right), real_part(right * 1j)) if left.is_complex() else real_part(right)
 
 
+def laid_out(ranges: Segments, items: int) -> tuple[Segments, Tensor]:
+    """Lays ranges end to end. Gives their segments, and the item at each place of those."""
+    if not may_wait(begins := ranges._arrays[0]):
+        raise ValueError("the gradient of ranges waits for the card, which graph capture forbids: use offsets")
+    laid = Segments.from_lengths(_lengths(ranges).clamp(0, items))
+    offsets, count = laid._arrays[0], int(laid._arrays[0][-1])
+    places = to_items(begins.long() - offsets[:-1], laid, count)
+    return laid, places.add_(torch.arange(count, device=begins.device)).clamp_(0, items - 1)
+
+
 def _of_ranges(grad: Tensor, job: Job) -> tuple[Any, Any]:
     """Gives the gradients of a sum of ranges, by laying the ranges end to end as a gather."""
-    if not may_wait(grad):
-        raise ValueError("the gradient of a sum of ranges waits for the card, which graph capture forbids: use offsets")
-    laid = Segments.from_lengths(_lengths(job.segments).clamp(0, job.items))
-    offsets, count = laid._arrays[0], int(laid._arrays[0][-1])
-    places = _to_items(job.segments._arrays[0].long() - offsets[:-1], laid, count)
-    places.add_(torch.arange(count, device=grad.device)).clamp_(0, job.items - 1)
+    laid, places = laid_out(job.segments, job.items)
     gather, weights = (None if it is None else it[places] for it in (job.gather, job.weights))
     # A weight in several ranges has a term for each, which must not be rounded before they are added.
     term_type = job.weights_type and job.working_type(grad)
@@ -346,7 +352,7 @@ def _of_extremum(grad: Tensor, job: Job, op: str, dtype: Any) -> tuple[Any, Any]
     if job.weights is None:
         return added(widened(grad, job.x_type), rows, job.x.shape).reshape(job.x.shape), None
 
-    grad, weights, for_x, for_weights = grad.to(job.working_type(grad)), _aligned(job.weights, grad.ndim), None, None
+    grad, weights, for_x, for_weights = grad.to(job.working_type(grad)), aligned(job.weights, grad.ndim), None, None
     if job.x_type:
         own = grad * weights.expand(job.items, *grad.shape[1:]).gather(0, items).conj()
         for_x = routed(own, job.x_type) if job.gather is None and not may_overlap else added(own, rows, job.x.shape)

@@ -7,10 +7,8 @@ from torch import Tensor
 
 from ... import _native
 from ..._call import Grouping, Sizing
-from ..._call.fold import Fold
-from . import gradients, operators
-from .formulas import SegmentGradient, chooses, may_choose_initial, need, needs_gradient, of_segments, unless_initial
-from .operator import Forward, Operator, may_wait
+from . import operators
+from .operator import Operator, may_wait
 
 
 class ReduceById(NamedTuple):
@@ -29,7 +27,7 @@ class ReduceById(NamedTuple):
 
 
 def _run_reduce_by_id(call: ReduceById) -> Any:
-    fold = Fold(call.op, call.initial, call.dtype, False, None, call.empty)
+    fold = operators.fold_of(call, call.empty)
     grouping = Grouping(call.groups, call.drop, call.absolute, call.check and may_wait(call.x))
     return _native.reduce_by_id(call.ids, call.x, fold, grouping, call.gather, call.weights, None)
 
@@ -49,29 +47,11 @@ reduce_by_id = Operator(
 )
 
 
-def _gradient(grad: Tensor, call: ReduceById, forward: Forward) -> Any:
-    need(call.op, *gradients.DIFFERENTIABLE)
-    if call.op in ("sum", "mean") and call.weights is None and call.gather is None:
-        return (_taken(gradients.widened(grad, forward.x.dtype), call),)
-    tensors = unless_initial(grad, forward.result, call.initial), call.x, call.weights, call.gather
-    segments = call.ids, None, "grouping", [call.groups, 0], True
-    job = SegmentGradient(*tensors + segments, call.op, call.dtype, forward.x.shape[0], *forward.wanted)
-    return of_segments(job, None)
-
-
-def _taken(grad: Tensor, call: ReduceById) -> Any:
-    """Gives each item the gradient of its id, with no grouping. A bad id takes a row of zeros."""
-    ids, groups = call.ids.long(), call.groups
-    if call.op == "mean":
-        counts = reduce_by_id(ReduceById(ids, None, None, ids, groups, "count", None, None, None, True, True, False))
-        wide = torch.promote_types(grad.dtype, torch.float32)
-        grad = grad / counts.clamp(min=1).to(wide.to_real()).reshape(groups, *(1,) * (grad.ndim - 1))
-    rows = torch.cat([grad, grad.new_zeros((1, *grad.shape[1:]))])
-    # Bad ids on either side become `groups`.
-    return operators.take(operators.Take(rows, ids.clamp(-1, groups).remainder(groups + 1)))
-
-
-reduce_by_id.differentiate(_gradient, lambda call: chooses(call) or needs_gradient(call.weights), may_choose_initial)
+def rows_of(values: Tensor, ids: Tensor) -> Any:
+    """Gives each item the row of its id. A bad id takes a row of zeros."""
+    rows, count = torch.cat([values, values.new_zeros((1, *values.shape[1:]))]), values.shape[0]
+    # Bad ids on either side become `count`.
+    return operators.take(operators.Take(rows, ids.long().clamp(-1, count).remainder(count + 1)))
 
 
 class Unique(NamedTuple):

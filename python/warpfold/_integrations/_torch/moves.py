@@ -17,11 +17,11 @@ from ..._call.fold import Fold
 from ..._libraries._base import number
 from ..._libraries._times import time_type
 from ..._segments import Segments
-from .. import _converted, detached, is_traced, needs_gradient, untraced
+from .. import _converted, detached, is_traced, is_transformed, may_vary
 from .._converted.arguments import item_array
 from .._converted.moves import read_times, without_nulls
-from . import operators, sorts
-from .arguments import check_transforms, fields_of, indices_of, tensor_of
+from . import folds, opaque, operators, sorts
+from .arguments import fields_of, indices_of, tensor_of
 from .operator import Operator, may_wait
 from .operators import SEGMENTS_SCHEMA, segments_from
 
@@ -133,9 +133,10 @@ _merge_order = Operator(
 )
 
 
+@opaque.fills
 def compress(condition: Any, x: Any, axis: Any, sizing: Sizing, out: Any) -> Any:
     def plain(x: Any) -> Any:
-        return untraced(_converted.compress)(detached(condition), x, axis, sizing, out)
+        return opaque.plain(_converted.compress)(detached(condition), x, axis, sizing, out)
 
     if not (arrays := _tensors(x, out)):
         return plain(x)
@@ -147,38 +148,41 @@ def compress(condition: Any, x: Any, axis: Any, sizing: Sizing, out: Any) -> Any
     return _with_size(sizing, size, _moved(x, rows, along, positions, sizing.size is not None, sizing.fill_value))
 
 
+@opaque.fills
 def segment_compress(condition: Any, x: Any, segments: Any, check: bool, sizing: Sizing, out: Any) -> Any:
     if not (arrays := _tensors(x, out)):
-        return untraced(_converted.segment_compress)(detached(condition), x, segments, check, sizing, out)
+        return opaque.plain(_converted.segment_compress)(detached(condition), x, segments, check, sizing, out)
     flags = _flags(condition, arrays)
     kept, size = compress(flags, x, 0, Sizing(sizing.size, sizing.fill_value, True), None)
     offsets = _kept_offsets(KeptOffsets(flags, *fields_of(segments, check, flags)))
     return _with_size(sizing, size, kept, offsets if sizing.size is None else offsets.clamp(max=sizing.size))
 
 
+@opaque.fills
 def flatnonzero(x: Any, sizing: Sizing, out: Any) -> Any:
     if out is not None or sizing.size is None or not isinstance(x, Tensor):
-        return untraced(_converted.flatnonzero)(detached(x), sizing, out)
-    check_transforms(x)
+        return opaque.plain(_converted.flatnonzero)(detached(x), sizing, out)
     positions, size = _positions(x.detach(), sizing.size, integer(sizing.fill_value, "fill_value"))
     return _with_size(sizing, size, positions)
 
 
+@opaque.fills
 def partition_by(condition: Any, x: Any, out: Any) -> Any:
     if not (arrays := _tensors(x, out)):
-        return untraced(_converted.partition_by)(detached(condition), x, out)
+        return opaque.plain(_converted.partition_by)(detached(condition), x, out)
     flags = _flags(condition, arrays)
     if not (_fit(arrays, flags) and flags.ndim == 1 and flags.shape == arrays[0].shape[:1]):
-        return untraced(_converted.partition_by)(flags, detached(x), out)
+        return opaque.plain(_converted.partition_by)(flags, detached(x), out)
     flags = flags.bool()
     return _moved(x, arrays, 0, sorts.argsort(sorts.Argsort(flags, 0, True)), False, 0), flags.sum()
 
 
+@opaque.fills
 def run_lengths(x: Any, sizing: Sizing, out: Any) -> Any:
     if not (arrays := _tensors(x, out)):
-        return untraced(_converted.run_lengths)(x, sizing, out)
+        return opaque.plain(_converted.run_lengths)(x, sizing, out)
     if not (_fit(arrays, arrays[0]) and arrays[0].ndim == 1):
-        return untraced(_converted.run_lengths)(detached(x), sizing, out)
+        return opaque.plain(_converted.run_lengths)(detached(x), sizing, out)
     count = arrays[0].shape[0]
     changes = torch.stack([it[1:] != it[:-1] for it in arrays]).any(0)
     # The head after the last run that has room tells that run's length.
@@ -189,13 +193,14 @@ def run_lengths(x: Any, sizing: Sizing, out: Any) -> Any:
     return _with_size(sizing, size, values, starts[1:] - starts[:-1])
 
 
+@opaque.fills
 def repeat(x: Any, counts: Any, axis: Any, check: bool, sizing: Sizing, out: Any) -> Any:
     if not (arrays := _tensors(x, out)):
-        return untraced(_converted.repeat)(x, counts, axis, check, sizing, out)
+        return opaque.plain(_converted.repeat)(x, counts, axis, check, sizing, out)
     rows, along = _along(arrays, axis)
     like, count, size = rows[0], rows[0].shape[0], sizing.size
     if not _fit(arrays, like) or (isinstance(counts, int) and count * counts >= 2**63):
-        return untraced(_converted.repeat)(detached(x), counts, axis, check, sizing, out)
+        return opaque.plain(_converted.repeat)(detached(x), counts, axis, check, sizing, out)
     if isinstance(counts, Segments):
         fields = fields_of(counts, check, like)
         size = counts._extent[1] if size is None and counts._extent is not None else size
@@ -207,7 +212,7 @@ def repeat(x: Any, counts: Any, axis: Any, check: bool, sizing: Sizing, out: Any
         fields = listed, None, "counts", [int(check and not isinstance(counts, int))], False
     if size is None:
         numbers, sized = _numbers(like, 0, count), Sizing(None, count, True)
-        positions, true_size = untraced(_converted.repeat)(numbers, counts, 0, check, sized, None)
+        positions, true_size = opaque.plain(_converted.repeat)(numbers, counts, 0, check, sized, None)
     else:
         positions, true_size = _owners(Owners(*fields, count, size))
     is_padded = sizing.size is not None or isinstance(counts, Segments)
@@ -216,23 +221,25 @@ def repeat(x: Any, counts: Any, axis: Any, check: bool, sizing: Sizing, out: Any
     return _with_size(sizing, true_size, _moved(x, rows, along, positions, is_padded, sizing.fill_value, _summed))
 
 
+@opaque.fills
 def searchsorted(a: Any, v: Any, is_right: bool, out: Any) -> Any:
     tensors = [it for it in (a, v) if isinstance(it, Tensor)]
-    if out is not None or not tensors or not is_traced(torch):
-        return untraced(_converted.searchsorted)(detached(a), detached(v), is_right, out)
+    if out is not None or not tensors or not (is_traced(torch) or is_transformed(torch)):
+        return opaque.plain(_converted.searchsorted)(detached(a), detached(v), is_right, out)
     # As a list, a number keeps all its digits, and goes to the table's device.
     keys = tensor_of([v], tensors[0])[0] if isinstance(v, (int, float, complex)) else tensor_of(v, tensors[0])
     return _search(Search(tensor_of(a, tensors[0]).detach(), keys.detach(), is_right))
 
 
+@opaque.fills
 def merge(a: Any, b: Any, values: tuple[Any, Any] | None, out: Any) -> Any:
     given = [a, b] if values is None else [a, b, *members_of(values[0]), *members_of(values[1])]
     if not (arrays := _tensors(tuple(given), out)):
-        return untraced(_converted.merge)(a, b, values, out)
+        return opaque.plain(_converted.merge)(a, b, values, out)
     half = len(arrays) // 2 + 1
     pairs = list(zip([arrays[0], *arrays[2:half]], [arrays[1], *arrays[half:]], strict=False))
     if not _match(pairs) or (values is not None and len(members_of(values[0])) != len(members_of(values[1]))):
-        return untraced(_converted.merge)(detached(a), detached(b), detached(values), out)
+        return opaque.plain(_converted.merge)(detached(a), detached(b), detached(values), out)
     order = _merge_order(MergeOrder(arrays[0].detach(), arrays[1].detach()))
     keys, *moved = [sorts.taken(torch.cat(pair), order, 0) for pair in pairs]
     return keys if values is None else (keys, tuple(moved) if is_struct(values[0]) else moved[0])
@@ -251,10 +258,8 @@ def _match(pairs: list[tuple[Tensor, Tensor]]) -> bool:
 def _tensors(x: Any, out: Any) -> list[Tensor]:
     """Gives the members of `x` as tensors, or none if PyTorch need not see the call or cannot."""
     tensors = [it for it in members_of(x) if isinstance(it, Tensor)]
-    if out is not None or not tensors or not (is_traced(torch) or needs_gradient(tuple(tensors))):
+    if out is not None or not tensors or not (is_traced(torch) or may_vary(tuple(tensors))):
         return []
-    for tensor in tensors:
-        check_transforms(tensor)
     return [tensor_of(_read(it, None), tensors[0]) for it in members_of(x)]
 
 
@@ -285,7 +290,7 @@ def _flags(condition: Any, arrays: list[Tensor]) -> Any:
         return torch.as_tensor(
             condition(*(it.numpy() if as_numpy else it for it in items)), device=items[0].device
         ).expand(items[0].shape)
-    return untraced(_converted.reduce)(items, Fold("any", map=condition), (), False, None)
+    return folds.reduce(items, Fold("any", map=condition), (), False, None)
 
 
 def _along(arrays: list[Tensor], axis: Any) -> tuple[list[Tensor], int]:
@@ -299,13 +304,13 @@ def _along(arrays: list[Tensor], axis: Any) -> tuple[list[Tensor], int]:
 def _positions(flags: Tensor, size: int | None, fill: int) -> Any:
     """Gives the positions of the true flags, and their true number."""
     if size is None:
-        return untraced(_converted.flatnonzero)(flags, Sizing(None, 0, True), None)
+        return opaque.plain(_converted.flatnonzero)(flags, Sizing(None, 0, True), None)
     return _nonzero(Nonzero(flags, size, fill))
 
 
 def _summed(rows: Tensor, positions: Tensor, axis: int) -> Any:
     """A gather of rows that recur. PyTorch's own would add their gradients in any order."""
-    if not needs_gradient(rows):
+    if not may_vary(rows):
         return sorts.taken(rows, positions, axis)
     return operators.take(operators.Take(rows, positions))
 

@@ -16,13 +16,23 @@ from ..._call import Matrix, Sizing
 from ..._call.fold import Fold
 from ..._libraries._base import code_of
 from ..._segments import DROP, Segments, from_parts, grouped
+from . import gradients
 from .operator import Operator, may_wait
 
 # A `Segments` as arguments. `naming` is its format. `sizes` is its extent, or if it is pending its count and `check`.
 # A gradient may name "grouping": ids that it groups with no wait, and of which it drops the bad ones.
 SEGMENTS_SCHEMA = "Tensor first, Tensor? second, str naming, SymInt[] sizes, bool is_pending"
+# The same, with no first tensor if there are no segments.
+OPTIONAL_SEGMENTS_SCHEMA = SEGMENTS_SCHEMA.replace("Tensor first", "Tensor? first")
 SegmentFields: TypeAlias = tuple[Tensor, Tensor | None, str, list[int], bool]
 _OPTIONS = "Scalar? initial, ScalarType? dtype"
+# Comes before the name of an operator that skips NaN, since the released schemas have no argument for that.
+SKIPPING = "skipna "
+
+
+def fold_of(call: Any, empty: Any = None) -> Fold:
+    """Gives the `Fold` in any operator's inputs."""
+    return Fold(call.op.removeprefix(SKIPPING), call.initial, call.dtype, call.op.startswith(SKIPPING), None, empty)
 
 
 def segment_fields(call: Any) -> SegmentFields:
@@ -50,7 +60,9 @@ def segment_count(call: Any) -> Any:
 
 def result_type(op: str, x: Tensor, weights: Tensor | None, dtype: Any, is_widened: bool = True) -> Any:
     weight = None if weights is None or dtype is not None else code_of(weights.dtype, "weights")
-    code = _native.result_type(op, code_of(dtype or x.dtype, "x"), weight, is_widened and dtype is None)
+    code = _native.result_type(
+        op.removeprefix(SKIPPING), code_of(dtype or x.dtype, "x"), weight, is_widened and dtype is None
+    )
     return getattr(torch, _native.DTYPES[code])
 
 
@@ -63,7 +75,7 @@ class Reduce(NamedTuple):
 
 
 def _run_reduce(call: Reduce) -> Any:
-    return _native.reduce(call.x, Fold(call.op, call.initial, call.dtype), call.axes, False, None)
+    return _native.reduce(call.x, fold_of(call), call.axes, False, None)
 
 
 def _reduced(call: Reduce) -> Tensor:
@@ -85,7 +97,7 @@ class Scan(NamedTuple):
 
 
 def _run_scan(call: Scan) -> Any:
-    fold = Fold(call.op, call.initial, call.dtype)
+    fold = fold_of(call)
     return _native.scan(call.x, fold, call.axis, call.exclusive, call.reverse, None).contiguous()
 
 
@@ -113,7 +125,7 @@ class SegmentScan(NamedTuple):
 
 
 def _run_segment_scan(call: SegmentScan) -> Any:
-    fold = Fold(call.op, call.initial, call.dtype)
+    fold = fold_of(call)
     return _native.segment_scan(call.x, segments_from(call), fold, call.exclusive, call.reverse, False, None)
 
 
@@ -144,7 +156,7 @@ class SegmentReduce(NamedTuple):
 
 
 def _run_segment_reduce(call: SegmentReduce) -> Any:
-    fold = Fold(call.op, call.initial, call.dtype, False, None, call.empty)
+    fold = fold_of(call, call.empty)
     check = call.check and call.gather is not None and may_wait(call.x)
     return _native.segment_reduce(
         call.x, segments_from(call), fold, call.absolute, call.gather, call.weights, check, None
@@ -177,7 +189,7 @@ class ReduceByKey(NamedTuple):
 
 
 def _run_reduce_by_key(call: ReduceByKey) -> Any:
-    fold = Fold(call.op, call.initial, call.dtype)
+    fold = fold_of(call)
     return _native.reduce_by_key(call.keys, call.x, fold, Sizing(call.size, call.fill, True), None)
 
 
@@ -277,22 +289,50 @@ class Take(NamedTuple):
     indices: Tensor
 
 
-def _check_indices(indices: Tensor, count: int) -> None:
+def _check_indices(indices: Tensor, count: int, name: str = "index") -> None:
     """Refuses indices out of range. Valid ones cost one pass, and no temporary."""
-    least, most = map(int, indices.aminmax())
+    least, most = torch.stack(indices.aminmax()).tolist()
     if least < 0 or most >= count:
-        at = int(((indices < 0) | (indices.long() >= count)).byte().argmax())
-        raise ValueError(f"index must be from 0 to under {count}, but index[{at}] is {int(indices[at])}")
+        at = ((indices < 0) | (indices.long() >= count)).nonzero()[0].tolist()
+        found = f"{name}{at} is {int(indices[tuple(at)])}"
+        raise ValueError(f"{name} must be from 0 to under {count}, but {found}")
+
+
+class InRange(NamedTuple):
+    indices: Tensor
+    bound: int
+    name: str
+
+
+def _run_in_range(call: InRange) -> Tensor:
+    if call.indices.numel() and may_wait(call.indices):
+        _check_indices(*call)
+    return call.indices.clone(memory_format=torch.contiguous_format)
+
+
+# It gives a copy of the indices, since a compiler would drop a check whose result is not used.
+in_range = Operator(
+    "in_range",
+    "Tensor indices, SymInt bound, str name",
+    InRange,
+    _run_in_range,
+    lambda call: call.indices.new_empty(call.indices.shape),
+)
 
 
 def _run_take(call: Take) -> Any:
     x, indices = call
     if indices.is_cpu and len(indices):
         _check_indices(indices, len(x))
+    return rows_at(x, indices).contiguous()
+
+
+def rows_at(x: Tensor, indices: Tensor) -> Tensor:
     # On a GPU, index_select gives each row a block, however short it is.
-    if x.is_cuda and math.prod(x.shape[1:]) * x.itemsize < 512:
-        return x.gather(0, indices.long().reshape(-1, *(1,) * (x.ndim - 1)).expand(-1, *x.shape[1:])).contiguous()
-    return x.index_select(0, indices).contiguous()
+    if x.is_cuda and math.prod(row := x.shape[1:]) * x.itemsize < 512:
+        wide = indices.long()
+        return x.gather(0, wide.as_strided((len(wide), *row), (wide.stride(0), *(0,) * len(row))))
+    return x.index_select(0, indices)
 
 
 take = Operator(
@@ -330,4 +370,19 @@ offsets_of_sorted = Operator(
     SortedIds,
     _run_offsets_of_sorted,
     lambda call: call.ids.new_empty(call.segments + 1, dtype=torch.int64),
+)
+
+
+class SumBy(NamedTuple):
+    x: Tensor
+    ids: Tensor
+    rows: int
+
+
+sum_by = Operator(
+    "sum_by",
+    "Tensor x, Tensor ids, SymInt count",
+    SumBy,
+    lambda call: gradients.sum_by(*call),
+    lambda call: call.x.new_empty((call.rows, *call.x.shape[1:])),
 )

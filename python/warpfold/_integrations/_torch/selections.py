@@ -10,13 +10,10 @@ from torch import Tensor
 
 from ... import _native
 from ..._call import Quantiling, Ranking, axes_of, axis_index
-from .. import _converted, needs_gradient, untraced
-from . import groups, operators
-from .arguments import check_transforms, fields_of, scalar_of
+from .. import _converted, may_vary
+from . import groups, opaque, operators
+from .arguments import optional_fields, scalar_of
 from .operator import Forward, Operator, may_wait
-
-# `operators.SEGMENTS_SCHEMA`, with no first tensor if there are no segments.
-_SEGMENTS = "Tensor? first, Tensor? second, str naming, SymInt[] sizes, bool is_pending"
 
 
 class TopK(NamedTuple):
@@ -48,10 +45,6 @@ class Quantiles(NamedTuple):
     check: bool
 
 
-def _fields(segments: Any, check: bool, x: Tensor) -> tuple[Any, ...]:
-    return (None, None, "", [], False) if segments is None else fields_of(segments, check, x)
-
-
 def _segments(call: TopK | Quantiles) -> Any:
     return None if call.first is None else operators.segments_from(call)
 
@@ -70,7 +63,7 @@ def _top(call: TopK) -> tuple[Tensor, Tensor]:
 
 top_k = Operator(
     "topk",
-    f"Tensor x, {_SEGMENTS}, SymInt k, int axis, bool largest, bool absolute, Scalar? empty",
+    f"Tensor x, {operators.OPTIONAL_SEGMENTS_SCHEMA}, SymInt k, int axis, bool largest, bool absolute, Scalar? empty",
     TopK,
     _run_top_k,
     _top,
@@ -78,20 +71,20 @@ top_k = Operator(
 )
 
 
+@opaque.fills
 def topk(x: Any, segments: Any, ranking: Ranking, out: Any) -> Any:
     if out is not None or not isinstance(x, Tensor):
-        return untraced(_converted.topk)(x, segments, ranking, out)
-    check_transforms(x)
+        return opaque.plain(_converted.topk)(x, segments, ranking, out)
     axis = -1
     if segments is None and ranking.axis is None:
         x = x.reshape(-1)
     elif segments is None:
         (axis,) = axes_of((axis_index(ranking.axis, x.ndim, "an integer or None"),), x.ndim)
     options = ranking.k, axis, ranking.largest, ranking.absolute, scalar_of(ranking.empty, "empty")
-    inputs: tuple[Any, ...] = x.detach(), *_fields(segments, ranking.check, x), *options
+    inputs: tuple[Any, ...] = x.detach(), *optional_fields(segments, ranking.check, x), *options
     call = TopK(*inputs)
     values, indices = top_k(call)
-    if not needs_gradient(x):
+    if not may_vary(x):
         return values, indices
     if segments is None:
         # A line's indices are distinct, so this gather adds no two gradients.
@@ -117,7 +110,7 @@ def _found(call: Quantiles) -> Tensor:
     return call.x.new_empty(_shape(call), dtype=call.x.dtype if keeps_type else torch.float64)
 
 
-_QUANTILES = f"Tensor x, {_SEGMENTS}, float[] q, str method, bool skipna, bool check"
+_QUANTILES = f"Tensor x, {operators.OPTIONAL_SEGMENTS_SCHEMA}, float[] q, str method, bool skipna, bool check"
 quantiles = Operator("quantiles", _QUANTILES, Quantiles, _run_quantiles, _found)
 # The shares of the two items that decide each quantile, and their positions in `x`, or -1.
 neighbours = Operator(
@@ -139,13 +132,19 @@ def _gradient(grad: Tensor, call: Quantiles, forward: Forward) -> Any:
     return (sums.reshape(call.x.shape),)
 
 
-quantiles.differentiate(_gradient, lambda _: True)
+def _tangent(tangents: list[Any], call: Quantiles, _: Tensor) -> Any:
+    shares, places = neighbours(call._replace(x=call.x.detach(), check=False))
+    chosen = groups.rows_of(tangents[0].reshape(-1), places.masked_fill(shares == 0, -1).reshape(-1))
+    return (chosen.reshape(shares.shape) * shares).sum(-1)
 
 
+quantiles.differentiate(_gradient, _tangent, lambda _: True)
+
+
+@opaque.fills
 def quantile(x: Any, segments: Any, quantiling: Quantiling, out: Any) -> Any:
     if out is not None or not isinstance(x, Tensor):
-        return untraced(_converted.quantile)(x, segments, quantiling, out)
-    check_transforms(x)
+        return opaque.plain(_converted.quantile)(x, segments, quantiling, out)
     q, is_list, axis, keepdims, method, skipna, check = quantiling
     shape = None
     if segments is None:
@@ -153,6 +152,6 @@ def quantile(x: Any, segments: Any, quantiling: Quantiling, out: Any) -> Any:
         kept = [at for at in range(x.ndim) if at not in axes]
         shape = [1 if at in axes else x.shape[at] for at in range(x.ndim) if keepdims or at not in axes]
         x = x.permute(kept + axes).reshape(math.prod(shape), math.prod([x.shape[at] for at in axes]))
-    found = quantiles(Quantiles(x, *_fields(segments, check, x), list(q), method, skipna, check))  # type: ignore[call-arg]
+    found = quantiles(Quantiles(x, *optional_fields(segments, check, x), list(q), method, skipna, check))  # type: ignore[call-arg]
     found = found if shape is None else found.reshape([len(q), *shape])
     return found if is_list else found.squeeze(0)

@@ -21,6 +21,7 @@ pub struct Tuning {
     /// Its items are for keys of up to 4 bytes.
     pub merge: BlockShape,
     pub scan: ScanTuning,
+    pub bands: BandTuning,
     pub histogram: HistogramTuning,
     pub by_id: ByIdTuning,
     pub counting: CountingTuning,
@@ -350,6 +351,24 @@ pub struct ScanTuning {
     pub radix: usize,
 }
 
+/// For `scan/bands.cuh`.
+#[derive(Clone, Copy, Debug)]
+pub struct BandTuning {
+    pub threads: usize,
+    /// Blocks on a multiprocessor.
+    pub resident: usize,
+    /// Across a band.
+    pub band_bytes: usize,
+    /// The items that a thread holds of each tile.
+    pub thread_bytes: usize,
+    /// The most that the accumulators of a thread's columns may take.
+    pub acc_bytes: usize,
+    /// The fewest and the most tiles down a band. The most bounds the chain of roundings.
+    pub tiles: [usize; 2],
+    /// Fewer blocks would leave memory idle.
+    pub least_blocks: usize,
+}
+
 /// For `histogram/count.cuh`.
 #[derive(Clone, Copy, Debug)]
 pub struct HistogramTuning {
@@ -481,6 +500,7 @@ impl Tuning {
         },
         merge: BlockShape { threads: 512, items: 15, resident: 3 },
         scan: ScanTuning { threads: 256, thread_bytes: 168, resident: 4, band_bytes: 128, radix: 32 },
+        bands: BandTuning { threads: 128, resident: 3, band_bytes: 256, thread_bytes: 128, acc_bytes: 32, tiles: [4, 1024], least_blocks: 192 },
         histogram: HistogramTuning {
             threads: 1024,
             small_blocks: 4,

@@ -1,8 +1,10 @@
-//! Launches `scan/scan.cuh`.
+//! Launches `scan/scan.cuh`, unless `bands.rs` takes the scan.
 
+mod bands;
 pub mod look_back;
 mod policy;
 
+use self::bands::{Bands, describe_start};
 use self::look_back::LookBack;
 use self::policy::ScanPolicy;
 use super::shape::{Partition, ScanShape};
@@ -12,7 +14,6 @@ use crate::backend::gpu::kernel::{Entry, Template};
 use crate::backend::gpu::plan::Plan;
 use crate::base::error::Result;
 use crate::ops::job::BoundJob;
-use crate::ops::operator::Skips;
 
 static TEMPLATE: Template = Template { header: "scan/scan", name: "Scan" };
 /// A large ragged scan first searches the offsets, with a thread for each tile.
@@ -53,6 +54,9 @@ pub fn scan(plan: &mut Plan, job: &BoundJob, scan: &ScanShape) -> Result<()> {
 
 /// `describe` stands for [`BoundJob::describe`], and may give the job's arrays types of its own.
 pub fn scan_described(plan: &mut Plan, job: &BoundJob, scan: &ScanShape, describe: &dyn Fn(&mut Kernel)) -> Result<()> {
+    if let Some(bands) = Bands::new(&plan.tuning().bands, job, scan) {
+        return bands.launch(plan, job, scan, describe);
+    }
     let tuning = &plan.tuning().scan;
     let policy = ScanPolicy::new(tuning, job, scan);
     let (tiles, bands) = (scan.rows.div_ceil(policy.tile()), scan.width.div_ceil(policy.columns()));
@@ -77,9 +81,7 @@ pub fn scan_described(plan: &mut Plan, job: &BoundJob, scan: &ScanShape, describ
         describe_heads(kernel, scan.partition, padding, firsts);
         kernel.number("rows", scan.rows).number("width", scan.width).number("tiles", tiles).divisor("bands", bands);
         kernel.address("counter", look_back.counter).address("tile_states", look_back.states);
-        // A sum of skipped items would else be -0.0.
-        kernel.number("has_start", job.start.is_some() || job.operator.skips != Skips::Nothing);
-        kernel.value("start", &job.start_or_identity()).value("first", &job.written_for(job.start_or_identity()));
+        describe_start(kernel, job);
         kernel.value("outside", &job.written_for(job.operator.identity()));
     })
 }

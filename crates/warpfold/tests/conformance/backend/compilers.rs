@@ -58,6 +58,7 @@ fn tuned_for(index: usize, mut tuning: Tuning) -> Tuning {
         (tuning.single_launch_blocks, tuning.histogram.single_launch_samples) = (0, 0);
         tuning.search.least_keys = 0;
     }
+    tuning.bands.least_blocks = 3;
     crate::support::back_ends::split_early(&mut tuning);
     tuning
 }

@@ -16,9 +16,9 @@ type Case = (DType, [usize; 3], bool);
 
 const CASES: [Case; 8] = [
     (DType::F32, [3, 9_001, 1], false),
-    (DType::BF16, [2, 700, 72], true),
+    (DType::BF16, [3, 700, 120], true),
     (DType::F16, [5, 4_099, 1], true),
-    (DType::F32, [2, 900, 36], false),
+    (DType::F32, [3, 900, 60], false),
     (DType::F64, [1, 20_000, 1], true),
     (DType::F64, [3, 2_000, 3], false),
     (DType::F32, [7, 1, 8], true),
@@ -122,5 +122,5 @@ fn each_segment_has_its_own_initial_state(fixture: &Fixture) -> Result<()> {
 }
 
 pub fn compile_only(fixture: &Fixture, index: usize) -> Result<()> {
-    check_states(fixture, CASES[index], index % 2 == 1).and(check_gradient(fixture, CASES[index]))
+    check_states(fixture, CASES[3 - index % 2 * 2], index > 1).and(check_gradient(fixture, CASES[index]))
 }

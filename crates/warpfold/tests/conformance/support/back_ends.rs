@@ -83,7 +83,7 @@ fn emulator(width: u32) -> &'static GpuDevice {
             (tuning.reduce.max_blocks, tuning.segments.least_share, tuning.segments.max_helpers) = (5, 512, 64);
             (tuning.axis.max_row_parts, tuning.axis.column_blocks, tuning.wide.group) = (40, 9, 4);
             (tuning.scan.threads, tuning.scan.thread_bytes, tuning.scan.radix) = (128, 48, 3);
-            tuning.histogram.most_slices = 1;
+            (tuning.histogram.most_slices, tuning.bands.least_blocks) = (1, 3);
             (tuning.single_launch_blocks, tuning.histogram.single_launch_samples) = (0, 0);
             // Each call then gets fresh garbage of exactly the size that it asked for.
             tuning.workspace_bytes = 0;

@@ -1,0 +1,111 @@
+"""The reductions that the functions share, of rows that an index or offsets divide."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .. import _native
+from .._call import Grouping
+from .._call.fold import Fold
+from .._integrations import _torch
+from .._integrations._torch import eager
+from .._integrations._torch.gradients import column
+from .._integrations._torch.operator import may_wait
+from ._layout import Layout
+
+_SUM = Fold("sum")
+
+
+class Groups(NamedTuple):
+    """The groups of the rows of a tensor whose `dim` is to have `length` results."""
+
+    layout: Layout
+    # Ids, or else offsets.
+    indices: Tensor
+    are_ids: bool
+    groups: int
+    length: int
+    check: bool
+    # Whether the offsets have one more segment after each batch but the last, which gives no result.
+    has_gaps: bool = False
+
+    def reduce(self, rows: Tensor, fold: Fold) -> Any:
+        """Gives a row for each group. Positions count from the first row."""
+        if not self.are_ids:
+            return _torch.segment_reduce(rows, self.indices, fold, fold.is_positional, None, None, self.check, None)
+        grouping = Grouping(self.groups, False, True, self.check)
+        return _torch.reduce_by_id(self.indices, rows, fold, grouping, None, None, None)
+
+    def restored(self, results: Tensor) -> Tensor:
+        if self.has_gaps:
+            padded = torch.cat([results, results.new_zeros((1, *results.shape[1:]))])
+            results = padded.unflatten(0, (-1, self.length + 1))[:, :-1].flatten(0, 1)
+        return self.layout.restored(results, self.length)
+
+    def counts(self, src: Tensor) -> Any:
+        """Gives the items of each group, as a column beside the rows of `src`."""
+        lengths = (
+            self._replace(check=False).reduce(self.indices, Fold("count")) if self.are_ids else self.indices.diff()
+        )
+        return column(lengths, src.ndim - len(self.layout.batches))
+
+    def sums(self, src: Tensor, dtype: Any) -> Tensor:
+        rows = self.layout.rows(src)
+        if dtype is src.dtype and src.is_floating_point() and self._is_eager(rows):
+            return self.restored(self._eagerly(eager.sum_by_id, rows, _SUM))
+        return self.restored(self.reduce(rows, Fold("sum", dtype=dtype)))
+
+    def means(self, src: Tensor, out: Tensor | None, rounding: str) -> Tensor:
+        """`out` is added to each sum, and is not counted. A mean of integers has that `rounding`."""
+        is_exact = not (src.is_floating_point() or src.is_complex())
+        if out is None and not is_exact:
+            return self.restored(self.reduce(self.layout.rows(src), Fold("mean", dtype=src.dtype, empty=0)))
+        sums = self.sums(src, torch.int64 if is_exact else torch.promote_types(src.dtype, torch.float32))
+        counts = self.restored(self.counts(src).clamp(min=1))
+        means = (sums if out is None else sums + out).div(counts, rounding_mode=rounding if is_exact else None)
+        return means.to(src.dtype) if out is None else out.copy_(means)
+
+    def extremes(self, src: Tensor, op: str, out: Tensor | None, gives_positions: bool) -> tuple[Tensor, Any]:
+        """Gives the least or the greatest item of each group, or 0, and its position. Any `out` takes part."""
+        rows, steps = self.layout.rows(src), src.shape[self.layout.axes[-1]]
+        is_eager = self._is_eager(rows)
+        if out is None and not gives_positions and not (is_eager and rows.requires_grad):
+            return self.restored(self.reduce(rows, Fold(op, dtype=src.dtype, empty=0))), None
+        if is_eager:
+            values, places = self._eagerly(eager.extreme_by_id, rows, Fold((op, f"arg{op}"), empty=(0, len(rows))))
+        else:
+            values, places = self.reduce(rows, Fold((op, f"arg{op}"), empty=(0, None)))
+            places = places.masked_fill(places < 0, rows.shape[0])
+        values, places = self.restored(values), self.restored(self.layout.positions(places, steps))
+        if out is None:
+            return values, places
+        before = out.clone()
+        stays = (values >= before if op == "min" else values <= before) | before.isnan() | (places == steps)
+        return out.copy_(torch.where(stays, before, values)), places.masked_fill(stays, steps)
+
+    def _is_eager(self, rows: Tensor) -> bool:
+        return self.are_ids and not torch.compiler.is_dynamo_compiling() and eager.are_usual(rows, self.indices)
+
+    def _eagerly(self, function: Any, rows: Tensor, fold: Fold) -> Any:
+        grouping = Grouping(self.groups, False, True, self.check and may_wait(rows))
+        if rows.requires_grad and torch.is_grad_enabled():
+            return function(rows, self.indices, fold, grouping)
+        return _native.reduce_by_id(self.indices, rows, fold, grouping, None, None, None)
+
+
+def summed(groups: Groups, src: Tensor, out: Tensor | None) -> Tensor:
+    """Gives the sums, or adds them to `out` with one rounding."""
+    if out is None:
+        return groups.sums(src, src.dtype)
+    wide = torch.promote_types(src.dtype, torch.float32) if src.is_floating_point() else src.dtype
+    return out.add_(groups.sums(src, wide))
+
+
+def operator_of(reduce: str, *others: str) -> str:
+    names = ("sum", "add", *others, "mean", "min")
+    if reduce not in (*names, "max"):
+        raise ValueError(f"reduce must be {', '.join(names)} or max, not {reduce!r}")
+    return "sum" if reduce == "add" else reduce
