@@ -12,7 +12,7 @@ from warpfold.torch import scatter
 from ..race import Call, Row
 
 # The edges, the features of each, and the nodes.
-GRAPHS = [(10**4, 64, 10**3), (10**6, 128, 10**5), (10**7, 1, 10**5), (10**7, 1, 10**6)]
+GRAPHS = [(10**4, 64, 10**3), (10**6, 128, 10**5), (10**7, 1, 10**4), (10**7, 1, 10**5), (10**7, 1, 10**6)]
 SEQUENCES = (16, 4096, 1536)
 
 

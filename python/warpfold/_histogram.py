@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
-from ._call import Edges, Samples, integer, is_struct
+from ._call import LISTS, Edges, Samples, integer, is_struct
 from ._docstrings import documented
 from ._integrations import route
 from ._types import ArrayLike, Axis, Map, Out, Stream
@@ -141,7 +141,13 @@ def _bins(bins: Any) -> int | Edges:
     """Tells a count of bins from their edges."""
     if isinstance(bins, str):
         raise TypeError(f"bins must be a count or edges: for {bins!r}, pass those of numpy.histogram_bin_edges")
-    is_array = hasattr(bins, "__len__") or hasattr(bins, "__dlpack__") or hasattr(bins, "__cuda_array_interface__")
+    is_array = (
+        hasattr(bins, "ndim")
+        or isinstance(bins, LISTS)
+        or hasattr(bins, "__len__")
+        or hasattr(bins, "__dlpack__")
+        or hasattr(bins, "__cuda_array_interface__")
+    )
     return Edges(bins) if is_array and getattr(bins, "ndim", None) != 0 else _count(bins, "bins")
 
 

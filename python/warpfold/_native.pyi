@@ -66,6 +66,7 @@ __all__ = [
     "sort",
     "spmv",
     "synchronize",
+    "take",
     "topk",
     "transpose",
     "unique",
@@ -179,6 +180,9 @@ def recurrence_type(codes: list[int], numbers: list[complex]) -> int: ...
 
 # Gives what the map makes of each item of `x`, which may be `Numbered`, and of its segment's place in each of `values`.
 def broadcast(x: Any, values: list[Any], map: Expression, segments: Any) -> Any: ...
+
+# Gives the rows of `x` at the indices, which are clamped.
+def take(x: Any, indices: Any) -> Any: ...
 
 # Each factor is an array of [rows, groups, length], and comes with the row that it gives to each pair.
 def pair_dots(left: Any, left_rows: Any, right: Any, right_rows: Any) -> Any: ...

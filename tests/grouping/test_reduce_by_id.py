@@ -144,6 +144,17 @@ def test_bad_ids_are_named_and_nothing_is_written(lib):
     assert lib.get(wf.reduce_by_id([], x[:0], 2, "max", empty=3)).tolist() == [3, 3]
 
 
+@pytest.mark.parametrize(
+    ("rows", "width", "groups"), [(9000, 1, 50), (9000, 20, 700), (70_000, 20, 9), (300_000, 1, 40_000)]
+)
+def test_every_method_finds_a_bad_id_as_it_runs(lib, rows, width, groups):
+    x, ids = lib.put(np.ones((rows, width), "f4")), np.arange(rows) % groups
+    assert lib.get(wf.reduce_by_id(lib.put(ids), x, groups)).sum() == rows * width
+    for at, bad in [(0, groups), (rows // 2, 2**32), (rows - 1, -1)]:
+        with pytest.raises(ValueError, match=rf"ids\[{at}\] is {bad}"):
+            wf.reduce_by_id(lib.put(np.where(np.arange(rows) == at, bad, ids)), x, groups)
+
+
 def test_columns_keep_their_nulls_and_their_codes():
     pd = module("pandas")
     codes, _ = pd.factorize(pd.Series(["b", None, "a", "b"]))

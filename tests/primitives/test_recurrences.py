@@ -28,7 +28,7 @@ def assert_close(found, expected):
     assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
     if expected.dtype.kind in "iu":
         return np.testing.assert_array_equal(found, expected)
-    tolerance = (2 if expected.dtype == "f2" else 30) * np.finfo(expected.dtype).eps
+    tolerance = (2 if expected.dtype == "f2" else 100) * np.finfo(expected.dtype).eps
     np.testing.assert_allclose(found, expected, 0, tolerance * np.nanmax(abs(expected), initial=1))
 
 

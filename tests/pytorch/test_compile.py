@@ -273,8 +273,14 @@ KNOWN_SIZES = {
 }
 
 
+@pytest.fixture
+def recent(torch):
+    if torch.__version__ < "2.11":
+        pytest.skip("needs PyTorch 2.11")
+
+
 @pytest.mark.parametrize("name", KNOWN_SIZES)
-def test_a_call_of_a_known_size_compiles_in_one_graph(torch, on, name):
+def test_a_call_of_a_known_size_compiles_in_one_graph(torch, on, recent, name):
     torch.compiler.reset()
     compiled = torch.compile(KNOWN_SIZES[name], backend="aot_eager", fullgraph=True, dynamic=True)
     for repeats in (1, 2):
@@ -283,7 +289,7 @@ def test_a_call_of_a_known_size_compiles_in_one_graph(torch, on, name):
             torch.testing.assert_close(compiled(*arrays), KNOWN_SIZES[name](*arrays))
 
 
-def test_a_compiled_call_follows_its_map(torch):
+def test_a_compiled_call_follows_its_map(torch, recent):
     def scaled(by):
         return lambda it: it * by
 

@@ -31,7 +31,7 @@ CALLS = {
         wf.compress(ids > 1, x, 0).sum() * wf.repeat(w, ids) + wf.merge(w[:1], w[1:2])[0]
     ),
     "counts": lambda x, w, offsets, ids: (
-        x[wf.argmax(w, map=abs)] * wf.histogram(w, 2, (-9, 9))[0] * len(wf.unique(ids))
+        wf.argmax(w, map=abs) * x * wf.histogram(w, 2, (-9, 9))[0] * len(wf.unique(ids))
     ),
     "scatter": lambda x, w, offsets, ids: (
         _scatter().scatter_max(x, ids, 0, dim_size=7)[0] * _scatter().scatter(w, ids)[0]

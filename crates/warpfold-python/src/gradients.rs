@@ -2,7 +2,9 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use warpfold::erased::{Broadcast, BroadcastItems, BuiltinCall, Outs, PairDots, RecurrenceGradient, Shape, Widening, state_type};
+use warpfold::erased::{
+    Broadcast, BroadcastItems, BuiltinCall, Outs, PairDots, RecurrenceGradient, Shape, Take, Widening, state_type,
+};
 
 use crate::call::Call;
 use crate::convert::{dtype, raise, scalars};
@@ -76,4 +78,11 @@ pub fn recurrence_gradient<'py>(
     let (mut call, a) = Call::on(a, "a")?;
     let (upstream, states) = (call.reader.read(upstream, "the gradient")?, call.reader.read(states, "y")?);
     Ok(call.run(&mut RecurrenceGradient { a, upstream, states, axis, reverse }, Outs::default(), None)?.into_vec())
+}
+
+#[pyfunction]
+pub fn take<'py>(x: &Any<'py>, indices: &Any<'py>) -> PyResult<Any<'py>> {
+    let (mut call, x) = Call::on(x, "x")?;
+    let indices = call.reader.read(indices, "indices")?;
+    Ok(call.run(&mut Take { x, indices }, Outs::default(), None)?.remove(0))
 }

@@ -45,7 +45,7 @@ mod _native {
     use crate::convert::DeviceError;
     use crate::convert::{FIRST_HIP, device, queue, raise};
     #[pymodule_export]
-    use crate::gradients::{broadcast, pair_dots, recurrence_gradient, recurrence_type, result_type};
+    use crate::gradients::{broadcast, pair_dots, recurrence_gradient, recurrence_type, result_type, take};
     #[pymodule_export]
     use crate::group::{numbers, reduce_by_id, unique};
     #[pymodule_export]

@@ -81,10 +81,11 @@ pub fn linear_recurrence<'py>(
     out: Option<&Any<'py>>,
 ) -> PyResult<Any<'py>> {
     let ((mut call, b), (axis, reverse, check)) = (Call::on(b, "b")?, stepping);
-    let mut read = |given: &Any<'py>, name: &str| match is_plain_number(given) || given.is_exact_instance_of::<PyComplex>() {
-        true => scalar(given).map(NumberOrArray::Number),
-        false => call.reader.read(given, name).map(NumberOrArray::Array),
-    };
+    let mut read =
+        |given: &Any<'py>, name: &str| match is_plain_number(given) || given.is_exact_instance_of::<PyComplex>() {
+            true => scalar(given).map(NumberOrArray::Number),
+            false => call.reader.read(given, name).map(NumberOrArray::Array),
+        };
     let (a, initial) = (read(a, "a")?, initial.map(|initial| read(initial, "initial")).transpose()?);
     let segments = segments.map(|segments| read_segments(&mut call, segments, check)).transpose()?;
     let outs = Nesting::ARRAY.outs(&mut call, out)?;

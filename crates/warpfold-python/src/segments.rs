@@ -60,11 +60,18 @@ pub fn read_segments<'py>(call: &mut Call<'py>, given: &Any<'py>, check: bool) -
 }
 
 /// Has each array of `source` gather by its own member of `given`, unless that is None.
-fn read_gathers<'py>(call: &mut Call<'py>, source: &mut Source, given: &Bound<'py, PyTuple>, check: bool) -> PyResult<()> {
+fn read_gathers<'py>(
+    call: &mut Call<'py>,
+    source: &mut Source,
+    given: &Bound<'py, PyTuple>,
+    check: bool,
+) -> PyResult<()> {
     const NAMES: [&str; 4] = ["gather[0]", "gather[1]", "gather[2]", "gather[3]"];
     let (gathers, arrays) = (given.len(), source.arrays.len());
     if gathers != arrays {
-        return Err(PyValueError::new_err(format!("there must be a gather for each of {arrays} arrays, not {gathers}")));
+        return Err(PyValueError::new_err(format!(
+            "there must be a gather for each of {arrays} arrays, not {gathers}"
+        )));
     }
     for (member, indices) in given.iter().enumerate().filter(|(_, indices)| !indices.is_none()) {
         let name = NAMES.get(member).unwrap_or(&"gather");

@@ -44,6 +44,7 @@ pub use crate::ops::cpu::vtable::{Fold, vtable_of};
 pub use crate::ops::custom::custom_operator;
 pub use crate::ops::job::Job;
 pub use crate::ops::operator::{CpuVTable, CudaSource, Description, Operator, Skips};
+pub use crate::permute::Take;
 pub use crate::recurrence::gradient::RecurrenceGradient;
 pub use crate::recurrence::{LinearRecurrence, NumberOrArray, state_type};
 pub use crate::reduce::Reduce;

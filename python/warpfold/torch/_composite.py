@@ -143,7 +143,7 @@ def scatter_log_softmax(
     rows = _floats(groups, src, "scatter_log_softmax").to(torch.promote_types(src.dtype, torch.float32))
     # A large total would round away the differences between its items.
     rows = rows - take(Take(groups.reduce(rows.detach(), Fold("max")), groups.indices))
-    rows = rows - take(Take(_totals(groups._replace(check=False), rows, eps), groups.indices))
+    rows = rows - take(Take(_totals(groups.trusted(), rows, eps), groups.indices))
     return groups.layout.restored(rows.to(src.dtype), src.shape[dim])
 
 

@@ -16,7 +16,7 @@ from .._integrations._torch.gradients import column
 from .._integrations._torch.operator import may_wait
 from ._layout import Layout
 
-_SUM = Fold("sum")
+SUM = Fold("sum")
 
 
 class Groups(NamedTuple):
@@ -32,10 +32,14 @@ class Groups(NamedTuple):
     # Whether the offsets have one more segment after each batch but the last, which gives no result.
     has_gaps: bool = False
 
+    def trusted(self) -> Groups:
+        return Groups(self.layout, self.indices, self.are_ids, self.groups, self.length, False, self.has_gaps)
+
     def reduce(self, rows: Tensor, fold: Fold) -> Any:
         """Gives a row for each group. Positions count from the first row."""
         if not self.are_ids:
-            return _torch.segment_reduce(rows, self.indices, fold, fold.is_positional, None, None, self.check, None)
+            absolute = isinstance(fold.op, tuple) and fold.op[1].startswith("arg")
+            return _torch.segment_reduce(rows, self.indices, fold, absolute, None, None, self.check, None)
         grouping = Grouping(self.groups, False, True, self.check)
         return _torch.reduce_by_id(self.indices, rows, fold, grouping, None, None, None)
 
@@ -47,15 +51,13 @@ class Groups(NamedTuple):
 
     def counts(self, src: Tensor) -> Any:
         """Gives the items of each group, as a column beside the rows of `src`."""
-        lengths = (
-            self._replace(check=False).reduce(self.indices, Fold("count")) if self.are_ids else self.indices.diff()
-        )
+        lengths = self.trusted().reduce(self.indices, Fold("count")) if self.are_ids else self.indices.diff()
         return column(lengths, src.ndim - len(self.layout.batches))
 
     def sums(self, src: Tensor, dtype: Any) -> Tensor:
         rows = self.layout.rows(src)
         if dtype is src.dtype and src.is_floating_point() and self._is_eager(rows):
-            return self.restored(self._eagerly(eager.sum_by_id, rows, _SUM))
+            return self.restored(eagerly(eager.sum_by_id, rows, self.indices, SUM, self.groups, self.check))
         return self.restored(self.reduce(rows, Fold("sum", dtype=dtype)))
 
     def means(self, src: Tensor, out: Tensor | None, rounding: str) -> Tensor:
@@ -75,7 +77,8 @@ class Groups(NamedTuple):
         if out is None and not gives_positions and not (is_eager and rows.requires_grad):
             return self.restored(self.reduce(rows, Fold(op, dtype=src.dtype, empty=0))), None
         if is_eager:
-            values, places = self._eagerly(eager.extreme_by_id, rows, Fold((op, f"arg{op}"), empty=(0, len(rows))))
+            fold = Fold((op, f"arg{op}"), empty=(0, len(rows)))
+            values, places = eagerly(eager.extreme_by_id, rows, self.indices, fold, self.groups, self.check)
         else:
             values, places = self.reduce(rows, Fold((op, f"arg{op}"), empty=(0, None)))
             places = places.masked_fill(places < 0, rows.shape[0])
@@ -89,11 +92,13 @@ class Groups(NamedTuple):
     def _is_eager(self, rows: Tensor) -> bool:
         return self.are_ids and not torch.compiler.is_dynamo_compiling() and eager.are_usual(rows, self.indices)
 
-    def _eagerly(self, function: Any, rows: Tensor, fold: Fold) -> Any:
-        grouping = Grouping(self.groups, False, True, self.check and may_wait(rows))
-        if rows.requires_grad and torch.is_grad_enabled():
-            return function(rows, self.indices, fold, grouping)
-        return _native.reduce_by_id(self.indices, rows, fold, grouping, None, None, None)
+
+def eagerly(function: Any, rows: Tensor, ids: Tensor, fold: Fold, groups: Any, check: bool) -> Any:
+    """Reduces plain tensors by id. `function` is the one of `eager` that gives them a gradient."""
+    grouping = Grouping(groups, False, True, check and may_wait(rows))
+    if rows.requires_grad and torch.is_grad_enabled():
+        return function(rows, ids, fold, grouping)
+    return _native.reduce_by_id(ids, rows, fold, grouping, None, None, None)
 
 
 def summed(groups: Groups, src: Tensor, out: Tensor | None) -> Tensor:

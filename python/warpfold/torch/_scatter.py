@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
+import torch
 from torch import Tensor
 
 from .._call import axes_of
 from .._call.fold import Fold
+from .._integrations._torch import eager
 from ._docstrings import by_index
-from ._groups import Groups, operator_of, summed
+from ._groups import SUM, Groups, eagerly, operator_of, summed
 from ._layout import PLAIN, check_tensors, expanded, layout_of, result_length
 
 
 def groups_of(src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None, check: bool) -> Groups:
     check_tensors(src, index, "index", out)
-    if not (type(dim) is int and dim in (0, -src.ndim)):
-        (dim,) = axes_of((dim,), src.ndim)
-    elif index.shape == src.shape[:1] and (dim_size is not None or src.numel() > 0):
+    dim = 0 if type(dim) is int and dim in (0, -src.ndim) else axes_of((dim,), src.ndim)[0]
+    if dim == 0 and index.shape == src.shape[:1] and (dim_size is not None or src.numel() > 0):
         length = result_length(src, index, 0, out, dim_size)
         return Groups(PLAIN, index, True, length, length, check)
-    else:
-        dim = 0
     before = dim if index.ndim == 1 else 0
     ranked = index.reshape(*[1] * before, *index.shape, *[1] * (src.ndim - before - index.ndim))
     each = expanded(ranked, src.shape, "index", src, index)
@@ -35,6 +35,15 @@ def groups_of(src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size
         length,
         check,
     )
+
+
+def _is_usual(src: Any, index: Any, dim: Any, dim_size: Any) -> bool:
+    """Whether this is an eager call on rows of floats, which needs no layout. A small one would notice making that."""
+    if torch.compiler.is_dynamo_compiling() or src is None or index is None or not eager.are_usual(src, index):
+        return False
+    are_rows = index.dtype is torch.int64 and index.shape == (shape := src.shape)[:1] and len(shape) > 0
+    are_counts = type(dim) is int and type(dim_size) is int and 0 <= dim_size < 2**63
+    return bool(are_rows and are_counts and dim in (0, -len(shape)) and src.dtype.is_floating_point)
 
 
 @by_index
@@ -61,6 +70,8 @@ def scatter(
         >>> scatter(torch.tensor([5.0, 6.0, 3.0]), torch.tensor([2, 0, 2]), reduce="max")
         tensor([6., 0., 5.])
     """
+    if out is None and (reduce == "sum" or reduce == "add") and _is_usual(src, index, dim, dim_size):
+        return eagerly(eager.sum_by_id, src, index, SUM, dim_size, check)
     op, groups = operator_of(reduce, "mul"), groups_of(src, index, dim, out, dim_size, check)
     if op == "sum":
         return summed(groups, src, out)

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 
 use super::cpu::memory::zeroed_words;
 use super::gpu::plan::Plan;
+use super::gpu::queue::GpuQueue;
 use super::gpu::scratch::SLOT;
 use super::queue::{Queue, Wait};
 use crate::base::array::{Array, ArrayMut, Arrays};
@@ -122,6 +123,12 @@ pub trait Primitive {
         Ok(())
     }
 
+    /// Validates and runs at once, so that a card need not idle while the host waits, or else gives None and does
+    /// neither. The sinks are new, so an error spoils nothing.
+    fn run_validating(&self, _queue: &GpuQueue, _sinks: &Sinks) -> Option<Result<()>> {
+        None
+    }
+
     fn cpu(&self, sinks: Sinks) -> Result<()>;
 
     fn gpu(&self, plan: &mut Plan, sinks: Sinks) -> Result<()>;
@@ -201,7 +208,9 @@ impl<'p, P: Primitive + ?Sized> Checked<'p, P> {
     /// `outs` must hold an array on the call's device for each output, which was allocated for it, dense and in C
     /// order.
     pub unsafe fn run_into_new(self, outs: Outs) -> Result<()> {
-        self.validate_and_execute(outs.arrays.into_iter().map(Array::from).collect())
+        let sinks = Sinks(outs.arrays.into_iter().map(Array::from).collect());
+        let done = self.queue.gpu().and_then(|queue| self.primitive.run_validating(queue, &sinks));
+        done.unwrap_or_else(|| self.validate_and_execute(sinks.0))
     }
 
     fn validate_and_execute(self, sinks: Arrays) -> Result<()> {

@@ -13,11 +13,12 @@ const WINDOW: usize = 254;
 /// Adds the one launch that makes the offsets and the order of a few ids. Those out of range are dropped.
 pub fn group_by_counting(plan: &mut Plan, ids: &RawArray, offsets: &RawArray, order: &RawArray) -> Result<()> {
     let threads = plan.tuning().counting.threads;
-    let entry = Entry::new("group", threads, 1);
+    let (entry, report) = (Entry::new("group", threads, 1), plan.report_next());
     plan.launch_each(&COUNTING, &[(entry, entry.grid(offsets.count().div_ceil(WINDOW))?)], &|kernel| {
         kernel.constant("THREADS", threads).constant("WINDOW", WINDOW);
         kernel.list("ids", ids).dtype(order.dtype.unsigned()).address("order", order.address);
         kernel.address("offsets", offsets.address).number("count", ids.count()).number("segments", offsets.count() - 1);
+        kernel.address("report", report);
     })
 }
 

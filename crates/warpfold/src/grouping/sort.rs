@@ -44,6 +44,11 @@ impl<'a> Group<'a> {
         Self { ids, segments, is_sorted: false, out_of_range: OutOfRange::Unchecked, index }
     }
 
+    /// Whether unsorted ids are few enough for a card to group in one launch, which can also report a bad one.
+    pub(crate) fn is_counted(&self, plan: &Plan) -> bool {
+        self.ids.count().max(self.segments + 1) <= plan.tuning().counting.most_ids
+    }
+
     fn drops(&self) -> bool {
         self.out_of_range == OutOfRange::Drop
     }
@@ -102,7 +107,7 @@ impl Primitive for Group<'_> {
 
     fn gpu(&self, plan: &mut Plan, Sinks(sinks): Sinks) -> Result<()> {
         if let [offsets, order] = &sinks[..]
-            && order.count().max(offsets.count()) <= plan.tuning().counting.most_ids
+            && self.is_counted(plan)
         {
             let ids = if self.ids.dtype.size() >= 4 { self.ids.clone() } else { self.wide_ids(plan)? };
             return gpu::group_by_counting(plan, &ids, offsets, order);

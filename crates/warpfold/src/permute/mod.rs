@@ -5,14 +5,18 @@ mod gpu;
 pub mod moves;
 pub mod permutation;
 
+use smallvec::smallvec;
+
 use self::moves::Moves;
 use self::permutation::{ComplexPart, Permutation};
 use crate::backend::gpu::plan::Plan;
-use crate::backend::primitive::{Composer, Output, Part, Sinks};
+use crate::backend::primitive::{Composer, Host, Inputs, Output, Outputs, Part, Primitive, Sinks};
 use crate::base::array::{Array, Arrays};
+use crate::base::device::Device;
 use crate::base::dtype::DType;
 use crate::base::error::{Result, ensure};
 use crate::base::layout::{Shape, count_of};
+use crate::source::items::Source;
 
 /// The most arrays that a primitive's own kernel moves.
 const MOST_MOVED: usize = 8;
@@ -55,6 +59,33 @@ impl Part for Permute<'_> {
 
     fn on_gpu(&self, plan: &mut Plan, sinks: Sinks) -> Result<()> {
         gpu::permute(plan, &self.permutation(sinks.only()))
+    }
+}
+
+/// Result `i` is row `indices[i]` of `x`. Indices are clamped, not checked. It is the gradient of a sum by id.
+pub struct Take<'a> {
+    pub x: Array<'a>,
+    pub indices: Array<'a>,
+}
+
+impl Primitive for Take<'_> {
+    fn outputs(&self, _: Device) -> Result<Outputs> {
+        let (mut source, mut shape) = (Source::from(self.x.clone()), self.x.layout.shape());
+        source.gather("indices", self.indices.clone())?;
+        shape.0[0] = self.indices.count();
+        Ok(smallvec![Output::new(self.x.dtype, &shape.0)])
+    }
+
+    fn inputs(&self) -> Inputs<'_> {
+        smallvec![("x", &*self.x), ("indices", &*self.indices)]
+    }
+
+    fn cpu(&self, sinks: Sinks) -> Result<()> {
+        reorder(&mut Host::default(), (&self.x, sinks.only()), Some(0), &self.indices, false)
+    }
+
+    fn gpu(&self, plan: &mut Plan, sinks: Sinks) -> Result<()> {
+        reorder(plan, (&self.x, sinks.only()), Some(0), &self.indices, false)
     }
 }
 

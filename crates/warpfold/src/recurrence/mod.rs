@@ -94,7 +94,8 @@ pub struct LinearRecurrence<'a> {
 impl<'a> LinearRecurrence<'a> {
     fn dtype(&self) -> DType {
         let operands = || [&self.a].into_iter().chain(&self.initial);
-        let numbers = operands().filter_map(|it| if let NumberOrArray::Number(number) = it { Some(*number) } else { None });
+        let numbers =
+            operands().filter_map(|it| if let NumberOrArray::Number(number) = it { Some(*number) } else { None });
         state_type(operands().filter_map(NumberOrArray::array).chain([&self.b]).map(|array| array.dtype), numbers)
     }
 

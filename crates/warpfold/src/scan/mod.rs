@@ -115,7 +115,11 @@ impl Primitive for Scan<'_> {
         ensure!(job.empty.is_none(), Value, "empty is for segment_reduce: a scan has a result for each item");
         job.check(false).and(self.axes())?;
         if let Along::Groups { order, .. } = &self.along {
-            ensure!(job.source.is_stored(), Value, "a scan over unsorted ids takes stored items, not indices or gathered ones");
+            ensure!(
+                job.source.is_stored(),
+                Value,
+                "a scan over unsorted ids takes stored items, not indices or gathered ones"
+            );
             check_id_count(order.count(), job.source.divided()?)?;
         }
         let shape =

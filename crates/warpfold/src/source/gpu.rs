@@ -94,10 +94,12 @@ impl Source<'_> {
         kernel.type_argument(key, |definitions| {
             definitions.extend((!self.picks.is_empty()).then_some("#include \"warpfold/source/picked.cuh\"\n"));
             let own_name = |member| {
-                picked(member).map(|([places, rows, list], grain)| format!("wf::Picked<{places}, {rows}, {list}, {grain}>"))
+                picked(member)
+                    .map(|([places, rows, list], grain)| format!("wf::Picked<{places}, {rows}, {list}, {grain}>"))
             };
             let layered = |read: &str, weighted: &str, beside| {
-                Layer::all(self).fold(fields.type_name(read, own_name), |inner, layer| layer.around(&inner, weighted, beside))
+                Layer::all(self)
+                    .fold(fields.type_name(read, own_name), |inner, layer| layer.around(&inner, weighted, beside))
             };
             let Some(map) = &self.map else {
                 let read = self.indirection.weights.as_ref().map_or(name, |weights| weights.dtype.cpp());

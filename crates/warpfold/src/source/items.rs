@@ -113,7 +113,11 @@ impl<'a> Source<'a> {
         let once = if self.picks.is_empty() { "" } else { ", once they are gathered" };
         for array in &self.arrays[1..] {
             let (first, other) = (self.shape(), array.layout.shape());
-            ensure!(first == other, Value, "the arrays of x must have one shape{once}, but there are {first} and {other}");
+            ensure!(
+                first == other,
+                Value,
+                "the arrays of x must have one shape{once}, but there are {first} and {other}"
+            );
         }
         Ok(())
     }

@@ -72,7 +72,8 @@ impl<'a> Pick<'a> {
     /// `shifts`, a run may start at any item.
     pub fn accesses(&self, stand_in: &RawArray, shifts: bool) -> ([Access; 3], usize) {
         let are_aligned = [stand_in, &self.rows].iter().all(|it| Access::for_runs(it, shifts).form == Form::Dense);
-        let grain = if are_aligned { (16 / self.rows.dtype.size()).min(1 << self.width.trailing_zeros().min(4)) } else { 1 };
+        let grain =
+            if are_aligned { (16 / self.rows.dtype.size()).min(1 << self.width.trailing_zeros().min(4)) } else { 1 };
         ([Access::for_items(stand_in), Access::for_items(&self.rows), Access::for_list(&self.gather.indices)], grain)
     }
 

@@ -109,7 +109,7 @@ class _SumById(torch.autograd.Function):  # type: ignore[misc]
         (ids,) = ctx.saved_tensors
         if torch.compiler.is_dynamo_compiling() or torch.is_grad_enabled() or not are_usual(grad, ids):
             return operators.take(operators.Take(grad, ids)), None, None, None
-        return operators.rows_at(grad, ids), None, None, None
+        return _native.take(grad, ids), None, None, None
 
 
 class _ExtremeById(torch.autograd.Function):  # type: ignore[misc]

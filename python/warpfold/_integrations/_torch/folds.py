@@ -25,7 +25,7 @@ def reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any, gather: Any
 
 @opaque.fills
 def _reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, gather: Any, check: bool, out: Any) -> Any:
-    def shape_of(shape: Any) -> list[int]:
+    def shape_of(shape: Any) -> Any:
         axes = axes_of(axis, len(shape))
         return [1 if at in axes else length for at, length in enumerate(shape) if keepdims or at not in axes]
 
@@ -103,7 +103,8 @@ def _segment_reduce(
     def one(part: Fold, x: Tensor, weights: Any, known: Any) -> Any:
         indices, checks_indices, kept = _gather(gather, segments, check, x)
         fields = fields_of(_checked(segments, gather is not None and check), check, x)
-        is_absolute = absolute and (gives(part.op) == "position" or not fold.is_positional)
+        ops = fold.op if isinstance(fold.op, tuple) else (fold.op,)
+        is_absolute = absolute and (gives(part.op) == "position" or all(gives(op) != "position" for op in ops))
         options = _name(part), *_options(part), scalar_of(part.empty, "empty"), is_absolute, checks_indices
         weights = None if weights is None else tensor_of(weights, x)
         return operators.segment_reduce(operators.SegmentReduce(x, weights, indices, *fields + options), kept, known)
@@ -244,7 +245,8 @@ def _folded(
 
 
 def _is_built_in(fold: Fold, x: Any) -> bool:
-    return isinstance(x, Tensor) and fold.map is None and all(isinstance(op, str) for op in fold.ops)
+    ops = fold.op if isinstance(fold.op, tuple) else (fold.op,)
+    return isinstance(x, Tensor) and fold.map is None and all(isinstance(op, str) for op in ops)
 
 
 def _parts(fold: Fold) -> list[Fold]:

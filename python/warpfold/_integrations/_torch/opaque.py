@@ -26,6 +26,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _TUPLES = {
     it.__name__: it for it in (Edges, Fold, Grouping, Matrix, Ordering, Quantiling, Ranking, Samples, Sizing, Stepping)
 }
+# Older compilers do not guard on which function a call is given.
+_IS_RECENT = torch.__version__ >= "2.11"
 _DTYPES = [getattr(torch, name) for name in _native.DTYPES]
 # The name of a function of `_converted`, the recipe of its arguments, and the types of its results.
 _recipes: dict[str, tuple[str, Any, Any]] = {}
@@ -183,9 +185,9 @@ def run(name: str, tensors: list[Tensor], sizes: list[int], floats: list[float],
 
 
 def _is_compiling() -> bool:
-    """Whether `torch.compile` is at work, and not a strict export. PyTorch 2.6 cannot tell the two apart."""
-    is_exporting = hasattr(torch.compiler, "is_exporting") and torch.compiler.is_exporting()
-    return bool(torch.compiler.is_dynamo_compiling() and not is_exporting)
+    """Whether `torch.compile` is at work, and not a strict export."""
+    # To PyTorch 2.11's compiler, `is_exporting()` is always true.
+    return bool(_IS_RECENT and torch.compiler.is_dynamo_compiling() and not torch.compiler._is_exporting_flag)
 
 
 def is_wanted(out: Any, *arrays: Any) -> bool:

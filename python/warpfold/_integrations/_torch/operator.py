@@ -132,8 +132,9 @@ class Operator(Generic[Inputs]):
 
     def may_just_run(self, inputs: Inputs) -> bool:
         """Whether PyTorch need not know of a call."""
-        tensors = inputs[: self._tensors]
-        return not (is_traced(torch) or is_transformed(torch) or are_unusual(tensors) or _is_recorded(tensors))
+        if is_traced(torch) or is_transformed(torch):
+            return False
+        return not (are_unusual(tensors := inputs[: self._tensors]) or _is_recorded(tensors))
 
     def _transformed(self, inputs: Inputs) -> Any:
         if torch.compiler.is_dynamo_compiling():
@@ -160,9 +161,9 @@ class Operator(Generic[Inputs]):
 
     def _backward(self, ctx: Any, grad: Tensor, saved: Any) -> tuple[Any, ...]:
         result, *tensors = saved
-        wanted = [dtype if needs else None for dtype, needs in zip(ctx.dtypes, ctx.needs_input_grad, strict=False)]
+        wanted = [dtype if ctx.needs_input_grad[at] else None for at, dtype in enumerate(ctx.dtypes)]
         found = self._formula(grad, self._inputs(*tensors, *ctx.others), Forward(result, ctx.x, wanted, ctx.kept))
-        own = [dtype and cast(it, dtype) for it, dtype in zip(found, wanted, strict=False)]
+        own = [dtype and cast(found[at], dtype) for at, dtype in enumerate(wanted[: len(found)])]
         return (*own, *[None] * (len(ctx.needs_input_grad) - len(own)))
 
 

@@ -324,15 +324,11 @@ def _run_take(call: Take) -> Any:
     x, indices = call
     if indices.is_cpu and len(indices):
         _check_indices(indices, len(x))
-    return rows_at(x, indices).contiguous()
-
-
-def rows_at(x: Tensor, indices: Tensor) -> Tensor:
     # On a GPU, index_select gives each row a block, however short it is.
     if x.is_cuda and math.prod(row := x.shape[1:]) * x.itemsize < 512:
         wide = indices.long()
-        return x.gather(0, wide.as_strided((len(wide), *row), (wide.stride(0), *(0,) * len(row))))
-    return x.index_select(0, indices)
+        return x.gather(0, wide.as_strided((len(wide), *row), (wide.stride(0), *(0,) * len(row)))).contiguous()
+    return x.index_select(0, indices).contiguous()
 
 
 take = Operator(

@@ -26,7 +26,7 @@ def linear_recurrence(a: Any, b: Any, initial: Any, segments: Any, stepping: Ste
     if out is not None or not tensors or a is None:
         return opaque.plain(_converted.linear_recurrence)(a, b, initial, segments, stepping, out)
 
-    def apart(given: Any, name: str) -> tuple[Any, Any]:
+    def apart(given: Any, name: str) -> Any:
         if given is None or isinstance(given, (int, float, complex)):
             return None, scalar_of(given, name)
         return tensor_of(given, tensors[0]), None

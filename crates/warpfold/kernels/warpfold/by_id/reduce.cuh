@@ -50,13 +50,16 @@ template <class Op, class Source, class Results, class Ids, class Policy> struct
     u64* totals;
     u32* typical_bit;
     u32* finished;  // only `whole` uses it
+    u64* report;    // unless it is null, `measure` clears it if an id is out of range
   };
 
   template <int BLOCK, bool READS_ITEMS> using Given = RowList<Item, Source, Ids, BLOCK, Policy, READS_ITEMS>;
 
   static WF_INLINE void measure(const Params& p) {
     await_previous_kernel();
-    p.buckets.measure(Given<SPLIT_THREADS, false>{p.source, p.ids, u32(p.groups)}, Share(p.begin, p.end));
+    Share share(p.begin, p.end);
+    u32 met = p.buckets.measure(Given<SPLIT_THREADS, false>{p.source, p.ids, u32(p.groups)}, share);
+    if (p.report && threadIdx.x == 0 && met < share.end - share.begin) store<u64>(p.report, 0);
   }
 
   static WF_INLINE void split(const Params& p) {

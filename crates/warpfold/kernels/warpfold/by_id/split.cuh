@@ -21,9 +21,14 @@ template <class Item, int WIDTH, int THREADS> struct RowBuckets {
   u16* locals;  // each row's id, from the start of its window
   Row* rows;
 
-  template <class List> WF_INLINE void measure(const List& list, Share share) const {
-    using Counts = u32[THREADS];
-    WF_SHARED(Counts, counts);
+  // Gives the number of the block's rows that are in any bucket.
+  template <class List> WF_INLINE u32 measure(const List& list, Share share) const {
+    struct Shared {
+      BlockCounter<THREADS> counter;
+      u32 counts[THREADS];
+    };
+    WF_SHARED(Shared, shared);
+    u32* counts = shared.counts;
     counts[threadIdx.x] = 0;
     __syncthreads();
     list.for_each_step(share.begin, share.end, [&](const auto& step, auto fetch_next) {
@@ -34,6 +39,7 @@ template <class Item, int WIDTH, int THREADS> struct RowBuckets {
     });
     __syncthreads();
     if (counts[threadIdx.x]) atomicAdd(sizes + threadIdx.x, counts[threadIdx.x]);
+    return shared.counter.place(counts[threadIdx.x]).total;
   }
 
   // The launch's shared memory has a vector for each thread, then a tile of rows, and then their ids.

@@ -23,6 +23,7 @@ template <class Ids, class Index, class Policy> struct CountingSort : Policy {
     Index* order;
     Index* offsets;
     u64 count, segments;
+    u64* report;  // unless it is null, it is cleared if an id is out of range
   };
 
   static WF_INLINE void group(const Params& p) {
@@ -50,6 +51,7 @@ template <class Ids, class Index, class Policy> struct CountingSort : Policy {
     rank.scan_counts([&](u32 place, u32) {
       u32 own = threadIdx.x - 1;
       if (own < WINDOW && first_id + own <= p.segments) store<Index>(p.offsets + first_id + own, place);
+      if (own < WINDOW && first_id + own == p.segments && place < count && p.report) store<u64>(p.report, 0);
     });
     __syncthreads();
     for_each_digit([&](u32 at, u32 digit) {

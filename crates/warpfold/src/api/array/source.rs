@@ -174,7 +174,11 @@ impl<T: Item> Source for Picked<'_, T> {
 impl<T: Item, U: Item> Describe for (Picked<'_, T>, Picked<'_, U>) {
     fn describe(&self, context: &Context) -> Result<erased::Source<'_>> {
         let sides = [self.0.describe(context)?, self.1.describe(context)?];
-        ensure!(sides.iter().all(|it| it.indirection.weights.is_none()), Value, "a pair takes no weights: let its map multiply");
+        ensure!(
+            sides.iter().all(|it| it.indirection.weights.is_none()),
+            Value,
+            "a pair takes no weights: let its map multiply"
+        );
         let mut pair = erased::Source::new(sides.iter().flat_map(|side| side.arrays.iter().cloned()).collect());
         let gathers = sides.iter().flat_map(|side| side.arrays.iter().map(|_| &side.indirection.gather));
         for (member, gather) in gathers.enumerate() {

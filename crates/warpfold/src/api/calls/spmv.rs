@@ -40,7 +40,11 @@ impl<'a, T: Element, X: Source + ?Sized, S: Semiring<T, Lane<X>>> Spmv<'a, T, X,
 
     fn perform<A: Action>(&self, context: &Context, action: A) -> Result<A::Done> {
         let (matrix, x) = (self.a.admitted(context)?, self.x.describe(context)?);
-        ensure!(x.map.is_none() && x.indirection.is_plain() && x.is_stored(), Value, "x must be an array, or a tuple of them");
+        ensure!(
+            x.map.is_none() && x.indirection.is_plain() && x.is_stored(),
+            Value,
+            "x must be an array, or a tuple of them"
+        );
         ensure!(rank::<X::Item>(&x.arrays[0]) > 0, Value, "x must have an axis for the columns of the matrix");
         match self.semiring.ring() {
             Ring::Named(semiring, scales) => {

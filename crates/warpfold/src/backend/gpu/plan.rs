@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::device::GpuDevice;
-use super::driver::{Function, Grid};
+use super::driver::{EventHandle, Function, Grid};
 use super::kernel::{Entry, Kernel, Params, Template};
 use super::queue::GpuQueue;
 use super::scratch::Contents;
@@ -55,7 +55,11 @@ pub struct Plan {
     pub is_managed: bool,
     /// Whether this is such a call, but needs more. It takes warpfold's own if the caller's is too small.
     pub may_manage: bool,
+    /// Unless it is 0, a step that reads ids clears the word at this address if one is out of range, and is marked.
+    pub report: usize,
     steps: SmallVec<[Step; 4]>,
+    /// The step after which an event is recorded, so that the host can wait for it alone.
+    marked: Option<usize>,
     params: SmallVec<[Params; 1]>,
     /// The bytes of scratch in use now, the most that ever were, and the alignment that they need.
     used: usize,
@@ -65,8 +69,8 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(card: &'static GpuDevice, is_to_run: bool) -> Self {
-        let (steps, params) = Default::default();
-        Self { card, is_to_run, is_managed: false, may_manage: false, steps, params, used: 0, bytes: 0, align: ALIGN }
+        let (steps, marked, params, is_managed, may_manage, report) = Default::default();
+        Self { card, is_to_run, is_managed, may_manage, report, steps, marked, params, used: 0, bytes: 0, align: ALIGN }
     }
 
     pub fn tuning(&self) -> &'static Tuning {
@@ -138,6 +142,12 @@ impl Plan {
         Ok(())
     }
 
+    /// Gives the `report` for the next step that is added. If there is one, that step is marked in place of any other.
+    pub fn report_next(&mut self) -> usize {
+        self.marked = (self.report != 0).then_some(self.steps.len());
+        self.report
+    }
+
     /// Adds a step that sets `bytes` bytes.
     pub fn fill(&mut self, address: usize, byte: u8, bytes: usize) {
         self.steps.push(Step::Fill { address, byte, bytes });
@@ -154,11 +164,25 @@ impl Plan {
     ///
     /// Every address that they add, outside the scratch, must be valid for its step until the queue has run that step.
     pub unsafe fn run_steps(queue: &GpuQueue, steps: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        // SAFETY: the addresses are valid for that long.
+        unsafe { Self::run_marked(queue, steps, &mut None) }
+    }
+
+    /// As [`run_steps`](Self::run_steps). It sets `event` to one that follows any marked step.
+    ///
+    /// # Safety
+    ///
+    /// Every address that the steps add, outside the scratch, must be valid until the queue has run that step.
+    pub unsafe fn run_marked(
+        queue: &GpuQueue,
+        steps: impl FnOnce(&mut Self) -> Result<()>,
+        event: &mut Option<EventHandle>,
+    ) -> Result<()> {
         let mut plan = Self { is_managed: queue.is_managed(), ..Self::new(queue.card(), true) };
         steps(&mut plan)?;
         let is_short = plan.may_manage && queue.supplied_bytes() < plan.supplied_bytes();
         // SAFETY: the addresses are valid for that long.
-        unsafe { plan.run(&if is_short { queue.managed() } else { *queue }) }
+        unsafe { plan.run(&if is_short { queue.managed() } else { *queue }, event) }
     }
 
     /// Finds the scratch and queues the steps.
@@ -167,7 +191,7 @@ impl Plan {
     ///
     /// Every address in the plan, outside its scratch, must be valid for what its step does with it until the queue has
     /// run that step.
-    unsafe fn run(&mut self, queue: &GpuQueue) -> Result<()> {
+    unsafe fn run(&mut self, queue: &GpuQueue, event: &mut Option<EventHandle>) -> Result<()> {
         let persistent = match self.steps[..] {
             // Other data would pass for tile states in a later launch.
             [Step::Prepare { address: SCRATCH, bytes, contents }, Step::Launch { .. }]
@@ -191,15 +215,21 @@ impl Plan {
                     *word = Word::new(found(word.assume_init() as usize) as u64);
                 }
             }
-            self.steps[usize::from(persistent.is_some())..].iter().try_for_each(|step| match *step {
-                Step::Launch { function, grid, params } => {
-                    driver.launch(function, grid, &self.params[params].words, stream)
+            for (index, step) in self.steps.iter().enumerate().skip(usize::from(persistent.is_some())) {
+                match *step {
+                    Step::Launch { function, grid, params } => {
+                        driver.launch(function, grid, &self.params[params].words, stream)
+                    }
+                    Step::Fill { address, byte, bytes } => driver.fill(found(address), byte, bytes, stream),
+                    Step::Prepare { address, bytes, contents } => {
+                        driver.fill(found(address), 0, contents.cleared(bytes), stream)
+                    }
+                }?;
+                if self.marked == Some(index) {
+                    *event = Some(driver.record_event(stream)?);
                 }
-                Step::Fill { address, byte, bytes } => driver.fill(found(address), byte, bytes, stream),
-                Step::Prepare { address, bytes, contents } => {
-                    driver.fill(found(address), 0, contents.cleared(bytes), stream)
-                }
-            })
+            }
         }
+        Ok(())
     }
 }

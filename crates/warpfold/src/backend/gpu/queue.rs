@@ -3,7 +3,7 @@
 use std::sync::MutexGuard;
 
 use super::device::GpuDevice;
-use super::driver::{Driver, Stream};
+use super::driver::{Driver, EventHandle, Stream};
 use super::scratch::{Contents, Region, SLOT};
 use crate::base::array::Array;
 use crate::base::error::{Result, ensure, reserved};
@@ -140,6 +140,26 @@ impl GpuQueue {
             work(slot).and(self.synchronize())?;
             // SAFETY: the slot is aligned memory of the host, which only this call uses, and the stream is done with it.
             Ok(unsafe { (slot as *const [u64; SLOT / 8]).read_volatile() })
+        })
+    }
+
+    /// Has `work` queue steps, of which the first may write to a slot, and gives the slot's first word, which is at first
+    /// all ones. It waits only for the event that `work` sets after those first steps.
+    pub(crate) fn read_back_early(
+        &self,
+        work: impl FnOnce(usize, &mut Option<EventHandle>) -> Result<()>,
+    ) -> Result<u64> {
+        self.card.scratch.with_slot(self.driver(), |slot| {
+            let (word, mut event) = (slot as *mut u64, None);
+            // SAFETY: the slot is aligned memory of the host, which only this call uses. The event is this call's own,
+            // and once it has passed, the stream is done with the slot.
+            unsafe {
+                word.write_volatile(!0);
+                let queued = work(slot, &mut event);
+                let Some(event) = event else { return queued.and(self.synchronize()).map(|()| word.read_volatile()) };
+                let awaited = self.driver().await_event(event, None).and(self.driver().destroy_event(event));
+                queued.and(awaited).map(|()| word.read_volatile())
+            }
         })
     }
 

@@ -59,6 +59,9 @@ pub struct ByIdTuning {
     pub most_totals_bytes: usize,
     /// The most that the buckets of a split take.
     pub split_bytes: usize,
+    /// A split makes its tables smaller until a block has so many rows for each group, or it has about `few_buckets`.
+    pub rows_a_cell: usize,
+    pub few_buckets: usize,
     /// A call of up to so many rows, and few groups, is one launch.
     pub single_launch_rows: usize,
     /// Short batches share a table, while the totals of a block take at most so many bytes.
@@ -500,7 +503,15 @@ impl Tuning {
         },
         merge: BlockShape { threads: 512, items: 15, resident: 3 },
         scan: ScanTuning { threads: 256, thread_bytes: 168, resident: 4, band_bytes: 128, radix: 32 },
-        bands: BandTuning { threads: 128, resident: 3, band_bytes: 256, thread_bytes: 128, acc_bytes: 32, tiles: [4, 1024], least_blocks: 192 },
+        bands: BandTuning {
+            threads: 128,
+            resident: 3,
+            band_bytes: 256,
+            thread_bytes: 128,
+            acc_bytes: 32,
+            tiles: [4, 1024],
+            least_blocks: 192,
+        },
         histogram: HistogramTuning {
             threads: 1024,
             small_blocks: 4,
@@ -527,6 +538,8 @@ impl Tuning {
             small_totals_bytes: 4 << 20,
             most_totals_bytes: 1 << 30,
             split_bytes: 1 << 30,
+            rows_a_cell: 16,
+            few_buckets: 128,
             single_launch_rows: 1 << 22,
             block_totals_bytes: 192 << 10,
         },

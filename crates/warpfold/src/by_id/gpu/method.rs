@@ -111,7 +111,12 @@ impl Method {
             (Way::Whole, groups)
         } else {
             let threads = items_in(capacity, split_thread_bytes(rows, each)).min(tuning.split_threads);
-            let window = items_in(room.min(MOST_WINDOW), 1);
+            // Each block flushes a table to the totals, which few rows do not repay. But more buckets slow the split.
+            let repaid = count / (tuning.blocks * tuning.rows_a_cell);
+            let window = items_in(
+                room.min(MOST_WINDOW).min(repaid.max(2 * groups.div_ceil(tuning.few_buckets.min(threads)))),
+                1,
+            );
             (room > 0 && groups.div_ceil(window) <= threads).then_some((Way::Split(threads), window))?
         };
         let input_bytes = count * (width * item.size() + rows.id_bytes);

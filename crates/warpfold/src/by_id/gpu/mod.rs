@@ -40,6 +40,7 @@ struct Members {
     totals: usize,
     typical_bit: usize,
     finished: usize,
+    report: usize,
 }
 
 /// Rows, and how they are added up in tables.
@@ -55,6 +56,10 @@ impl Tables {
         let limits = plan.card.limits()?;
         let method = Method::new(&plan.tuning().by_id, limits, &rows);
         Ok(method.map(|method| Self { rows, method, multiprocessors: limits.multiprocessors }))
+    }
+
+    pub fn splits(&self) -> bool {
+        matches!(self.method.way, Way::Split(_))
     }
 
     /// `job` is simplified.
@@ -117,7 +122,8 @@ impl Tables {
                 self.adding(plan, "add", self.sharers(plan, end - begin))?,
                 (FINISH, FINISH.cover(if end == count { groups * width } else { 0 })?),
             ];
-            self.add(plan, &launches, Members { range: [begin, end], sizes, ..members }, describe)
+            let report = plan.report_next();
+            self.add(plan, &launches, Members { range: [begin, end], sizes, report, ..members }, describe)
         })
     }
 
@@ -157,6 +163,7 @@ impl Tables {
             kernel.address("buckets.bounds", members.bounds).address("buckets.locals", members.locals);
             kernel.address("buckets.rows", members.moved).address("totals", members.totals);
             kernel.address("typical_bit", members.typical_bit).address("finished", members.finished);
+            kernel.address("report", members.report);
         })
     }
 }

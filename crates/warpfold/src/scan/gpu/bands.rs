@@ -36,15 +36,24 @@ impl Bands {
         let lanes = items_in(16, widest).min(items_in(tuning.acc_bytes, acc)).min(1 << scan.width.trailing_zeros());
         let across = items_in(tuning.band_bytes, lanes * widest).min(32);
         let run = items_in(tuning.thread_bytes, (lanes * job.source.item_bytes()).max(4)).min(LONGEST_RUN);
-        let bands = Self { threads: tuning.threads, across, lanes, run, length, count: scan.width.div_ceil(across * lanes) };
+        let bands =
+            Self { threads: tuning.threads, across, lanes, run, length, count: scan.width.div_ceil(across * lanes) };
         let is_full = 4 * scan.width >= 3 * bands.count * across * lanes && across * lanes * widest >= 32;
         let tiles = length / (tuning.threads / across * run);
         // With accumulators no wider than the numbers, a look-back costs little, and it shares out the work more evenly.
-        let suits = is_full && (widest + 1..=MOST_ACC_BYTES).contains(&acc) && (tuning.tiles[0]..=tuning.tiles[1]).contains(&tiles);
+        let suits = is_full
+            && (widest + 1..=MOST_ACC_BYTES).contains(&acc)
+            && (tuning.tiles[0]..=tuning.tiles[1]).contains(&tiles);
         (suits && scan.rows / length * bands.count >= tuning.least_blocks).then_some(bands)
     }
 
-    pub fn launch(&self, plan: &mut Plan, job: &BoundJob, scan: &ScanShape, describe: &dyn Fn(&mut Kernel)) -> Result<()> {
+    pub fn launch(
+        &self,
+        plan: &mut Plan,
+        job: &BoundJob,
+        scan: &ScanShape,
+        describe: &dyn Fn(&mut Kernel),
+    ) -> Result<()> {
         let entry = Entry::new("scan", self.threads, plan.tuning().bands.resident);
         plan.launch_each(&TEMPLATE, &[(entry, entry.grid(scan.rows / self.length * self.count)?)], &|kernel| {
             kernel.constant("THREADS", self.threads).constant("ACROSS", self.across);

@@ -113,7 +113,8 @@ impl Gatherer {
     ) -> *const u8 {
         let (list, last, count) = (HostOffsets::new(&pick.gather.indices), pick.gather.last(), range.len());
         self.stretches.clear();
-        let mut locate = |items| pick.locate(stand_in, items, |at| (list.get(at) as usize).min(last), &mut self.stretches);
+        let mut locate =
+            |items| pick.locate(stand_in, items, |at| (list.get(at) as usize).min(last), &mut self.stretches);
         match order.consecutive(&range).filter(|_| columns.len() == width) {
             Some(first) => locate(first * width..(first + count) * width),
             None => (order.list(range, &mut self.as_passed).iter())

@@ -5,7 +5,7 @@ use warpfold::*;
 
 use super::{members, skewed_ids};
 use crate::reduce::errors::assert_refused;
-use crate::support::back_ends::Fixture;
+use crate::support::back_ends::{Fixture, Placement};
 
 crate::tests! {
     any: [
@@ -14,6 +14,7 @@ crate::tests! {
         wide_items_are_reduced_column_by_column,
         ids_of_any_type_are_checked_or_dropped,
         unchecked_ids_may_hold_anything,
+        a_call_into_new_results_finds_bad_ids_as_it_runs,
     ],
     real: [a_long_chain_keeps_its_accuracy],
 }
@@ -120,6 +121,33 @@ fn unchecked_ids_may_hold_anything(fixture: &Fixture) -> Result<()> {
         let (x, mut out) = (context.upload(&vec![1i64; count])?, context.upload(&[-5i64; 302])?);
         ReduceById::new(&ids, &x, 300, Sum).unchecked().run_into(context, &mut out.slice_mut(1..301)?)?;
         assert_eq!([0, 301].map(|guard| out.to_vec().map(|all| all[guard])), [Ok(-5), Ok(-5)]);
+    }
+    Ok(())
+}
+
+/// On a card these take one table, a counting sort and a split.
+fn a_call_into_new_results_finds_bad_ids_as_it_runs(fixture: &Fixture) -> Result<()> {
+    use erased::{Builtin, Checked, DType, Job, OutOfRange, Scalar, Widening};
+    for (rows, width, groups) in [(3_000, 1, 50), (3_000, 12, 700), (50_000, 1, 60_000)] {
+        let x = fixture.list(DType::I32, &vec![1; rows * width], Placement::Aligned)?;
+        let job = Job::new(Builtin::Sum.operator(DType::I32, Widening::None)?, x.shaped(&[rows, width]).into());
+        for last in [groups - 1, groups] {
+            let held = fixture.list(DType::I64, &[vec![0; rows - 1], vec![last]].concat(), Placement::Aligned)?;
+            let (job, ids, out_of_range) = (job.clone(), held.array.clone(), OutOfRange::Refuse);
+            let mut call = erased::ReduceById { job, ids, groups, out_of_range, absolute: true };
+            let sums = fixture.blank(DType::I32, groups * width, Placement::Aligned)?;
+            // SAFETY: `sums` was just made for the call's one output, dense and in C order.
+            let outcome =
+                unsafe { Checked::new(&fixture.queue, &mut call)?.run_into_new(sums.out(&[groups, width]).into()) };
+            let (sums, expected) = (sums.read()?, format!("ids[{}] is {groups}", rows - 1));
+            match outcome {
+                Ok(()) => assert_eq!(
+                    (last, sums[0], sums[last * width]),
+                    (groups - 1, Scalar::Int(rows as i128 - 1), Scalar::Int(1))
+                ),
+                Err(error) => assert!(last == groups && error.to_string().contains(&expected), "{error}"),
+            }
+        }
     }
     Ok(())
 }

@@ -33,7 +33,8 @@ fn cases(fixture: &Fixture) -> &'static [Case] {
 /// Factors, terms and other numbers. A factor of 0 comes often enough to keep the states small.
 fn draw(shape: [usize; 3]) -> [Vec<f64>; 3] {
     let (mut rng, count) = (Rng::with_seed(shape[1] as u64), shape.iter().product());
-    let factors = Vec::from_iter((0..count).map(|_| if rng.u8(..100) == 0 { 0.0 } else { f64::from(rng.i8(0..2) * 2 - 1) }));
+    let factors =
+        Vec::from_iter((0..count).map(|_| if rng.u8(..100) == 0 { 0.0 } else { f64::from(rng.i8(0..2) * 2 - 1) }));
     let mut terms = || Vec::from_iter((0..count).map(|_| f64::from(rng.i8(-1..2))));
     [factors, terms(), terms()]
 }
@@ -45,7 +46,8 @@ fn hold(fixture: &Fixture, dtype: DType, numbers: &[f64]) -> Result<Held> {
 /// The places of each sequence, in the order of its steps.
 fn sequences((_, [outer, steps, width], reverse): Case) -> impl Iterator<Item = Vec<usize>> {
     (0..outer * width).map(move |line| {
-        let place = |step| (line / width * steps + if reverse { steps - 1 - step } else { step }) * width + line % width;
+        let place =
+            |step| (line / width * steps + if reverse { steps - 1 - step } else { step }) * width + line % width;
         Vec::from_iter((0..steps).map(place))
     })
 }
@@ -61,8 +63,10 @@ fn assert_equal(fixture: &Fixture, found: &[Scalar], expected: &[f64], case: Cas
 
 fn check_states(fixture: &Fixture, case @ (dtype, shape, reverse): Case, has_initial: bool) -> Result<()> {
     let ([a, b, initial], lines) = (draw(shape), [shape[0], shape[2]]);
-    let held = [hold(fixture, dtype, &a)?, hold(fixture, dtype, &b)?, hold(fixture, dtype, &initial[..lines[0] * lines[1]])?];
-    let given = if has_initial { NumberOrArray::Array(held[2].shaped(&lines)) } else { NumberOrArray::Number(Scalar::Int(2)) };
+    let held =
+        [hold(fixture, dtype, &a)?, hold(fixture, dtype, &b)?, hold(fixture, dtype, &initial[..lines[0] * lines[1]])?];
+    let given =
+        if has_initial { NumberOrArray::Array(held[2].shaped(&lines)) } else { NumberOrArray::Number(Scalar::Int(2)) };
     let (factors, terms) = (NumberOrArray::Array(held[0].shaped(&shape)), held[1].shaped(&shape));
     let mut call = LinearRecurrence { a: factors, b: terms, initial: Some(given), axis: 1, segments: None, reverse };
     let mut expected = b.clone();

@@ -17,7 +17,8 @@ fn check_pairs<const WIDTH: usize>(fixture: &Fixture) -> Result<()> {
     let lists = [13, 40].map(|rows| Vec::from_iter((0..edges).map(|_| rng.u32(..rows))));
     let (left, right) = (context.upload(&tables[0])?, context.upload(&tables[1])?);
     let (left, right) = (left.shaped(&[11, WIDTH])?, right.shaped(&[40, WIDTH])?);
-    let ends = (Picked::gather_unchecked(context, &left, &lists[0])?, Picked::gather_unchecked(context, &right, &lists[1])?);
+    let ends =
+        (Picked::gather_unchecked(context, &left, &lists[0])?, Picked::gather_unchecked(context, &right, &lists[1])?);
     let (products, segments) = (Mapped::new(ends, |(a, b)| a * b)?, Segments::from_offsets(context, &[0, 7, 3_000])?);
     let dots = Reduce::new(&products, Sum).axes(&[1]).run(context)?.to_vec()?;
     let sums = Reduce::new(&products, Sum).segments(&segments).run(context)?.to_vec()?;
@@ -28,7 +29,8 @@ fn check_pairs<const WIDTH: usize>(fixture: &Fixture) -> Result<()> {
     };
     if fixture.computes() {
         assert_eq!(dots, Vec::from_iter((0..edges).map(|edge| (0..WIDTH).map(|at| product(edge, at)).sum::<i64>())));
-        let of = |own: std::ops::Range<usize>| (0..WIDTH).map(move |at| own.clone().map(|edge| product(edge, at)).sum());
+        let of =
+            |own: std::ops::Range<usize>| (0..WIDTH).map(move |at| own.clone().map(|edge| product(edge, at)).sum());
         assert_eq!(sums, Vec::<i64>::from_iter(of(0..7).chain(of(7..edges))));
     }
     Ok(())
