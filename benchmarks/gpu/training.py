@@ -28,7 +28,7 @@ def _close_to(expected: Any, tolerance: float) -> Callable[[Any], bool]:
 
 
 def _scatter(op: str, edges: int, features: int, nodes: int, check: bool) -> Row:
-    """Nothing is kept of the index from one step to the next. No two items tie, since PyTorch shares such a gradient."""
+    """Nothing is kept of the index between steps. No two items tie, since PyTorch shares such a gradient."""
     torch.manual_seed(0)
     x = ((1 + _uniform(edges, features).argsort(0)) / 2**24).requires_grad_()
     x = x.detach().squeeze(1).requires_grad_() if features == 1 else x
@@ -67,7 +67,7 @@ def _recurrence(axis: int, is_backward: bool, dtype: Any) -> Row:
     """A loop checks the last of the batch."""
     a, b, upstream = (_uniform(*SEQUENCES, dtype=dtype) for _ in range(3))
     leaves = [it[-1:].clone().requires_grad_() for it in (a, b)]
-    states, tolerance = _stepped(*leaves, axis), 1e-5 if dtype == torch.float32 else 2e-2
+    states, tolerance = _stepped(leaves[0], leaves[1], axis), 1e-5 if dtype == torch.float32 else 2e-2
     is_right = _close_to(
         torch.autograd.grad(states, leaves, upstream[-1:].double()) if is_backward else [states], tolerance
     )

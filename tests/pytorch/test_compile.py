@@ -295,3 +295,27 @@ def test_a_compiled_call_follows_its_map(torch, recent):
 
     compiled, x = torch.compile(lambda x, map: wf.sum(x, map=map), backend="aot_eager", fullgraph=True), torch.ones(3)
     assert [compiled(x, it) for it in (scaled(2), scaled(5), lambda it: -it, scaled(7))] == [6, 15, -3, 21]
+
+
+def test_scatters_recurrences_and_other_slopes_can_be_captured(torch):
+    from warpfold.torch import scatter, scatter_max, scatter_softmax
+
+    on = Tensors(Lib("torch-cuda"))
+    x, index = on.leaf(10, 4), on.list(GATHER)
+
+    def step():
+        shares = scatter_softmax(wf.linear_recurrence(x.sigmoid(), wf.linear_recurrence(0.5, x)), index, 0, 6)
+        sums, greatest = scatter(shares * x, index, 0, dim_size=6), scatter_max(x, index, 0, dim_size=6)[0]
+        loss = wf.sum(sums * greatest + wf.reduce_by_id(index, x, 6, "std"))
+        return [loss.detach(), *torch.autograd.grad(loss, x)]
+
+    with torch.cuda.stream(side := torch.cuda.Stream()):
+        step()
+    side.synchronize()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=side):
+        captured = step()
+    with torch.no_grad():
+        x.normal_()
+        index.copy_(index.flip(0))
+    graph.replay()
+    torch.testing.assert_close(captured, step(), rtol=0, atol=0)

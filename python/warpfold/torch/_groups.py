@@ -38,7 +38,7 @@ class Groups(NamedTuple):
     def reduce(self, rows: Tensor, fold: Fold) -> Any:
         """Gives a row for each group. Positions count from the first row."""
         if not self.are_ids:
-            absolute = isinstance(fold.op, tuple) and fold.op[1].startswith("arg")
+            absolute = isinstance(fold.op, tuple) and fold.op[1] in ("argmin", "argmax")
             return _torch.segment_reduce(rows, self.indices, fold, absolute, None, None, self.check, None)
         grouping = Grouping(self.groups, False, True, self.check)
         return _torch.reduce_by_id(self.indices, rows, fold, grouping, None, None, None)

@@ -24,7 +24,7 @@ def patch_pyg() -> AbstractContextManager[Any]:
     """Makes PyTorch Geometric use warpfold, so that its layers give the same bits every run.
 
     It replaces ``scatter``, ``segment`` and ``softmax`` of ``torch_geometric.utils``, in every module that has imported
-    them, and the gathers of ``MessagePassing``. It takes versions 2.6 to 2.8, and also serves models that already exist.
+    them, and the gathers of ``MessagePassing``. It takes versions 2.6 to 2.8, and serves existing models too.
 
     Returns:
         A context manager, which undoes the change on exit. Without a ``with``, the change stays.

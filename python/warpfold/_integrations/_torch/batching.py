@@ -64,7 +64,7 @@ def _recurrence(call: partitions.Recurrence, axes: BatchAxes, size: int) -> Any:
     b = _moved(call.b, axes[0], 0, size)
     ranks = b.ndim, b.ndim - (call.first is None)
     a, initial = (
-        it if axis is None else aligned(it.movedim(axis, 0), rank)
+        it if it is None or axis is None else aligned(it.movedim(axis, 0), rank)
         for it, axis, rank in zip(call[1:3], axes[1:3], ranks, strict=True)
     )
     return partitions.recurrence(call._replace(b=b, a=a, initial=initial, axis=call.axis + 1)), 0

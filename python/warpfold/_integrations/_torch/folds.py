@@ -142,7 +142,7 @@ def reduce_by_key(keys: Any, x: Any, fold: Fold, sizing: Sizing, out: Any) -> An
             return tuple(results[: 2 + sizing.return_size])
         if sizing.size is None or not opaque.is_wanted(out, x, detached(keys)):
             return opaque.plain(_converted.reduce_by_key)(detached(keys), x, fold, sizing, out)
-        shapes = [sizing.size], [sizing.size, *first_of(x).shape[1:]], []
+        shapes: Any = [sizing.size], [sizing.size, *first_of(x).shape[1:]], []
         own = Sizing(Size(sizing.size), sizing.fill_value, sizing.return_size)  # type: ignore[arg-type]
         return opaque.call("reduce_by_key", (detached(keys), x, _constant(fold), own, None), shapes)
 

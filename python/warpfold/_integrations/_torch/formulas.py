@@ -15,6 +15,7 @@ from torch import Tensor
 
 from ..._segments import from_parts
 from . import gradients, groups, operators, partitions, slopes
+from .arguments import optional_fields
 from .gradients import DIRECT, widened
 from .groups import ReduceById
 from .operator import Forward, Kept, Operator, cast, is_watched
@@ -96,7 +97,7 @@ operators.reduce.differentiate(_reduce, _reduce_tangent, _reads_x, _may_choose_i
 
 def _running(call: Any) -> Running:
     _need(call.op, slopes.SCANNED)
-    fields, axis = ((None, None, "", [], False), call.axis) if isinstance(call, Scan) else (trusted(call), 0)
+    fields, axis = (optional_fields(None, False, call.x), call.axis) if isinstance(call, Scan) else (trusted(call), 0)
     return Running(call.x, Sequences(fields, axis, call.reverse), call.op, call.exclusive, call.initial, call.dtype)
 
 

@@ -123,7 +123,8 @@ def remember(function: str, recipe: Any) -> str:
         if kind == "segments":
             return Segments(torch.arange(2, device="cpu"))
         if kind == "Matrix":
-            return Matrix(torch.arange(2, device="cpu"), *(_put_together(it, tiny) for it in own[1:3]), (1, 1))
+            indices, data = (_put_together(it, tiny) for it in own[1:3])
+            return Matrix(torch.arange(2, device="cpu"), indices, data, (1, 1))
         if kind == "tensor":
             return torch.zeros((1,) * own[1], dtype=own[0], device="cpu")
         return float(next(floats)) if kind == "float" else {"size": 1, "check": False}.get(kind)

@@ -228,7 +228,7 @@ class _Transformed(torch.autograd.Function):  # type: ignore[misc]
                 it if it is None else forward_ad.unpack_dual(it, level=0).primal for it in ctx.saved_tensors
             )
             tangent = ctx.rest.operator._tangent(list(tangents[:-1]), ctx.rest.inputs(tensors), result)
-            return cast(tangent, result.dtype)
+            return cast(tangent, ctx.saved_tensors[0].dtype)
 
     @staticmethod
     def vmap(info: Any, axes: BatchAxes, *arguments: Any) -> Any:

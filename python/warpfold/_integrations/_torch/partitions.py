@@ -192,7 +192,8 @@ class Sequences(NamedTuple):
     def shift(self, x: Tensor) -> Any:
         """Gives each step the item of the step before it, and a first step 0."""
         if self.are_segments:
-            return shift(Shift(x.movedim(self.axis, 0), *self.fields, self.reverse)).movedim(0, self.axis)
+            fields: operators.SegmentFields = self.fields
+            return shift(Shift(x.movedim(self.axis, 0), *fields, self.reverse)).movedim(0, self.axis)
         if (steps := x.shape[self.axis]) == 0:
             return x
         parts = [torch.zeros_like(x.narrow(self.axis, 0, 1)), x.narrow(self.axis, int(self.reverse), steps - 1)]

@@ -89,7 +89,8 @@ def topk(x: Any, segments: Any, ranking: Ranking, out: Any) -> Any:
     if segments is None:
         # A line's indices are distinct, so this gather adds no two gradients.
         return x.gather(axis, indices), indices
-    places = indices if ranking.absolute else top_k(TopK(*inputs[:-2], True, inputs[-1]))[1]
+    inputs = *inputs[:-2], True, inputs[-1]
+    places = indices if ranking.absolute else top_k(TopK(*inputs))[1]
     items = x if x.shape[0] else torch.cat([x, x.new_zeros(1)])
     taken = operators.take(operators.Take(items, places.clamp(min=0).reshape(-1))).reshape(places.shape)
     return torch.where(places < 0, values, taken), indices

@@ -538,7 +538,7 @@ impl Tuning {
             small_totals_bytes: 4 << 20,
             most_totals_bytes: 1 << 30,
             split_bytes: 1 << 30,
-            rows_a_cell: 16,
+            rows_a_cell: 32,
             few_buckets: 128,
             single_launch_rows: 1 << 22,
             block_totals_bytes: 192 << 10,

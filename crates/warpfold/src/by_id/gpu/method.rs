@@ -117,7 +117,10 @@ impl Method {
                 room.min(MOST_WINDOW).min(repaid.max(2 * groups.div_ceil(tuning.few_buckets.min(threads)))),
                 1,
             );
-            (room > 0 && groups.div_ceil(window) <= threads).then_some((Way::Split(threads), window))?
+            // Smaller blocks wait less at their barriers, but each bucket needs a thread, and rows enough in a tile.
+            let buckets = groups.div_ceil(window);
+            let is_halved = threads >= 1024 && 8 * buckets <= threads;
+            (room > 0 && buckets <= threads).then_some((Way::Split(threads >> usize::from(is_halved)), window))?
         };
         let input_bytes = count * (width * item.size() + rows.id_bytes);
         let totalled = if let Way::Batches(_) = way { window * tuning.blocks.min(batches) } else { groups };
