@@ -190,7 +190,7 @@ def linear_recurrence(
     That is a moving average, a discounted return, or a layer of a state-space model. It takes one parallel pass.
 
     Args:
-        a: The factors: an array that is broadcast to the shape of ``b``, or a number, which takes its type.
+        a: The factors: an array that is broadcast to the shape of ``b``, or any number, which takes its type.
         b: The terms: an array of any strides, or a list.
         axis: The axis of the steps.
         segments: A `Segments` that was not made of ranges, or its offsets. They divide ``axis`` into sequences that

@@ -275,8 +275,8 @@ KNOWN_SIZES = {
 
 @pytest.fixture
 def recent(torch):
-    if torch.__version__ < "2.11":
-        pytest.skip("needs PyTorch 2.11")
+    if torch.__version__ < "2.10":
+        pytest.skip("needs PyTorch 2.10")
 
 
 @pytest.mark.parametrize("name", KNOWN_SIZES)
@@ -295,6 +295,31 @@ def test_a_compiled_call_follows_its_map(torch, recent):
 
     compiled, x = torch.compile(lambda x, map: wf.sum(x, map=map), backend="aot_eager", fullgraph=True), torch.ones(3)
     assert [compiled(x, it) for it in (scaled(2), scaled(5), lambda it: -it, scaled(7))] == [6, 15, -3, 21]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i8"])
+def test_a_map_may_read_what_varies(torch, on, recent, dtype):
+    class Scaled(torch.nn.Module):
+        factor = 2
+
+        def scale(self, item):
+            return item * self.factor
+
+        def forward(self, x, ids, by):
+            return (
+                wf.sum(x, map=lambda it: it * self.factor + x.shape[0]),
+                wf.cumsum(x, map=self.scale),
+                wf.reduce_by_id(ids, x, 6, gather=(ids, ids.flip(0)), map=lambda a, b, by=by: np.maximum(a, b) * by),
+                wf.segment_reduce(x, [0, 4], "max", gather=ids, weights=x, map=lambda it: it > by),
+                wf.histogram(x, 2, (0, by), map=lambda it: it - by),
+                wf.reduce(x, ("min", "sum"), initial=by),
+            )
+
+    torch.compiler.reset()
+    model, ids = Scaled(), on.list(GATHER)
+    compiled = torch.compile(model, backend="aot_eager", fullgraph=dtype == "f4")
+    for model.factor, by in [(2, 3), (5, 4)]:
+        torch.testing.assert_close(*(it(on.list(GATHER, dtype), ids, by) for it in (compiled, model)))
 
 
 def test_scatters_recurrences_and_other_slopes_can_be_captured(torch):

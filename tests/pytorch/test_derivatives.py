@@ -144,6 +144,7 @@ def test_what_has_no_slope_gives_no_nan(torch, on):
     assert gradient([-inf, 3], lambda x: wf.scan(x, "logsumexp")) == [0, 1]
     assert gradient([nan, 2, 2, nan], lambda x: wf.scan(x, "max", skipna=True)) == [0, 3, 0, 0]
     assert gradient([2, 2, 1], lambda x: wf.scan(x, "max", reverse=True)) == [1, 1, 1]
+    assert gradient([1, 1], lambda x: wf.linear_recurrence(x.detach(), x).mul_(2)) == [4, 2]
     for op in REDUCED:
         found = gradient([nan, 1, 3, inf], lambda x, op=op: wf.segment_reduce(x, [1, 3], op, weights=x))
         assert found[0] == found[3] == 0 and np.isfinite(found).all()

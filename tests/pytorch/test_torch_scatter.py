@@ -143,3 +143,25 @@ def test_every_function_has_two_derivatives_and_compiles(torch, scatter, put, sh
     if len(shape) != 2:
         results = joined(src), torch.compile(joined, backend="aot_eager", fullgraph=True, dynamic=False)(src)
         torch.testing.assert_close(*[(it, torch.autograd.grad(it.square().sum(), src)) for it in results])
+
+
+def test_a_masked_group_shares_its_gradient(torch, scatter, put):
+    src = put([-1e9] * 4, "f4").requires_grad_()
+    assert torch.autograd.grad(scatter.scatter_logsumexp(src, put([0] * 4)), src)[0].tolist() == [0.25] * 4
+
+
+def test_results_and_items_may_be_changed_in_place(torch, scatter, put):
+    leaf, index = put(SRC, "f8").requires_grad_(), put(INDEX)
+    calls = [
+        lambda src: scatter.scatter(src, index, 0, dim_size=4),
+        lambda src: scatter.scatter_softmax(src, index, 0),
+        lambda src: scatter.scatter_max(src, index, 0)[0],
+        lambda src: scatter.segment_min_csr(src, put(INDPTR))[0],
+        lambda src: scatter.gather_coo(src, index),
+    ]
+    # Older versions have no eager way, and keep the items of a min or a max.
+    for call in calls if hasattr(torch.Tensor, "__dlpack_c_exchange_api__") else calls[:2]:
+        result = call(src := leaf * 1)
+        src.add_(1)
+        changed, unchanged = result.mul_(2).square().sum(), (call(leaf) * 2).square().sum()
+        torch.testing.assert_close(*(torch.autograd.grad(it, leaf) for it in (changed, unchanged)))

@@ -134,7 +134,7 @@ def _is_array(value: Any) -> bool:
 def are_gathers(gather: Any) -> bool:
     """Whether `gather` is a tuple of several gathers, and not one of numbers."""
     return isinstance(gather, tuple) and any(
-        hasattr(it, "_ids_for") or (_is_array(it) and getattr(it, "ndim", 1) > 0) for it in gather
+        it is None or hasattr(it, "_ids_for") or (_is_array(it) and getattr(it, "ndim", 1) > 0) for it in gather
     )
 
 

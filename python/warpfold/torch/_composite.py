@@ -12,7 +12,7 @@ from .._integrations import _torch
 from .._integrations._torch.operators import Take, take
 from .._segments import from_parts
 from ._docstrings import by_index
-from ._groups import Groups
+from ._groups import Groups, unshared
 from ._scatter import groups_of
 
 # torch_scatter adds these: the first to a sum of exponentials, and the second to the divisor of a variance.
@@ -46,6 +46,8 @@ def scatter_std(
         tensor([0.0000, 0.0000, 1.0000])
     """
     groups = groups_of(src, index, dim, out, dim_size, check)
+    if out is not None and not out.is_floating_point():
+        raise TypeError(f"out must be of floats, to hold squared deviations, not of {out.dtype}")
     wide = torch.promote_types(src.dtype, torch.float32)
     counts = groups.counts(src)
     squares = groups.restored(groups.reduce(groups.layout.rows(src), Fold("var", dtype=wide, empty=0)) * counts)
@@ -117,7 +119,7 @@ def scatter_softmax(
     groups = groups_of(src, index, dim, None, dim_size, check)
     segments = from_parts("ids", (groups.indices,), None, (groups.groups, check))
     shares = _torch.segment_softmax(_floats(groups, src, "scatter_softmax"), segments, check, None)
-    return groups.layout.restored(shares, src.shape[dim])
+    return groups.layout.restored(unshared(shares), src.shape[dim])
 
 
 @by_index

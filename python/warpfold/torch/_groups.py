@@ -16,7 +16,7 @@ from .._integrations._torch.gradients import column
 from .._integrations._torch.operator import may_wait
 from ._layout import Layout
 
-SUM = Fold("sum")
+_SUM = Fold("sum")
 
 
 class Groups(NamedTuple):
@@ -35,12 +35,11 @@ class Groups(NamedTuple):
     def trusted(self) -> Groups:
         return Groups(self.layout, self.indices, self.are_ids, self.groups, self.length, False, self.has_gaps)
 
-    def reduce(self, rows: Tensor, fold: Fold) -> Any:
-        """Gives a row for each group. Positions count from the first row."""
+    def reduce(self, rows: Tensor, fold: Fold, absolute: bool = False) -> Any:
+        """Gives a row for each group."""
         if not self.are_ids:
-            absolute = isinstance(fold.op, tuple) and fold.op[1] in ("argmin", "argmax")
             return _torch.segment_reduce(rows, self.indices, fold, absolute, None, None, self.check, None)
-        grouping = Grouping(self.groups, False, True, self.check)
+        grouping = Grouping(self.groups, False, absolute, self.check)
         return _torch.reduce_by_id(self.indices, rows, fold, grouping, None, None, None)
 
     def restored(self, results: Tensor) -> Tensor:
@@ -56,8 +55,8 @@ class Groups(NamedTuple):
 
     def sums(self, src: Tensor, dtype: Any) -> Tensor:
         rows = self.layout.rows(src)
-        if dtype is src.dtype and src.is_floating_point() and self._is_eager(rows):
-            return self.restored(eagerly(eager.sum_by_id, rows, self.indices, SUM, self.groups, self.check))
+        if self.are_ids and dtype is src.dtype and src.is_floating_point() and self._is_eager(rows):
+            return self.restored(sum_eagerly(rows, self.indices, self.groups, self.check))
         return self.restored(self.reduce(rows, Fold("sum", dtype=dtype)))
 
     def means(self, src: Tensor, out: Tensor | None, rounding: str) -> Tensor:
@@ -74,13 +73,14 @@ class Groups(NamedTuple):
         """Gives the least or the greatest item of each group, or 0, and its position. Any `out` takes part."""
         rows, steps = self.layout.rows(src), src.shape[self.layout.axes[-1]]
         is_eager = self._is_eager(rows)
-        if out is None and not gives_positions and not (is_eager and rows.requires_grad):
+        # The gradient of a plain min or max of offsets is as fast, and holds no positions.
+        if out is None and not gives_positions and not (is_eager and self.are_ids and rows.requires_grad):
             return self.restored(self.reduce(rows, Fold(op, dtype=src.dtype, empty=0))), None
         if is_eager:
             fold = Fold((op, f"arg{op}"), empty=(0, len(rows)))
-            values, places = eagerly(eager.extreme_by_id, rows, self.indices, fold, self.groups, self.check)
+            values, places = eager.extremes(rows, lambda rows: self._find(rows, fold))
         else:
-            values, places = self.reduce(rows, Fold((op, f"arg{op}"), empty=(0, None)))
+            values, places = self.reduce(rows, Fold((op, f"arg{op}"), empty=(0, None)), absolute=True)
             places = places.masked_fill(places < 0, rows.shape[0])
         values, places = self.restored(values), self.restored(self.layout.positions(places, steps))
         if out is None:
@@ -90,15 +90,28 @@ class Groups(NamedTuple):
         return out.copy_(torch.where(stays, before, values)), places.masked_fill(stays, steps)
 
     def _is_eager(self, rows: Tensor) -> bool:
-        return self.are_ids and not torch.compiler.is_dynamo_compiling() and eager.are_usual(rows, self.indices)
+        return not torch.compiler.is_dynamo_compiling() and eager.are_usual(rows, self.indices)
+
+    def _find(self, rows: Tensor, fold: Fold) -> Any:
+        check = self.check and may_wait(rows)
+        if self.are_ids:
+            return _native.reduce_by_id(
+                self.indices, rows, fold, Grouping(self.groups, False, True, check), None, None, None
+            )
+        return _native.segment_reduce(rows, self.indices, fold, True, None, None, check, None)
 
 
-def eagerly(function: Any, rows: Tensor, ids: Tensor, fold: Fold, groups: Any, check: bool) -> Any:
-    """Reduces plain tensors by id. `function` is the one of `eager` that gives them a gradient."""
+def sum_eagerly(rows: Tensor, ids: Tensor, groups: Any, check: bool) -> Any:
+    """Sums plain tensors of floats by id."""
     grouping = Grouping(groups, False, True, check and may_wait(rows))
     if rows.requires_grad and torch.is_grad_enabled():
-        return function(rows, ids, fold, grouping)
-    return _native.reduce_by_id(ids, rows, fold, grouping, None, None, None)
+        return eager.sum_by_id(rows, ids, _SUM, grouping)
+    return _native.reduce_by_id(ids, rows, _SUM, grouping, None, None, None)
+
+
+def unshared(result: Tensor) -> Tensor:
+    """Copies a result that its own gradient reads, since torch_scatter's may be changed in place."""
+    return result.clone() if result.requires_grad else result
 
 
 def summed(groups: Groups, src: Tensor, out: Tensor | None) -> Tensor:

@@ -13,6 +13,7 @@ from .._integrations import _torch
 from .._integrations._torch.operators import Take, take
 from ._composite import scatter_softmax
 from ._csr import segment_csr
+from ._groups import unshared
 from ._scatter import groups_of, scatter
 
 # The versions whose layers are tested.
@@ -81,9 +82,10 @@ def _segment(src: Tensor, ptr: Tensor, reduce: str = "sum") -> Tensor:
 def _softmax(
     src: Tensor, index: Tensor | None = None, ptr: Tensor | None = None, num_nodes: int | None = None, dim: int = 0
 ) -> Tensor:
+    src = src if src.is_floating_point() else src / 1
     if ptr is not None:
         shares: Tensor = _torch.segment_softmax(src.movedim(dim, 0), _plain(ptr).reshape(-1), True, None)
-        return shares.movedim(0, dim)
+        return unshared(shares).movedim(0, dim)
     if index is None:
         raise NotImplementedError("softmax needs an index or a ptr")
     return scatter_softmax(src, _plain(index), dim, num_nodes)

@@ -12,7 +12,7 @@ from .._call import axes_of
 from .._call.fold import Fold
 from .._integrations._torch import eager
 from ._docstrings import by_index
-from ._groups import SUM, Groups, eagerly, operator_of, summed
+from ._groups import Groups, operator_of, sum_eagerly, summed
 from ._layout import PLAIN, check_tensors, expanded, layout_of, result_length
 
 
@@ -71,7 +71,7 @@ def scatter(
         tensor([6., 0., 5.])
     """
     if out is None and (reduce == "sum" or reduce == "add") and _is_usual(src, index, dim, dim_size):
-        return eagerly(eager.sum_by_id, src, index, SUM, dim_size, check)
+        return sum_eagerly(src, index, dim_size, check)
     op, groups = operator_of(reduce, "mul"), groups_of(src, index, dim, out, dim_size, check)
     if op == "sum":
         return summed(groups, src, out)

@@ -73,7 +73,7 @@ def order_of(segments: Segments) -> Any:
 
 def unique(x: Any, extras: tuple[bool, ...], sizing: Sizing) -> Any:
     """Only a call with a size has an operator. Keys have no gradient."""
-    if sizing.size is not None and isinstance(x, tuple) and opaque.is_wanted(None, detached(x)):
+    if sizing.size is not None and isinstance(x, tuple) and opaque.is_wanted(None, None, detached(x)):
         shapes = [[sizing.size], list(first_of(x).shape), [sizing.size]]
         each = [sizing.size], *[shape for at, shape in enumerate(shapes) if extras[at]], []
         own = Sizing(opaque.Size(sizing.size), sizing.fill_value, sizing.return_size)  # type: ignore[arg-type]

@@ -9,6 +9,7 @@ a small min or max finds its winners, and a small sum of a gather groups its ind
 leaves one launch. Calls with weights do not work ahead.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -112,12 +113,12 @@ class _SumById(torch.autograd.Function):  # type: ignore[misc]
         return _native.take(grad, ids), None, None, None
 
 
-class _ExtremeById(torch.autograd.Function):  # type: ignore[misc]
-    """The fold gives the extremes and their positions, which for an empty group are the number of items."""
+class _Extremes(torch.autograd.Function):  # type: ignore[misc]
+    """`find` gives the extremes of `x` and their positions, which for an empty group are the number of items."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, ids: Tensor, fold: Fold, grouping: Grouping) -> Any:
-        extremes, places = _native.reduce_by_id(ids, x, fold, grouping, None, None, None)
+    def forward(ctx: Any, x: Tensor, find: Callable[[Tensor], Any]) -> Any:
+        extremes, places = find(x)
         ctx.save_for_backward(places)
         ctx.items = x.shape[0]
         ctx.set_materialize_grads(False)
@@ -126,13 +127,13 @@ class _ExtremeById(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(ctx: Any, grad: Tensor | None, _: None) -> Any:
         if grad is None:
-            return None, None, None, None
+            return None, None
         # Only the place of the empty groups recurs, and it is a spare row.
         rows, (places,) = grad.new_zeros((ctx.items + 1, *grad.shape[1:])), ctx.saved_tensors
-        return (rows.scatter_ if are_usual(grad) else rows.scatter)(0, places, grad)[:-1], None, None, None
+        return (rows.scatter_ if are_usual(grad) else rows.scatter)(0, places, grad)[:-1], None
 
 
 # As in `operator`, these skip the preparation for the transforms of `torch.func`.
 sum_by_id = super(torch.autograd.Function, _SumById).apply
-extreme_by_id = super(torch.autograd.Function, _ExtremeById).apply
+extremes = super(torch.autograd.Function, _Extremes).apply
 segment_reduce = super(torch.autograd.Function, _SegmentReduce).apply

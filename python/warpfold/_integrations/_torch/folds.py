@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..._call import Grouping, Matrix, Sizing, are_gathers, axes_of, axis_index, first_of
+from ..._call import Grouping, Matrix, Sizing, are_gathers, axes_of, axis_index, first_of, members_of
 from ..._call.fold import Fold
 from ..._libraries._base import number
 from ..._operators.builtin import gives, is_discrete
@@ -16,7 +16,7 @@ from .. import _converted, detached, is_traced, is_transformed, may_vary, needs_
 from . import discrete, eager, groups, opaque, operators, slopes
 from .arguments import fields_of, indices_of, scalar_of, tensor_of
 from .opaque import Check, Size
-from .operator import Kept, are_unusual, dtype_named, may_wait
+from .operator import Kept, dtype_named, may_wait, need_dispatch
 
 
 def reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any, gather: Any = None, check: bool = True) -> Any:
@@ -25,12 +25,14 @@ def reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, out: Any, gather: Any
 
 @opaque.fills
 def _reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, gather: Any, check: bool, out: Any) -> Any:
+    x, fold, gather, _ = _inlined(x, fold, gather)
+
     def shape_of(shape: Any) -> Any:
         axes = axes_of(axis, len(shape))
         return [1 if at in axes else length for at, length in enumerate(shape) if keepdims or at not in axes]
 
     def plain(x: Any) -> Any:
-        if not opaque.is_wanted(out, x):
+        if not opaque.is_wanted(out, fold, x):
             return opaque.plain(_converted.reduce)(x, fold, axis, keepdims, out, gather, check)
         own, shape = _gathers(gather, x), list(first_of(x).shape)
         shape[:1] = shape[:1] if own is None or own[0] is None else own[0].shape
@@ -49,8 +51,10 @@ def _reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, gather: Any, check: 
 
 @opaque.fills
 def scan(x: Any, fold: Fold, axis: Any, exclusive: bool, reverse: bool, out: Any) -> Any:
+    x, fold, _, _ = _inlined(x, fold)
+
     def plain(x: Any) -> Any:
-        if not opaque.is_wanted(out, x):
+        if not opaque.is_wanted(out, fold, x):
             return opaque.plain(_converted.scan)(x, fold, axis, exclusive, reverse, out)
         shape = [first_of(x).numel()] if axis is None or first_of(x).ndim == 0 else list(first_of(x).shape)
         return opaque.call("scan", (x, _constant(fold), axis, exclusive, reverse, None), shape)
@@ -65,8 +69,10 @@ def scan(x: Any, fold: Fold, axis: Any, exclusive: bool, reverse: bool, out: Any
 
 @opaque.fills
 def segment_scan(x: Any, segments: Any, fold: Fold, exclusive: bool, reverse: bool, check: bool, out: Any) -> Any:
+    x, fold, _, _ = _inlined(x, fold)
+
     def plain(x: Any) -> Any:
-        if not opaque.is_wanted(out, x):
+        if not opaque.is_wanted(out, fold, x):
             return opaque.plain(_converted.segment_scan)(x, segments, fold, exclusive, reverse, check, out)
         arguments = x, _segments(segments, check, x)[0], _constant(fold), exclusive, reverse, False, None
         return opaque.call("segment_scan", arguments, list(first_of(x).shape))
@@ -87,6 +93,7 @@ def segment_reduce(
         indices, checks_indices, kept = _gather(gather, segments, check, x)
         own = _checked(segments, gather is not None and check)
         return eager.segment_reduce(x, weights, indices, own, fold, checks_indices and may_wait(x), kept)
+    x, fold, gather, weights = _inlined(x, fold, gather, weights)
     return _segment_reduce(x, segments, fold, absolute, gather, weights, check, out)
 
 
@@ -94,7 +101,7 @@ def _segment_reduce(
     x: Any, segments: Any, fold: Fold, absolute: bool, gather: Any, weights: Any, check: bool, out: Any
 ) -> Any:
     def plain(x: Any, weights: Any) -> Any:
-        if not opaque.is_wanted(out, x, weights):
+        if not opaque.is_wanted(out, fold, x, weights):
             return opaque.plain(_converted.segment_reduce)(x, segments, fold, absolute, gather, weights, check, out)
         own, count = _segments(segments, check, x)
         arguments = x, own, _constant(fold), absolute, _gathers(gather, x), weights, Check(check), None
@@ -128,6 +135,7 @@ def segment_softmax(x: Any, segments: Any, check: bool, out: Any) -> Any:
 @opaque.fills
 def reduce_by_key(keys: Any, x: Any, fold: Fold, sizing: Sizing, out: Any) -> Any:
     """Only a call with a size has an operator, since otherwise the data decide its shapes. Keys need no gradient."""
+    x, fold, _, _ = _inlined(x, fold)
 
     def plain(x: Any) -> Any:
         if (
@@ -140,7 +148,7 @@ def reduce_by_key(keys: Any, x: Any, fold: Fold, sizing: Sizing, out: Any) -> An
             options = _name(fold), *_options(fold), sizing.size, scalar_of(sizing.fill_value, "fill_value")
             results = operators.reduce_by_key(operators.ReduceByKey(x, tensor_of(keys, x).detach(), *options))
             return tuple(results[: 2 + sizing.return_size])
-        if sizing.size is None or not opaque.is_wanted(out, x, detached(keys)):
+        if sizing.size is None or not opaque.is_wanted(out, fold, x, detached(keys)):
             return opaque.plain(_converted.reduce_by_key)(detached(keys), x, fold, sizing, out)
         shapes: Any = [sizing.size], [sizing.size, *first_of(x).shape[1:]], []
         own = Sizing(Size(sizing.size), sizing.fill_value, sizing.return_size)  # type: ignore[arg-type]
@@ -152,10 +160,10 @@ def reduce_by_key(keys: Any, x: Any, fold: Fold, sizing: Sizing, out: Any) -> An
 
 @opaque.fills
 def reduce_by_id(ids: Any, x: Any, fold: Fold, grouping: Grouping, gather: Any, weights: Any, out: Any) -> Any:
-    count, drop, absolute, check = grouping
+    (x, fold, gather, weights), (count, drop, absolute, check) = _inlined(x, fold, gather, weights), grouping
 
     def plain(x: Any, weights: Any) -> Any:
-        if not opaque.is_wanted(out, x, weights):
+        if not opaque.is_wanted(out, fold, x, weights):
             return opaque.plain(_converted.reduce_by_id)(ids, x, fold, grouping, gather, weights, out)
         own = Grouping(Size(count), drop, absolute, Check(check))  # type: ignore[arg-type]
         arguments = (
@@ -181,7 +189,7 @@ def reduce_by_id(ids: Any, x: Any, fold: Fold, grouping: Grouping, gather: Any, 
 def spmv(matrix: Matrix, x: Any, semiring: str | Fold, alpha: Any, beta: Any, check: bool, out: Any) -> Any:
     if number(beta, "beta") == 0:
         return _spmv(matrix, x, semiring, alpha, check, out)
-    if not opaque.is_wanted(None, x, matrix.data, out) or out is None or semiring != "plus_times":
+    if not opaque.is_wanted(None, None, x, matrix.data, out) or out is None or semiring != "plus_times":
         return opaque.plain(_converted.spmv)(matrix, x, semiring, alpha, beta, check, out)
     return out.copy_(_spmv(matrix, x, semiring, alpha, check, None) + beta * out)
 
@@ -189,7 +197,8 @@ def spmv(matrix: Matrix, x: Any, semiring: str | Fold, alpha: Any, beta: Any, ch
 @opaque.fills
 def _spmv(matrix: Matrix, x: Any, semiring: str | Fold, alpha: Any, check: bool, out: Any) -> Any:
     def plain(x: Any, data: Any) -> Any:
-        if not opaque.is_wanted(out, x, data, matrix.indptr):
+        # A user's multiplication takes an entry beside each item.
+        if not opaque.is_wanted(out, semiring, (*members_of(x), data), matrix.indptr):
             own = Matrix(matrix.indptr, matrix.indices, data, matrix.shape, matrix.plan, matrix.extent)
             return opaque.plain(_converted.spmv)(own, x, semiring, alpha, 0, check, out)
         shape, extent = (it and (Size(it[0]), Size(it[1])) for it in (matrix.shape, matrix.extent))
@@ -233,15 +242,28 @@ def _folded(
     if (
         one is None
         or not is_covered
-        or (not is_single and not is_recorded and opaque.is_wanted(out, *detached(arrays)))
+        or (not is_single and not is_recorded and opaque.is_wanted(out, fold, *detached(arrays)))
     ):
         found = discrete.run(plain, arrays, _typed(fold), out)
         return plain(*arrays) if found is None else found
     # An eager call still reads the items once for all its operators.
-    is_fused = not (is_single or is_traced(torch) or is_transformed(torch) or are_unusual(arrays[:1]))
+    is_fused = not (is_single or is_traced(torch) or is_transformed(torch) or need_dispatch(arrays[:1]))
     known = plain(*detached(arrays)) if is_fused else [None] * len(parts)
     results = [one(it, *(arrays if _varies(it) else detached(arrays)), known[at]) for at, it in enumerate(parts)]
     return results[0] if is_single else tuple(results)
+
+
+def _inlined(x: Any, fold: Fold, gather: Any = None, weights: Any = None) -> tuple[Any, Fold, Any, Any]:
+    """Gives the same four, or else the items with nothing left to do, if the compiler must trace the map itself."""
+    if fold.map is None:
+        return x, fold, gather, weights
+
+    def gathers() -> Any:
+        return _gathers(gather, x) if are_gathers(gather) else [_gathers(gather, x)] * len(members_of(x))
+
+    if (items := opaque.inlined(x, fold.map, None if gather is None else gathers, weights)) is None:
+        return x, fold, gather, weights
+    return items, Fold(fold.op, fold.initial, fold.dtype, fold.skipna, None, fold.empty), None, None
 
 
 def _is_built_in(fold: Fold, x: Any) -> bool:

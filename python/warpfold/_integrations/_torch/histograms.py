@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..._call import Edges, Samples, axes_of, first_of
+from ..._call.fold import Fold
 from .. import _converted, detached
 from . import opaque
 from .arguments import tensor_of
@@ -17,6 +18,7 @@ def histogram(samples: Samples, bins: int | Edges, range: Any, density: bool, ou
     # A density is divided by the bins' widths.
     if not density:
         samples, bins = _detached_samples(samples), _detached_bins(bins)
+    samples = _inlined(samples)
     if not _are_opaque(samples, [bins], out):
         return opaque.plain(_converted.histogram)(samples, bins, range, density, out)
     own, count = _bins(bins, samples)
@@ -40,7 +42,7 @@ def histogramdd(samples: Samples, bins: Any, ranges: Any, density: bool, out: An
 
 @opaque.fills
 def bincount(samples: Samples, minlength: int, length: int | None, out: Any) -> Any:
-    samples = _detached_samples(samples)
+    samples = _inlined(_detached_samples(samples))
     if length is None or not _are_opaque(samples, [], out):
         return opaque.plain(_converted.bincount)(samples, minlength, length, out)
     return opaque.call("bincount", (samples, 0, Size(length), None), [*_kept(samples), length])
@@ -50,13 +52,18 @@ def _detached_samples(samples: Samples) -> Samples:
     return Samples(detached(samples.x), samples.weights, samples.axis, samples.map)
 
 
+def _inlined(samples: Samples) -> Samples:
+    mapped = opaque.inlined(samples.x, samples.map)
+    return samples if mapped is None else Samples(mapped, samples.weights, samples.axis)
+
+
 def _detached_bins(bins: int | Edges) -> int | Edges:
     return Edges(detached(bins.array)) if isinstance(bins, Edges) else bins
 
 
 def _are_opaque(samples: Samples, bins: list[int | Edges], out: Any) -> bool:
     edges = [it.array for it in bins if isinstance(it, Edges) and isinstance(it.array, Tensor)]
-    return opaque.is_wanted(out, samples.x, samples.weights, *edges)
+    return opaque.is_wanted(out, Fold("count", map=samples.map), samples.x, samples.weights, *edges)
 
 
 def _bins(bins: int | Edges, samples: Samples) -> tuple[Any, int]:

@@ -7,27 +7,31 @@ transform of `torch.func`, the call runs on the unwrapped tensors, and has no de
 
 import functools
 import hashlib
+import operator
 from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
 from ... import _native
-from ..._call import Edges, Grouping, Matrix, Ordering, Quantiling, Ranking, Samples, Sizing, Stepping
+from ..._call import Edges, Grouping, Matrix, Ordering, Quantiling, Ranking, Samples, Sizing, Stepping, members_of
 from ..._call.fold import Fold
 from ..._operators import Operator as UsersOperator
 from ..._segments import Segments, from_parts
 from .. import _converted, is_transformed, needs_gradient, untraced
+from .gradients import aligned
 from .operator import BatchAxes, for_each, may_wait
+from .operators import Take, take
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _TUPLES = {
     it.__name__: it for it in (Edges, Fold, Grouping, Matrix, Ordering, Quantiling, Ranking, Samples, Sizing, Stepping)
 }
-# Older compilers do not guard on which function a call is given.
-_IS_RECENT = torch.__version__ >= "2.11"
+# Older compilers cannot follow this module, or cannot tell an export.
+_IS_RECENT = torch.__version__ >= "2.10"
 _DTYPES = [getattr(torch, name) for name in _native.DTYPES]
 # The name of a function of `_converted`, the recipe of its arguments, and the types of its results.
 _recipes: dict[str, tuple[str, Any, Any]] = {}
@@ -70,12 +74,10 @@ def _taken_apart(value: Any, parts: _Parts) -> Any:
         return "segments", _taken_apart((naming, arrays, extent, pending), parts)
     if isinstance(value, UsersOperator) and torch.compiler.is_dynamo_compiling():
         return "operator", _taken_apart((value._function, value._identity, value._commutative), parts)
-    if callable(value) and torch.compiler.is_dynamo_compiling():
-        # The compiler would else take any closure of the same code for this one.
-        id(value)
     if type(value) in (tuple, list) or type(value).__name__ in _TUPLES:
         return type(value).__name__, tuple([_taken_apart(it, parts) for it in value])
-    return "constant", value
+    # This makes a symbolic integer a constant.
+    return "constant", operator.index(value) if type(value) is int else value
 
 
 def _put_together(recipe: Any, make: Callable[[str, Any], Any]) -> Any:
@@ -115,7 +117,7 @@ def _nested(like: Any, leaves: Iterator[Any]) -> Any:
 
 def remember(function: str, recipe: Any) -> str:
     """Gives the recipe's name. A call on one item on the CPU tells the types of its results."""
-    floats = iter(range(2**31))
+    floats = iter(range(1, 2**31))
 
     def tiny(kind: str, own: Any) -> Any:
         if kind == "Edges":
@@ -145,8 +147,10 @@ def _opaque(
 ) -> list[Tensor]:
     if name not in _recipes:
         raise ValueError("this graph holds a call of warpfold's that runs only in the process that compiled it")
-    function, recipe, _ = _recipes[name]
+    function, recipe, dtypes = _recipes[name]
     results = _leaves(getattr(_converted, function)(*_arguments(recipe, _Parts(tensors, sizes, floats))))
+    if [it.dtype for it in results] != _leaves(dtypes):
+        raise TypeError("a function now gives another type than when this graph was compiled: compile it again")
     # A histogram gives back the edges that it was given, which an operator must not.
     return [it.clone() if any(it is own for own in tensors) else it.contiguous() for it in results]
 
@@ -191,12 +195,48 @@ def _is_compiling() -> bool:
     return bool(_IS_RECENT and torch.compiler.is_dynamo_compiling() and not torch.compiler._is_exporting_flag)
 
 
-def is_wanted(out: Any, *arrays: Any) -> bool:
-    """Whether a call on `arrays`, which may be tuples, is to be an opaque operator."""
+def is_wanted(out: Any, fold: Any, x: Any, *others: Any) -> bool:
+    """Whether a call with the functions of any `fold`, on arrays or tuples of them, is to be an opaque operator."""
     if not _is_compiling() or is_transformed(torch) or out is not None:
         return False
-    members = [it for array in arrays for it in (array if isinstance(array, tuple) else (array,)) if it is not None]
+    if isinstance(fold, Fold):
+        ops = fold.op if isinstance(fold.op, tuple) else (fold.op,)
+        are_fixed = all(is_fixed(it._function, 2) for it in ops if isinstance(it, UsersOperator))
+        if not (are_fixed and is_fixed(fold.map, len(members_of(x)))):
+            return False
+    members = [it for array in (x, *others) for it in members_of(array) if it is not None]
     return all(isinstance(it, Tensor) for it in members) and not needs_gradient(tuple(members))
+
+
+def is_fixed(function: Any, arguments: int) -> bool:
+    """Whether its code alone says what it does. The compiler can neither make a constant of a closure nor guard it."""
+    if not isinstance(function, FunctionType):
+        return function is None or type(function).__name__ in ("ufunc", "builtin_function_or_method")
+    code = function.__code__
+    return not (code.co_freevars or code.co_kwonlyargcount or code.co_argcount > arguments)
+
+
+def inlined(x: Any, map: Any, gathers: Any = None, weights: Any = None) -> Any:
+    """Has the compiler itself trace a `map` of floats that is not fixed, and gives its results. Else it gives None.
+
+    `gathers` gives the indices of each array of `x`.
+    """
+    if map is None or not is_wanted(None, None, x, weights) or is_fixed(map, len(members_of(x))):
+        return None
+    # On other types, PyTorch's stand-in for NumPy gives other answers than a map's.
+    if not all(
+        it.dtype in (torch.float32, torch.float64) for it in [*members_of(x), *([] if weights is None else [weights])]
+    ):
+        return None
+    items = members_of(x)
+    if gathers is not None:
+        items = [it if own is None else take(Take(it, own)) for it, own in zip(items, gathers(), strict=True)]
+    if weights is not None:
+        items = [it * aligned(weights, it.ndim) for it in items]
+    found = map(*[it.numpy() for it in items])
+    each = [torch.as_tensor(it, device=items[0].device) for it in (found if isinstance(found, tuple) else (found,))]
+    results = [it.expand(items[0].shape) for it in each]
+    return tuple(results) if isinstance(found, tuple) else results[0]
 
 
 class _Call:

@@ -124,7 +124,7 @@ class Operator(Generic[Inputs]):
         if is_transformed(torch):
             return self._transformed(inputs)
         # PyTorch 2.6 cannot trace a slice of a named tuple.
-        if is_traced(torch) or are_unusual(tensors := inputs[: self._tensors]):
+        if is_traced(torch) or need_dispatch(tensors := inputs[: self._tensors]):
             return self._overload(*inputs)
         if _is_recorded(tensors):
             return _apply(*tensors, (self, inputs, kept, known))
@@ -134,7 +134,7 @@ class Operator(Generic[Inputs]):
         """Whether PyTorch need not know of a call."""
         if is_traced(torch) or is_transformed(torch):
             return False
-        return not (are_unusual(tensors := inputs[: self._tensors]) or _is_recorded(tensors))
+        return not (need_dispatch(tensors := inputs[: self._tensors]) or _is_recorded(tensors))
 
     def _transformed(self, inputs: Inputs) -> Any:
         if torch.compiler.is_dynamo_compiling():
@@ -249,7 +249,8 @@ def is_watched() -> bool:
     return bool(torch.is_grad_enabled() or is_transformed(torch))
 
 
-def are_unusual(tensors: tuple[Any, ...]) -> bool:
+def need_dispatch(tensors: tuple[Any, ...]) -> bool:
+    """Whether any is of a kind that only PyTorch's dispatcher knows how to unwrap."""
     for tensor in tensors:  # A generator takes twice as long.
         if tensor is not None and (type(tensor) not in _PLAIN_TYPES or tensor.is_meta or _is_legacy_batched(tensor)):
             return True

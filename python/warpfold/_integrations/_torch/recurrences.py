@@ -44,11 +44,15 @@ class _Fused(NamedTuple):
     reverse: bool
 
 
+def _first_step(call: _Fused | Recurrence) -> int:
+    return -1 if call.reverse else 0
+
+
 def _run_fused(call: _Fused) -> Any:
     dense = [it.resolve_neg().contiguous() for it in call[:3]]
     a, grad, states = (it.clone() if it.data_ptr() % 16 else it for it in dense)
     for_b, for_a = _native.recurrence_gradient(a, grad, states, call.axis, call.reverse)
-    for_a.select(call.axis, -call.reverse).zero_()
+    for_a.select(call.axis, _first_step(call)).zero_()
     return for_b, for_a
 
 
@@ -97,7 +101,7 @@ def _before(call: Recurrence, states: Tensor) -> Any:
 
 
 def _gradient(grad: Tensor, call: Recurrence, forward: Forward) -> tuple[Any, ...]:
-    (_, wants_a, wants_initial), states, first = forward.wanted, forward.result, -int(call.reverse)
+    (_, wants_a, wants_initial), states, first = forward.wanted, forward.result, _first_step(call)
     if grad.numel() == 0:
         return grad, *(None if it is None else torch.zeros_like(it) for it in (call.a, call.initial))
     a, for_a, for_initial = _factors(call, grad.ndim), None, None
@@ -128,4 +132,4 @@ def _tangent(tangents: list[Any], call: Recurrence, states: Tensor) -> Any:
     return _sequences(call).recur(_factors(call, states.ndim), terms, of_initial)
 
 
-recurrence.differentiate(_gradient, _tangent, keeps_result=lambda call: call.a is not None)
+recurrence.differentiate(_gradient, _tangent, keeps_result=lambda call: call.a is not None and call.a.requires_grad)

@@ -115,7 +115,12 @@ class Reduction(NamedTuple):
         if name == "logsumexp":
             totals = self.groups.spread(results)
             active = present & (totals != -_INFINITY)
-            return rows, weights, active, _kept(items - totals, active).exp()
+            shares = _kept(_kept(items - totals, active).exp(), active)
+            # A large total is rounded by more than its items differ, so the shares are made to add up again.
+            sums = self.groups.reduce(shares, "sum")
+            if self.initial is not None:
+                sums = sums + _kept(self.initial - results, results.isfinite()).exp()
+            return rows, weights, active, shares / _kept(self.groups.spread(sums), active, 1)
         freedom = counts - float(self.op.partition("(ddof=")[2][:-1] or 0)
         # A result that has too few items, or a standard deviation of 0, gives no derivative.
         varies = (freedom > 0) & (results != 0 if name == "std" else True)
