@@ -236,6 +236,10 @@ def product(a, b):
     return a * b
 
 
+def is_odd(item):
+    return item % 2 == 1
+
+
 SQUARES = wf.Semiring("sum", lambda entry, item: entry * item * item)
 
 # Each takes items of [n, 2], an id under 6 for each, and offsets.
@@ -249,11 +253,12 @@ KNOWN_SIZES = {
     ),
     "functions": lambda x, ids, offsets: (
         wf.sum((x, x + 1), 1, map=product, initial=2.5),
-        wf.cumsum(ids, map=lambda it: it % 4),
+        wf.cumsum(ids, map=is_odd),
+        wf.cumsum(x, map=lambda it: it % 4),
         wf.segment_scan((x, -x), wf.Segments.from_ids(ids, 6), both_sums),
         wf.segment_reduce(x, offsets, "max", gather=(ids, ids.flip(0)), map=np.hypot),
         wf.reduce(x, axis=1, gather=(ids[:3], ids[-3:]), map=product),
-        wf.compress(lambda it: it > 2, ids, size=3),
+        wf.compress(is_odd, ids, size=3),
         wf.spmv(wf.CSR(offsets, ids, x[:, 0], shape=(4, len(x))), x, semiring=SQUARES),
     ),
     "histograms": lambda x, ids, offsets: (

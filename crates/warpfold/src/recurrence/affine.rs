@@ -1,7 +1,7 @@
 //! The operator of a recurrence, which composes affine maps. `recurrence/affine.cuh` holds the same rules for the GPU.
 //!
-//! An accumulator `[a, b]` takes a state `y` to `a * y + b`. A product of factors may overflow where no state does, so such
-//! a product times a state or a factor of exactly 0 is taken to be 0. A factor that is NaN spoils its own term instead.
+//! An accumulator `[a, b]` takes a state `y` to `a * y + b`. A product of factors may overflow where no state does, so
+//! such a product times a state or a factor of exactly 0 is taken as 0. A NaN factor spoils its own term instead.
 
 use std::marker::PhantomData;
 use std::sync::OnceLock;

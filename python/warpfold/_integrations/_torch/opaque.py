@@ -7,6 +7,7 @@ transform of `torch.func`, the call runs on the unwrapped tensors, and has no de
 
 import functools
 import hashlib
+import inspect
 import operator
 from collections.abc import Callable, Iterator
 from types import FunctionType
@@ -32,6 +33,8 @@ _TUPLES = {
 }
 # Older compilers cannot follow this module, or cannot tell an export.
 _IS_RECENT = torch.__version__ >= "2.10"
+# Older ones cannot make a constant of a function that the compiled code defines.
+_UNFIXED_FLAGS = 0 if torch.__version__ >= "2.11" else inspect.CO_NESTED
 _DTYPES = [getattr(torch, name) for name in _native.DTYPES]
 # The name of a function of `_converted`, the recipe of its arguments, and the types of its results.
 _recipes: dict[str, tuple[str, Any, Any]] = {}
@@ -213,7 +216,9 @@ def is_fixed(function: Any, arguments: int) -> bool:
     if not isinstance(function, FunctionType):
         return function is None or type(function).__name__ in ("ufunc", "builtin_function_or_method")
     code = function.__code__
-    return not (code.co_freevars or code.co_kwonlyargcount or code.co_argcount > arguments)
+    return not (
+        code.co_freevars or code.co_kwonlyargcount or code.co_argcount > arguments or code.co_flags & _UNFIXED_FLAGS
+    )
 
 
 def inlined(x: Any, map: Any, gathers: Any = None, weights: Any = None) -> Any:

@@ -47,6 +47,8 @@ def segments_from(call: Any, check: bool = True) -> Segments:
         return from_parts(call.naming, arrays, (sizes[0], sizes[1]) if sizes else None, None)
     if call.naming == "grouping":
         return grouped(call.first, sizes[0], drop=True)
+    if call.naming == "ids" and sizes[1] != DROP and not may_wait(call.first):
+        return grouped(call.first, sizes[0])
     rule = DROP if sizes[1] == DROP else check and bool(sizes[1]) and may_wait(call.first)
     is_ready = call.naming == "offsets" and not rule
     return from_parts(call.naming, arrays, None, None if is_ready else (sizes[0], rule))._resolved()
