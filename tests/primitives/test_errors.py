@@ -118,7 +118,7 @@ def test_devices_may_not_be_mixed(gpu):
 
 def test_tensors_that_cannot_be_read_are_named(torch):
     with pytest.raises(ValueError, match=r"requires a gradient.*detach"):
-        wf.prod(torch.ones(2, requires_grad=True))
+        wf.sum(torch.ones(2, requires_grad=True), map=abs)
     with pytest.raises(TypeError, match="dense"):
         wf.sum(torch.ones(2).to_sparse())
     with pytest.raises(TypeError, match="dense"):
