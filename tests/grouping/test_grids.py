@@ -76,10 +76,10 @@ def test_bad_grids_are_refused_and_nothing_is_written(lib):
     for sample, options, error, message in [
         (points, {"bins": [2]}, ValueError, "2 coordinates, but there are bins for 1"),
         (points, {"range": [None]}, ValueError, "ranges for 1"),
-        (points, {"bins": [2, [0, 2, 1]]}, ValueError, "edges must not decrease"),
+        (points, {"bins": [2, [0, 2, 1]]}, ValueError, "on axis 1, edges must not decrease"),
         (points, {"range": (0, 3)}, ValueError, "a pair of ends, or None, for each axis"),
         (points, {"range": 5}, ValueError, "a pair of ends, or None, for each axis"),
-        (points, {"bins": [2, 0]}, ValueError, "no bins"),
+        (points, {"bins": [2, 0]}, ValueError, "on axis 1, there are no bins"),
         (points, {"bins": 50_000}, ValueError, r"at most 2\^31 - 1 bins"),
         (points, {"weights": points}, ValueError, "a weight for each point"),
         (points * np.nan, {}, ValueError, "not finite"),

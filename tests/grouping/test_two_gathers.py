@@ -74,5 +74,7 @@ def test_bad_gathers_are_refused(lib):
     for kind, message, items, options in cases:
         with pytest.raises(kind, match=message):
             wf.segment_reduce(items, [0, 1], map=lambda a, b: a * b, **options)
+    with pytest.raises(ValueError, match=r"but gather\[1\] is 3"):
+        wf.reduce(x, gather=j)
     unchecked = wf.reduce(x, gather=(i, j), map=lambda a, b: a * b, check=False)
     assert lib.get(unchecked) == 4

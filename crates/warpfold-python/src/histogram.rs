@@ -165,10 +165,19 @@ pub fn histogramdd<'py>(
         return Err(PyValueError::new_err(message));
     }
     let (mut given, mut shape) = (Vec::new(), Vec::new());
-    for own in &bins {
+    let py = samples.x.py();
+    // Says which axis has the bad bins or the bad range.
+    let of_axis = |axis: usize| {
+        move |error: PyErr| match error.get_type(py).is(py.get_type::<PyValueError>()) {
+            true => PyValueError::new_err(format!("on axis {axis}, {}", error.value(py))),
+            false => error,
+        }
+    };
+    for (axis, own) in bins.iter().enumerate() {
         let edges = (!own.is_instance_of::<PyInt>()).then(|| own.extract::<Edges>()).transpose()?;
         let read = edges.map(|edges| call.reader.read(&edges.array, "bins").map(|list| (edges, list))).transpose()?;
-        shape.push(read.as_ref().map_or_else(|| count_of_bins(own), |it| erased::bins_between(&it.1).map_err(raise))?);
+        let count = read.as_ref().map_or_else(|| count_of_bins(own), |it| erased::bins_between(&it.1).map_err(raise));
+        shape.push(count.map_err(of_axis(axis))?);
         given.push(read);
     }
     let mut histogram = GridHistogram { points, axes: Vec::new(), weights, density, wants_check: false };
@@ -178,11 +187,11 @@ pub fn histogramdd<'py>(
     let mut all_edges = Vec::new();
     for (axis, (given, range)) in given.into_iter().zip(ranges).enumerate() {
         let (bins, edges) = if let Some((edges, list)) = given {
-            (edges.checked(&mut call, list)?, edges.array)
+            (edges.checked(&mut call, list).map_err(of_axis(axis))?, edges.array)
         } else {
             let (range, points) = (range.as_ref().map(ends_of).transpose()?, &histogram.points[..]);
             let find = || erased::even_edges_of_axis(&queue, shape[axis], range, (points, axis));
-            let mut line = call.perform(points[0].count(), find)?;
+            let mut line = call.perform(points[0].count(), find).map_err(of_axis(axis))?;
             let made = call.run(&mut line, Outs::default(), None)?.remove(0);
             (Bins::Edges(call.reader.read(&made, "bins")?, Spacing::of_line(line)), call.origin.deliver(made, false)?)
         };

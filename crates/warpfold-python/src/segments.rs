@@ -74,7 +74,7 @@ fn read_gathers<'py>(
         )));
     }
     for (member, indices) in given.iter().enumerate().filter(|(_, indices)| !indices.is_none()) {
-        let name = NAMES.get(member).unwrap_or(&"gather");
+        let name = NAMES.get(member).filter(|_| gathers > 1).unwrap_or(&"gather");
         source.gather_member(member, name, call.reader.read_indices(&indices, name)?).map_err(raise)?;
     }
     let mut checked = source.own_gathers().filter(|_| check);
