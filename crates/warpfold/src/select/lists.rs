@@ -34,14 +34,14 @@ pub fn dense<'a>(composer: &mut impl Composer, x: &Array<'a>) -> Result<Array<'a
     Ok(list)
 }
 
-/// The items of some segments, with those of unsorted ids copied into their order.
-pub struct Ragged<'a> {
+/// Rows or segments as one dense list. The items of unsorted ids are copied into their order.
+pub struct Listed<'a> {
     pub items: Array<'a>,
     pub parts: Parts<'a>,
     pub order: Option<Array<'a>>,
 }
 
-impl<'a> Ragged<'a> {
+impl<'a> Listed<'a> {
     pub fn new(composer: &mut impl Composer, x: &Array<'a>, segments: &Segments<'a>) -> Result<Self> {
         let (offsets, order) = match segments {
             Segments::Ranges(ranges) => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use super::job::{Goal, Job, Parts, Rule};
-use super::lists::{Ragged, check_items, dense, run};
+use super::lists::{Listed, check_items, dense, run};
 use crate::backend::gpu::plan::Plan;
 use crate::backend::primitive::{Composer, Host, Inputs, Output, Outputs, Primitive, Sinks};
 use crate::backend::queue::{Queue, Wait};
@@ -56,7 +56,7 @@ impl Quantiles<'_> {
         )
     }
 
-    fn rows(&self, composer: &mut impl Composer, count: usize) -> Result<Ragged<'_>> {
+    fn rows(&self, composer: &mut impl Composer, count: usize) -> Result<Listed<'_>> {
         let (mut x, all) = (self.x.clone(), 0..self.x.layout.0.len());
         let (mut reduced, kept): (SmallVec<[usize; 4]>, SmallVec<_>) = all.partition(|&axis| self.axes.contains(axis));
         // Values are the same in any order, so the items need no copy if some order makes them dense.
@@ -67,11 +67,11 @@ impl Quantiles<'_> {
             }
         }
         x.permute(kept.iter().chain(&reduced));
-        Ok(Ragged { items: dense(composer, &x)?, parts: Parts::Rows { count, len: x.count() / count }, order: None })
+        Ok(Listed { items: dense(composer, &x)?, parts: Parts::Rows { count, len: x.count() / count }, order: None })
     }
 
     /// A sorted copy of the items, unless they are of ranges.
-    fn sorted(&self, composer: &mut impl Composer, list: &Ragged) -> Result<Option<Array<'static>>> {
+    fn sorted(&self, composer: &mut impl Composer, list: &Listed) -> Result<Option<Array<'static>>> {
         let (shape, within) = match (&list.parts, &self.segments) {
             (&Parts::Rows { count, len }, _) => (vec![count, len], Within::Axis(1)),
             (_, Some(Segments::Offsets(offsets) | Segments::Shuffled { offsets, .. })) => {
@@ -94,7 +94,7 @@ impl Quantiles<'_> {
 
     fn compose(&self, composer: &mut impl Composer, Sinks(sinks): Sinks) -> Result<()> {
         let list = match &self.segments {
-            Some(segments) => Ragged::new(composer, &self.x, segments)?,
+            Some(segments) => Listed::new(composer, &self.x, segments)?,
             None => self.rows(composer, sinks[0].count() / self.q.len() / sinks.len())?,
         };
         let should_sort = self.q.len() > MOST_SELECTED && !self.gives_neighbours && self.x.count() > 0;

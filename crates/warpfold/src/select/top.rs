@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::job::{Goal, Job, Parts};
-use super::lists::{Ragged, check_items, dense, run};
+use super::lists::{Listed, check_items, dense, run};
 use crate::backend::cpu::memory::could_hold;
 use crate::backend::gpu::plan::Plan;
 use crate::backend::primitive::{Composer, Host, Inputs, Output, Outputs, Primitive, Sinks};
@@ -59,11 +59,11 @@ impl TopK<'_> {
     }
 
     fn compose(&self, composer: &mut impl Composer, Sinks(sinks): Sinks) -> Result<()> {
-        let Ragged { items, parts, order } = match &self.segments {
-            Some(segments) => Ragged::new(composer, &self.x, segments)?,
+        let Listed { items, parts, order } = match &self.segments {
+            Some(segments) => Listed::new(composer, &self.x, segments)?,
             None => {
                 let (items, count) = (dense(composer, &self.lined_up(&self.x)?)?, sinks[0].count() / self.k);
-                Ragged { parts: Parts::Rows { count, len: items.count() / count }, items, order: None }
+                Listed { parts: Parts::Rows { count, len: items.count() / count }, items, order: None }
             }
         };
         let (values, indices) =

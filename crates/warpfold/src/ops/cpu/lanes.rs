@@ -15,7 +15,7 @@ use fearless_simd::Level;
 
 use crate::backend::cpu::bits::marked;
 use crate::backend::cpu::simd::{prefetch_after, vectorised, vectorised_widest, widen_halves};
-use crate::base::dtype::DType;
+use crate::base::dtype::{DType, Kind};
 use crate::base::number::Number;
 
 /// A commutative fold that needs no positions. A lane may be narrower than the operator's accumulator, so long
@@ -146,11 +146,20 @@ fn fold_batch<L: Lanewise, const N: usize>(items: &[L::Item], bounds: &[u32], fo
                 }
                 return;
             }
-            if longest as usize <= N && bounds[bounds.len() - 1] as usize + N <= items.len() {
+            let (vectors, end) = ((longest as usize).div_ceil(N), bounds[bounds.len() - 1] as usize);
+            let has_room = end + vectors * N <= items.len();
+            if has_room && vectors == 1 {
                 // Each segment is one masked vector. This loop has a third of the instructions of the general one.
                 for ((begin, count), lanes) in segments.zip(&mut waiting) {
                     let vector = items[begin..begin + N].first_chunk().expect("the slice is a window");
                     lanes.write(merge_masked::<L, N>(level, [L::neutral(); N], vector, count));
+                }
+            } else if has_room && pays_to_pad::<L>(vectors, N, bounds) {
+                for ((begin, count), lanes) in segments.zip(&mut waiting) {
+                    let window = items[begin..][..vectors * N].as_chunks::<N>().0.iter().enumerate();
+                    lanes.write(window.fold([L::neutral(); N], |total, (at, vector)| {
+                        merge_masked::<L, N>(level, total, vector, count.wrapping_sub(at * N))
+                    }));
                 }
             } else {
                 for ((begin, count), lanes) in segments.zip(&mut waiting) {
@@ -163,6 +172,17 @@ fn fold_batch<L: Lanewise, const N: usize>(items: &[L::Item], bounds: &[u32], fo
             }
         },
     );
+}
+
+/// Whether each segment of a batch should take as many masked `vectors` as its longest. Then no branch depends on a
+/// length. A mispredicted one costs as much as a few spare vectors, whose neutral lanes change no bit unless complex.
+#[inline(always)]
+fn pays_to_pad<L: Lanewise>(vectors: usize, lanes: usize, bounds: &[u32]) -> bool {
+    let segments = bounds.len() - 1;
+    let needed = (bounds[segments] - bounds[0]) as usize / lanes;
+    let spare = if L::SELECTS { 4 } else { 6 };
+    let is_complex = const { matches!(L::Lane::DTYPE.kind(), Kind::Complex) };
+    !is_complex && vectors * lanes <= LONGEST_SHORT_SEGMENT && vectors * segments <= needed + spare * segments
 }
 
 /// Lanes that collapse to the fold of `count` items from `begin` on.
@@ -253,4 +273,26 @@ fn collapse<L: Lanewise, const N: usize>(mut lanes: [L::Lane; N]) -> L::Lane {
     }
     halve!(16, 8, 4, 2, 1);
     lanes[0]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ops::cpu::basic::Accumulate;
+
+    #[test]
+    fn the_bits_of_a_segment_do_not_depend_on_its_neighbours() {
+        type Sum = Accumulate<false, f32, f32>;
+        let mut rng = fastrand::Rng::with_seed(0);
+        for longest in [8, 12, 24, 64, 200] {
+            let mut bounds = vec![0];
+            (0..100).for_each(|at| bounds.push(bounds[at] + rng.u32(..=longest)));
+            let items = Vec::from_iter((0..bounds[100]).map(|_| rng.f32() - 0.5));
+            fold_segments::<Sum>(&items, &bounds, |at, total| {
+                let own = &items[bounds[at] as usize..bounds[at + 1] as usize];
+                let alone = collapse::<Sum, 8>(segment_lanes::<Sum, 8>(Level::baseline(), own, 0, own.len()));
+                assert_eq!(total.to_bits(), alone.to_bits(), "segment {at}, of at most {longest}");
+            });
+        }
+    }
 }

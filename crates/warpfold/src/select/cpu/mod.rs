@@ -3,12 +3,14 @@
 mod few;
 mod keys;
 mod ranks;
+mod short_rows;
 mod top;
 
 use std::ops::Range;
 
 use self::keys::{Items, Key, Placed, Reader};
 use self::ranks::{Found, Quantile};
+use self::short_rows::{LONGEST_ROW, ShortRows};
 use self::top::Top;
 use super::job::{Goal, Job, Parts, Rule};
 use crate::backend::cpu::indices::HostOffsets;
@@ -52,11 +54,22 @@ fn in_tasks<K: Key>(job: &Job) -> Result<()> {
     let outcomes = map_tasks(segments.div_ceil(each), |worker: &mut Worker<K>, task| {
         let own = task * each..segments.min((task + 1) * each);
         let reach = worker.read_bounds(job, &own);
-        match job.goal {
-            Goal::Top { k, empty } => {
+        match (job.goal, &job.parts) {
+            (
+                Goal::Quantiles { q: &[q], first, rule, are_sorted: false },
+                &Parts::Rows { len: len @ 1..=LONGEST_ROW, .. },
+            ) if !K::IS_TAGGED => {
+                let mut reader = std::mem::take(&mut worker.reader);
+                let rows = ShortRows { items, rows: own.clone(), len };
+                rows.find(q, rule, &mut reader, |found| worker.add_quantile(job, rule, 0, found));
+                worker.reader = reader;
+                worker.write(job, first * segments + own.start);
+                Ok(())
+            }
+            (Goal::Top { k, empty }, _) => {
                 worker.top(job, items, reach, (k, empty)).map(|()| worker.write(job, own.start * k))
             }
-            Goal::Quantiles { q, first, rule, are_sorted } => q.iter().zip(first..).try_for_each(|(&q, row)| {
+            (Goal::Quantiles { q, first, rule, are_sorted }, _) => q.iter().zip(first..).try_for_each(|(&q, row)| {
                 for at in 0..own.len() {
                     let quantile = Quantile { items, segment: worker.segment(at), q, rule, reach };
                     let found = if are_sorted {
@@ -122,7 +135,7 @@ impl<K: Key> Worker<K> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_quantile(&mut self, job: &Job, rule: Rule, start: usize, found: Found<K>) {
         let (coding, dtype) = (job.coding, job.items.dtype);
         // Any byte but 0 is true.
@@ -139,10 +152,11 @@ impl<K: Key> Worker<K> {
         } else {
             // SAFETY: a little-endian u64 starts with the bytes of any real item whose bits it holds, and is aligned.
             let number = |key| unsafe { Scalar::read(dtype, std::ptr::from_ref(&bits(key).to_le()).cast()) }.parts().0;
-            let found = found.map(|(ranks, [lower, upper])| {
-                if lower == upper { number(lower) } else { rule.between(number(lower), number(upper), ranks.share) }
+            self.floats.push(match found {
+                Some((_, [lower, upper])) if lower == upper => number(lower),
+                Some((ranks, [lower, upper])) => rule.between(number(lower), number(upper), ranks.share),
+                None => f64::NAN,
             });
-            self.floats.push(found.unwrap_or(f64::NAN));
         }
     }
 
