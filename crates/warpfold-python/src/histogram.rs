@@ -166,7 +166,7 @@ pub fn histogramdd<'py>(
     }
     let (mut given, mut shape) = (Vec::new(), Vec::new());
     let py = samples.x.py();
-    // Says which axis has the bad bins or the bad range.
+    // An error about bins or a range names its axis, since each axis has its own.
     let of_axis = |axis: usize| {
         move |error: PyErr| match error.get_type(py).is(py.get_type::<PyValueError>()) {
             true => PyValueError::new_err(format!("on axis {axis}, {}", error.value(py))),

@@ -117,6 +117,10 @@ def fold_of(op: Op, ddof: Any, initial: Any, dtype: Any, skipna: bool, map: Any,
     return Fold(op, initial, dtype, skipna, map, empty)
 
 
+def ops_of(fold: Fold) -> tuple[Any, ...]:
+    return fold.op if isinstance(fold.op, tuple) else (fold.op,)
+
+
 def with_gathers(x: Any, fold: Fold, gathers: tuple[Any, ...]) -> tuple[Any, Fold]:
     """Gives an array for each of several gathers, and a fold with a map, which alone can read them."""
     items = x if is_struct(x) else (x,) * len(gathers)

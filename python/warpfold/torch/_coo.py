@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .._integrations._torch import operators
 from ._docstrings import by_sorted_index
-from ._groups import Groups, operator_of, summed
+from ._groups import Groups, operator_of, reduced
 from ._layout import PLAIN, Layout, check_tensors, checked_out, expanded, layout_of, result_length
 
 
@@ -58,10 +58,7 @@ def segment_coo(
         >>> segment_coo(torch.tensor([5.0, 6.0, 3.0]), torch.tensor([0, 0, 2]))
         tensor([11.,  0.,  3.])
     """
-    groups, op = _groups_of(src, index, out, dim_size, check), operator_of(reduce)
-    if op == "sum":
-        return summed(groups, src, out)
-    return groups.means(src, out, "trunc") if op == "mean" else groups.extremes(src, op, out, False)[0]
+    return reduced(_groups_of(src, index, out, dim_size, check), src, operator_of(reduce), out, "trunc")
 
 
 @by_sorted_index

@@ -10,7 +10,7 @@ from torch import Tensor
 from .._integrations._torch import partitions
 from .._integrations._torch.arguments import fields_of
 from ._docstrings import by_offsets
-from ._groups import Groups, operator_of
+from ._groups import Groups, operator_of, reduced
 from ._layout import PLAIN, check_tensors, checked_out, expanded, layout_of
 
 
@@ -59,12 +59,7 @@ def segment_csr(
         >>> segment_csr(torch.tensor([5.0, 6.0, 3.0]), torch.tensor([0, 2, 2, 3]), reduce="max")
         tensor([6., 0., 3.])
     """
-    groups, op = _groups_of(src, indptr, out, check), operator_of(reduce)
-    if op == "sum":
-        return _delivered(groups.sums(src, src.dtype), out)
-    return _delivered(
-        groups.means(src, None, "trunc") if op == "mean" else groups.extremes(src, op, None, False)[0], out
-    )
+    return _delivered(reduced(_groups_of(src, indptr, out, check), src, operator_of(reduce), None, "trunc"), out)
 
 
 @by_offsets

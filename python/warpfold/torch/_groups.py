@@ -114,10 +114,15 @@ def unshared(result: Tensor) -> Tensor:
     return result.clone() if result.requires_grad else result
 
 
-def summed(groups: Groups, src: Tensor, out: Tensor | None) -> Tensor:
-    """Gives the sums, or adds them to `out` with one rounding."""
+def reduced(groups: Groups, src: Tensor, op: str, out: Tensor | None, rounding: str) -> Tensor:
+    """Gives each group's sum, mean, min or max. Any `out` takes part, and a mean of integers has that `rounding`."""
+    if op == "mean":
+        return groups.means(src, out, rounding)
+    if op != "sum":
+        return groups.extremes(src, op, out, False)[0]
     if out is None:
         return groups.sums(src, src.dtype)
+    # Wide sums are rounded only once, as they are added to `out`.
     wide = torch.promote_types(src.dtype, torch.float32) if src.is_floating_point() else src.dtype
     return out.add_(groups.sums(src, wide))
 

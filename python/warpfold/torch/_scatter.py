@@ -12,7 +12,7 @@ from .._call import axes_of
 from .._call.fold import Fold
 from .._integrations._torch import eager
 from ._docstrings import by_index
-from ._groups import Groups, operator_of, sum_eagerly, summed
+from ._groups import Groups, operator_of, reduced, sum_eagerly
 from ._layout import PLAIN, check_tensors, expanded, layout_of, result_length
 
 
@@ -73,12 +73,8 @@ def scatter(
     if out is None and (reduce == "sum" or reduce == "add") and _is_usual(src, index, dim, dim_size):
         return sum_eagerly(src, index, dim_size, check)
     op, groups = operator_of(reduce, "mul"), groups_of(src, index, dim, out, dim_size, check)
-    if op == "sum":
-        return summed(groups, src, out)
-    if op == "mean":
-        return groups.means(src, out, "floor")
     if op != "mul":
-        return groups.extremes(src, op, out, False)[0]
+        return reduced(groups, src, op, out, "floor")
     products = groups.restored(groups.reduce(groups.layout.rows(src), Fold("prod", dtype=src.dtype)))
     return products if out is None else out.copy_(out.clone() * products)
 

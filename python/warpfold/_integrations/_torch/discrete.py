@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._call import arrays_of
-from ..._call.fold import Fold
+from ..._call.fold import Fold, ops_of
 from ..._operators import builtin
 from .. import detached, needs_gradient
 
@@ -16,7 +16,7 @@ def run(call: Callable[..., Any], arrays: tuple[Any, ...], fold: Fold, out: Any,
     """
     if not needs_gradient(arrays):
         return None
-    ops = fold.op if isinstance(fold.op, tuple) else (fold.op,)
+    ops = ops_of(fold)
     if all(builtin.is_discrete(op) for op in ops) or _is_discrete(fold.dtype):
         return call(*detached(arrays))
     # Only a run tells the type that a map gives. A call that is then refused must not have written `out`.

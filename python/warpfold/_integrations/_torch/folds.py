@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..._call import Grouping, Matrix, Sizing, are_gathers, axes_of, axis_index, first_of, members_of
-from ..._call.fold import Fold
+from ..._call.fold import Fold, ops_of
 from ..._libraries._base import number
 from ..._operators.builtin import gives, is_discrete
 from ..._segments import Segments, from_parts
@@ -110,8 +110,7 @@ def _segment_reduce(
     def one(part: Fold, x: Tensor, weights: Any, known: Any) -> Any:
         indices, checks_indices, kept = _gather(gather, segments, check, x)
         fields = fields_of(_checked(segments, gather is not None and check), check, x)
-        ops = fold.op if isinstance(fold.op, tuple) else (fold.op,)
-        is_absolute = absolute and (gives(part.op) == "position" or all(gives(op) != "position" for op in ops))
+        is_absolute = absolute and (gives(part.op) == "position" or all(gives(op) != "position" for op in ops_of(fold)))
         options = _name(part), *_options(part), scalar_of(part.empty, "empty"), is_absolute, checks_indices
         weights = None if weights is None else tensor_of(weights, x)
         return operators.segment_reduce(operators.SegmentReduce(x, weights, indices, *fields + options), kept, known)
@@ -267,8 +266,7 @@ def _inlined(x: Any, fold: Fold, gather: Any = None, weights: Any = None) -> tup
 
 
 def _is_built_in(fold: Fold, x: Any) -> bool:
-    ops = fold.op if isinstance(fold.op, tuple) else (fold.op,)
-    return isinstance(x, Tensor) and fold.map is None and all(isinstance(op, str) for op in ops)
+    return isinstance(x, Tensor) and fold.map is None and all(isinstance(op, str) for op in ops_of(fold))
 
 
 def _parts(fold: Fold) -> list[Fold]:

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from ... import _native
 from ..._call import Edges, Grouping, Matrix, Ordering, Quantiling, Ranking, Samples, Sizing, Stepping, members_of
-from ..._call.fold import Fold
+from ..._call.fold import Fold, ops_of
 from ..._operators import Operator as UsersOperator
 from ..._segments import Segments, from_parts
 from .. import _converted, is_transformed, needs_gradient, untraced
@@ -203,8 +203,7 @@ def is_wanted(out: Any, fold: Any, x: Any, *others: Any) -> bool:
     if not _is_compiling() or is_transformed(torch) or out is not None:
         return False
     if isinstance(fold, Fold):
-        ops = fold.op if isinstance(fold.op, tuple) else (fold.op,)
-        are_fixed = all(is_fixed(it._function, 2) for it in ops if isinstance(it, UsersOperator))
+        are_fixed = all(is_fixed(it._function, 2) for it in ops_of(fold) if isinstance(it, UsersOperator))
         if not (are_fixed and is_fixed(fold.map, len(members_of(x)))):
             return False
     members = [it for array in (x, *others) for it in members_of(array) if it is not None]
