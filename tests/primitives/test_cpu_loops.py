@@ -336,3 +336,43 @@ def test_rows_cut_from_wider_ones_give_the_answer_of_a_copy(width):
     for op in ("sum", "max", "argmin", "var"):
         for axis in (None, 0, 1):
             np.testing.assert_array_equal(wf.reduce(x, op, axis=axis), wf.reduce(x.copy(), op, axis=axis))
+
+
+@pytest.mark.parametrize("dtype", ["u2", "i4", "i8"])
+@pytest.mark.parametrize("bins", [3000, 40_000])
+def test_a_common_sample_is_counted_beside_rare_and_dropped_ones(dtype, bins):
+    rng, count = np.random.default_rng(0), 400_000
+    common = np.repeat([7, bins - 1, bins + 5, 0], count // 4)
+    x = np.where(rng.random(count) < 0.9, common, rng.integers(0, bins + 50, count)).astype(dtype)
+    for weights in (None, rng.integers(0, 9, count).astype("f8")):
+        np.testing.assert_array_equal(wf.bincount(x, weights, length=bins), np.bincount(x, weights)[:bins], strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_samples_beside_edges_that_crowd_some_cells_fall_on_their_side(dtype):
+    edges = np.r_[np.linspace(0, 1, 300) ** 4, 1, 1].astype(dtype)
+    x = np.repeat(np.r_[edges, np.nextafter(edges, -1), np.nextafter(edges, 2), np.nan].astype(dtype), 16)
+    for own in (edges, edges[:-2], edges[[0, -1]]):
+        np.testing.assert_array_equal(wf.histogram(x, own)[0], np.histogram(x, own)[0])
+
+
+@pytest.mark.parametrize(("dtype", "index"), [("f4", "i4"), ("f8", "i8"), ("f8", "u4")])
+@pytest.mark.parametrize("groups", [5, 700, 50_000])
+def test_a_sum_by_dense_ids_has_the_bits_of_one_by_strided_ids(dtype, index, groups):
+    rng, count = np.random.default_rng(0), 300_003
+    x, ids = rng.standard_normal(count).astype(dtype), rng.integers(-2, groups + 2, count).astype(index)
+    found, kept = wf.reduce_by_id(ids, x, groups, drop=True), (ids >= 0) & (ids < groups)
+    np.testing.assert_allclose(found, np.bincount(ids[kept], x[kept], groups), 1e-6, 1e-9)
+    np.testing.assert_array_equal(found, wf.reduce_by_id(np.repeat(ids, 2)[::2], x, groups, drop=True))
+    with pytest.raises(ValueError, match="ids"):
+        wf.reduce_by_id(np.r_[np.zeros(count - 1, index), groups].astype(index), x, groups)
+
+
+@pytest.mark.parametrize("op", ["sum", "max", "mean"])
+def test_short_windows_of_every_length_in_long_segments(op):
+    x, offsets = np.random.default_rng(0).integers(-99, 99, 2600).astype("f4"), [0, 3, 3, 1540, 2600]
+    for window in range(1, 67):
+        padded = [np.r_[np.full(window, np.nan), part] for part in np.split(x, offsets[1:-1])]
+        windows = np.concatenate([np.lib.stride_tricks.sliding_window_view(it, window)[1:] for it in padded])
+        found = wf.rolling(x, window, op, segments=offsets, min_periods=1)
+        np.testing.assert_allclose(found, getattr(np, "nan" + op)(windows, 1), 1e-6)

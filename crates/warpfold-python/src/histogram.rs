@@ -219,7 +219,7 @@ pub fn bincount<'py>(
     let is_one_array = matches!(samples.nesting(), Nesting::One(Gives::Array));
     if out.is_none() && is_one_array && matches!(call.origin.library, Library::NumPy) && count >= FEWEST_SPARSE_BINS {
         let output = tally.outputs(queue.device(), count).map_err(raise)?.remove(0);
-        zeros = Some(numpy::zeros(call.py, &output.shape.0, output.dtype)?);
+        zeros = Some(numpy::allocate(call.py, &output.shape.0, output.dtype, true)?.0);
         outs = Nesting::ARRAY.outs(&mut call, zeros.as_ref())?;
     }
     let mut histogram = Histogram { is_cleared: zeros.is_some(), ..Histogram::new(tally, Bins::Integers(count)) };

@@ -101,7 +101,7 @@ impl<'py> Origin<'py> {
         let reordered = order.map(|order| Shape(order.iter().map(|&axis| output.shape.0[axis]).collect()));
         let (shape, dtype) = (&reordered.as_ref().unwrap_or(&output.shape).0[..], output.dtype);
         let made = match &self.library {
-            Library::NumPy => Some(numpy::allocate(self.like.py(), shape, dtype)?),
+            Library::NumPy => Some(numpy::allocate(self.like.py(), shape, dtype, false)?),
             Library::Torch(torch) => torch.allocate(self.device, shape, dtype),
             Library::CuPy(cupy) => cupy.allocate(self.like.py(), self.device, shape, dtype),
             Library::Other(_) => None,

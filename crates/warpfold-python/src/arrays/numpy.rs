@@ -66,22 +66,21 @@ pub fn descriptor_of(py: Python<'_>, dtype: DType) -> PyResult<&Any<'_>> {
     DTYPES[dtype as usize].get_or_try_init(py, find).map(|dtype| dtype.bind(py))
 }
 
-/// A new array in C order, and its address.
-pub fn allocate<'py>(py: Python<'py>, shape: &[usize], dtype: DType) -> PyResult<(Any<'py>, usize)> {
-    let dtype = descriptor_of(py, dtype)?.clone();
+/// A new array in C order, and its address. If it `is_cleared`, a large one's pages are still mapped only when they are
+/// first touched.
+pub fn allocate<'py>(py: Python<'py>, shape: &[usize], dtype: DType, is_cleared: bool) -> PyResult<(Any<'py>, usize)> {
+    let dtype = descriptor_of(py, dtype)?.clone().into_ptr().cast();
     let mut lens = SmallVec::<[isize; 4]>::from_iter(shape.iter().map(|&len| len.min(isize::MAX as usize) as isize));
-    // SAFETY: the call reads that many lengths, takes over the reference to a dtype, and gives a new array or null.
+    // SAFETY: each call reads that many lengths, takes over the reference to a dtype, and gives a new array or null.
     let array = unsafe {
-        let array = PY_ARRAY_API.PyArray_Empty(py, lens.len() as i32, lens.as_mut_ptr(), dtype.into_ptr().cast(), 0);
+        let array = match is_cleared {
+            true => PY_ARRAY_API.PyArray_Zeros(py, lens.len() as i32, lens.as_mut_ptr(), dtype, 0),
+            false => PY_ARRAY_API.PyArray_Empty(py, lens.len() as i32, lens.as_mut_ptr(), dtype, 0),
+        };
         Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked::<PyUntypedArray>()
     };
     let address = address_of(&array);
     Ok((array.into_any(), address))
-}
-
-/// A new array of zeros in C order. A large one's pages are mapped only when they are first touched.
-pub fn zeros<'py>(py: Python<'py>, shape: &[usize], dtype: DType) -> PyResult<Any<'py>> {
-    py.import("numpy")?.call_method1("zeros", (shape, descriptor_of(py, dtype)?))
 }
 
 /// Gives an array of no axes as a scalar, as NumPy's reductions do.

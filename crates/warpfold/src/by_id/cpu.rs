@@ -19,13 +19,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::backend::cpu::memory::zeroed_words;
 use crate::backend::cpu::ordered_section::OrderedSection;
 use crate::backend::cpu::simd::vectorised;
-use crate::backend::cpu::staging::Staging;
+use crate::backend::cpu::staging::{Staging, in_place};
 use crate::backend::cpu::threads::{FEWEST_TASKS, for_each_long_task_in_order, for_each_task, num_threads};
 use crate::base::array::Array;
 use crate::base::error::Result;
 use crate::ops::job::BoundJob;
 use crate::ops::operator::Skips;
-use crate::ops::scatter::{Cells, Routed, Scatter, WASTE};
+use crate::ops::scatter::{Cells, Identified, MOST_COPIES, Routed, Scatter, WASTE};
 use crate::source::cpu::feed::Feed;
 use crate::source::cpu::order::Order;
 
@@ -38,8 +38,6 @@ const USUAL_PART: usize = 1 << 18;
 /// A part has this many numbers for each cell, so that clearing and merging its table costs little.
 const NUMBERS_A_CELL: usize = 16;
 const FEWEST_NUMBERS_A_CELL: usize = 2;
-/// Neighbouring items go to different copies of a small table, so that equal ids do not wait for each other.
-const MOST_COPIES: usize = 8;
 const COPIED_BYTES: usize = 32 << 10;
 /// A share's table is at least so large. A smaller one stays in the cache, where reading the ids twice gains nothing.
 const LEAST_SHARE_BYTES: usize = 1 << 20;
@@ -128,7 +126,8 @@ impl<'a> Tables<'a> {
                 Err(error) => return drop(failure.set(error)),
             };
             let own = part * self.part_rows..rows.min((part + 1) * self.part_rows);
-            if self.add(own, self.share(share), table.cells, space) {
+            let in_one_pass = self.add_by_ids(own.clone(), table.cells);
+            if in_one_pass.unwrap_or_else(|| self.add(own, self.share(share), table.cells, space)) {
                 met_bad_id.store(true, Relaxed);
             }
             (1..self.copies).for_each(|copy| self.merge(table.cells, table.cells.from(copy * self.stride())));
@@ -167,6 +166,20 @@ impl<'a> Tables<'a> {
                 (0..count).for_each(|cell| *seen.at::<bool>(cell) |= *later.at::<bool>(cell));
             }
         }
+    }
+
+    /// As [`add`](Self::add), if the items and the ids can be read where they lie, and the operator has a loop for that.
+    fn add_by_ids(&self, rows: Range<usize>, cells: Cells) -> Option<bool> {
+        let (source, groups) = (&self.job.source, self.groups);
+        let ids = Cells { address: self.ids.address_of(rows.start), pitch: self.ids.dtype.size() };
+        let is_plain = source.map.is_none() && source.indirection.is_plain();
+        if !(is_plain && self.width == 1 && self.share_groups == groups && self.ids.is_dense() && ids.pitch >= 4) {
+            return None;
+        }
+        let items = in_place(&source.arrays, &self.job.operator.item, rows.start)?;
+        let copies = std::array::from_fn(|at| cells.from((at & (self.copies - 1)) * self.stride()));
+        // SAFETY: the items and the ids are dense and hold the rows, and the table is this task's own.
+        unsafe { self.scatter.add_by_ids(Identified { items, ids, count: rows.len(), groups }, &copies) }
     }
 
     /// Adds the items of some `rows` whose ids are in `share`, and tells whether any id is out of range.

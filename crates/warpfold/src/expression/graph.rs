@@ -63,6 +63,8 @@ functions!(Binary {
     Multiply "multiply",
     Divide "divide",
     Fmod "fmod",
+    FloorDivide "floor_divide",
+    Remainder "remainder",
     Power "power",
     Minimum "minimum",
     Maximum "maximum",

@@ -172,8 +172,8 @@ impl Tracer {
             "square" => self.binary(Multiply, a, a),
             "fabs" => self.unary(Unary::Absolute, a),
             "truncated_divide" => self.binary(Divide, a, b),
-            "floor_divide" => self.floor_division(a, b).0,
-            "remainder" => self.floor_division(a, b).1,
+            "floor_divide" if !dtype.is_integer() => self.floor_division(a, b).0,
+            "remainder" if !dtype.is_integer() => self.floor_division(a, b).1,
             "sign" => {
                 let (zero, one) = (self.literal(0, dtype), self.literal(1, dtype));
                 let (minus_one, is_zero) = (self.unary(Unary::Negative, one), self.binary(Equal, a, zero));
@@ -205,27 +205,15 @@ impl Tracer {
         }
     }
 
-    /// The quotient, rounded down, and the remainder, which has the sign of `b`.
+    /// The quotient of floats, rounded down, and the remainder, which has the sign of `b`.
     fn floor_division(&mut self, a: Id, b: Id) -> (Id, Id) {
-        let (dtype, ratio) = (self.type_of(a), self.binary(Divide, a, b));
-        let rest = if dtype.is_integer() {
-            // This saves a second division. Nothing is left of a division by zero.
-            let (taken, is_defined, zero) =
-                (self.binary(Multiply, ratio, b), self.is_nonzero(b), self.literal(0, dtype));
-            let left = self.binary(Subtract, a, taken);
-            self.select(is_defined, left, zero)
-        } else {
-            self.binary(Fmod, a, b)
-        };
+        let (dtype, ratio, rest) = (self.type_of(a), self.binary(Divide, a, b), self.binary(Fmod, a, b));
         let (has_rest, is_rest_negative, is_b_negative) =
             (self.is_nonzero(rest), self.with(Less, rest, 0), self.with(Less, b, 0));
         let signs_differ = self.binary(Xor, is_rest_negative, is_b_negative);
         let steps_down = self.binary(And, has_rest, signs_differ);
         let (step, moved) = (self.convert(steps_down, dtype), self.binary(Add, rest, b));
         let remainder = self.select(steps_down, moved, rest);
-        if dtype.is_integer() {
-            return (self.binary(Subtract, ratio, step), remainder);
-        }
         // This is a whole number but for rounding, and is taken to the nearest one.
         let quotient = self.binary(Subtract, a, rest);
         let quotient = self.binary(Divide, quotient, b);

@@ -3,6 +3,8 @@
 
 /// A table ends with so many cells that take the items of no group. There are several, so that their stores overlap.
 pub const WASTE: usize = 16;
+/// Neighbouring items go to different copies of a small table, so that equal ids do not wait for each other.
+pub const MOST_COPIES: usize = 8;
 
 /// Cells in memory, `pitch` bytes apart and at any alignment.
 #[derive(Clone, Copy)]
@@ -41,6 +43,17 @@ pub struct Routed<'a> {
     pub next_ids: Cells,
 }
 
+/// A run of items, and the id of each. Item `i` goes to the cell of its id in copy `i % MOST_COPIES` of the table.
+#[derive(Clone, Copy)]
+pub struct Identified {
+    pub items: *const u8,
+    /// They are unsigned, and of 4 or 8 bytes.
+    pub ids: Cells,
+    pub count: usize,
+    /// Each copy has so many cells, and then its waste.
+    pub groups: usize,
+}
+
 /// A cell is as accurate after a chain of additions as the operator's accumulator is after a tree of them.
 ///
 /// # Safety
@@ -54,6 +67,12 @@ pub trait Scatter: Sync {
     unsafe fn clear(&self, cells: Cells, count: usize);
 
     unsafe fn add(&self, routed: Routed, cells: Cells);
+
+    /// As `add`, in one pass with no list of slots. It tells whether any id was out of range. Most operators have no
+    /// such loop, give None, and add nothing.
+    unsafe fn add_by_ids(&self, _run: Identified, _copies: &[Cells; MOST_COPIES]) -> Option<bool> {
+        None
+    }
 
     /// Adds `later[i]` to `cells[i]`, for each `i` under `count`.
     unsafe fn merge(&self, cells: Cells, later: Cells, count: usize);

@@ -55,6 +55,10 @@ WF_BINARY(subtract, T(Arithmetic<T>(a) - Arithmetic<T>(b)))
 WF_BINARY(multiply, T(Arithmetic<T>(a) * Arithmetic<T>(b)))
 WF_BINARY(divide, is_exact<T> && b == 0 ? T(0) : is_signed<T> && b == T(-1) ? negative(a) : T(a / b))
 WF_BINARY(fmod, b == 0 || (is_signed<T> && b == T(-1)) ? T(0) : T(a % b))
+// Of integers. `steps_down` says whether the truncated quotient is one too great.
+template <class T> WF_INLINE bool steps_down(T a, T b) { return fmod(a, b) != 0 && (a < 0) != (b < 0); }
+WF_BINARY(floor_divide, subtract(divide(a, b), T(steps_down(a, b))))
+WF_BINARY(remainder, add(fmod(a, b), steps_down(a, b) ? b : T(0)))
 WF_BINARY(bitwise_and, T(a & b))
 WF_BINARY(bitwise_or, T(a | b))
 WF_BINARY(bitwise_xor, T(a ^ b))

@@ -12,7 +12,7 @@ use crate::source::cpu::feed::{Feed, Reading};
 use crate::source::cpu::order::Order;
 use crate::source::items::Source;
 
-pub const TASK: usize = 1 << 15;
+pub const TASK: usize = 1 << 16;
 pub const PIECE: usize = 1 << 11;
 
 /// Flags as bits, by task.

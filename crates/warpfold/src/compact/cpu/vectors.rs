@@ -7,7 +7,7 @@
 
 use fearless_simd::{Simd, SimdBase, SimdMask, dispatch};
 
-use crate::backend::cpu::simd::{level, vectorised};
+use crate::backend::cpu::simd::{level, prefetch_after, vectorised};
 
 /// The most lanes of a vector, by which a store may pass the last item that is kept.
 pub const SPARE: usize = 64;
@@ -24,6 +24,7 @@ pub fn pack(bytes: &[u8], words: &mut Vec<u64>) {
     #[inline(always)]
     fn pack_whole<S: Simd>(simd: S, whole: &[[u8; 64]], words: &mut [u64]) {
         for (word, bytes) in words.iter_mut().zip(whole) {
+            prefetch_after(bytes);
             let mut zeros = 0;
             for (at, bytes) in bytes.chunks_exact(S::u8s::LEN).enumerate() {
                 zeros |= S::u8s::from_slice(simd, bytes).simd_eq(0).to_bitmask() << (at * S::u8s::LEN);
@@ -78,7 +79,10 @@ pub unsafe fn compress(words: &[u64], size: usize, from: usize, to: usize) {
                     word,
                     to,
                     #[inline(always)]
-                    |lane| V::load_array(simd, from.add(64 * at + lane).cast::<V::Array>().read_unaligned()),
+                    |lane| {
+                        prefetch_after(from.add(64 * at + lane));
+                        V::load_array(simd, from.add(64 * at + lane).cast::<V::Array>().read_unaligned())
+                    },
                 )
             };
         }

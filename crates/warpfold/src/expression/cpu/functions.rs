@@ -157,6 +157,13 @@ fn of_float(function: Unary, dtype: DType) -> Kernel {
     })
 }
 
+/// Whether the truncated quotient of integers is above the one that is rounded down. The divisor is not 0.
+macro_rules! steps_down {
+    ($a:ident, $b:ident) => {
+        ($a.wrapping_rem($b) != 0 && ($a < 0) != ($b < 0))
+    };
+}
+
 /// `dtype` is that of the operands.
 #[allow(unused_comparisons, clippy::absurd_extreme_comparisons, clippy::unnecessary_cast)]
 pub fn binary(function: Binary, dtype: DType) -> Kernel {
@@ -165,12 +172,20 @@ pub fn binary(function: Binary, dtype: DType) -> Kernel {
         Binary::Subtract => kernel!(|a, b| a.wrapping_sub(b)),
         Binary::Multiply => kernel!(|a, b| a.wrapping_mul(b)),
         Binary::Divide => either!(
-            if all(|a, b| is_short(a) & is_short(b)) { kernel!(|a, b| short_division(a, b).0) }
+            if all(|a, b| is_short(a) & is_short(b)) { kernel!(|a, b| short_division::<false, T>(a, b).0) }
             else { kernel!(|a, b| if b == 0 { 0 } else { a.wrapping_div(b) }) }
         ),
         Binary::Fmod => either!(
-            if all(|a, b| is_short(a) & is_short(b)) { kernel!(|a, b| short_division(a, b).1) }
+            if all(|a, b| is_short(a) & is_short(b)) { kernel!(|a, b| short_division::<false, T>(a, b).1) }
             else { kernel!(|a, b| if b == 0 { 0 } else { a.wrapping_rem(b) }) }
+        ),
+        Binary::FloorDivide => either!(
+            if all(|a, b| is_short(a) & is_short(b)) { kernel!(|a, b| short_division::<true, T>(a, b).0) }
+            else { kernel!(|a, b| if b == 0 { 0 } else { a.wrapping_div(b).wrapping_sub(steps_down!(a, b).into()) }) }
+        ),
+        Binary::Remainder => either!(
+            if all(|a, b| is_short(a) & is_short(b)) { kernel!(|a, b| short_division::<true, T>(a, b).1) }
+            else { kernel!(|a, b| if b == 0 { 0 } else { a.wrapping_rem(b) + if steps_down!(a, b) { b } else { 0 } }) }
         ),
         Binary::Power => either!(
             if all(|_a, b| b == 2) { kernel!(|a| a.wrapping_mul(a)) }
@@ -235,9 +250,8 @@ fn of_floats(function: Binary, dtype: DType) -> Kernel {
         Binary::Arctan2 => kernel!(|a, b| libm::atan2(a.cast(), b.cast()) as T),
         Binary::Hypot => kernel!(|a, b| Libm::<T>::hypot(a, b)),
         Binary::Copysign => kernel!(|a, b| a.copysign(b)),
-        Binary::And | Binary::Or | Binary::Xor | Binary::LeftShift | Binary::RightShift => {
-            unreachable!("these are of integers")
-        }
+        Binary::And | Binary::Or | Binary::Xor | Binary::LeftShift | Binary::RightShift
+        | Binary::FloorDivide | Binary::Remainder => unreachable!("these are of integers"),
     })
 }
 
@@ -248,10 +262,10 @@ fn is_short<T: Number>(value: T) -> bool {
     size_of::<T>() < 8 || value.cast::<u64>().wrapping_add(lift) >> 51 == 0
 }
 
-/// The truncated quotient and the remainder, or zeros if `b` is 0. Vectors divide only floats, and an f64's quotient
-/// of integers under 2^51 never rounds up to the next whole number.
+/// The quotient, rounded down if `FLOORS` and else truncated, and the remainder, or zeros if `b` is 0. Vectors divide
+/// only floats, and an f64's quotient of integers under 2^51 never rounds to the next whole number.
 #[inline(always)]
-fn short_division<T: Number>(a: T, b: T) -> (T, T) {
+fn short_division<const FLOORS: bool, T: Number>(a: T, b: T) -> (T, T) {
     // The low bits of the floats around this one count in ones.
     const SHIFTER: f64 = (3u64 << 51) as f64;
     let widened = |value: T| match size_of::<T>() {
@@ -259,10 +273,13 @@ fn short_division<T: Number>(a: T, b: T) -> (T, T) {
         _ => value.cast(),
     };
     let (a_bits, b_bits) = (a.cast::<u64>(), b.cast::<u64>());
-    // SSE2 has no `trunc`, so the size is rounded, and then stepped back if it grew.
+    // SSE2 has no `floor`, so a value is rounded, and then stepped back if it grew.
     let ratio = widened(a) / widened(b);
-    let nearest = ratio.abs() + SHIFTER - SHIFTER;
-    let whole = (nearest - if nearest > ratio.abs() { 1.0 } else { 0.0 }).copysign(ratio);
+    let floor = |value: f64| {
+        let nearest = value + SHIFTER - SHIFTER;
+        nearest - if nearest > value { 1.0 } else { 0.0 }
+    };
+    let whole = if FLOORS { floor(ratio) } else { floor(ratio.abs()).copysign(ratio) };
     let quotient = (whole + SHIFTER).to_bits().wrapping_sub(SHIFTER.to_bits());
     let defined = |value: u64| (value & u64::from(b_bits == 0).wrapping_sub(1)).cast();
     (defined(quotient), defined(a_bits.wrapping_sub(quotient.wrapping_mul(b_bits))))

@@ -28,6 +28,8 @@ const PIECE: usize = 1024;
 pub const MOST_COPIES: usize = 8;
 /// If none of a piece's first so many samples is dropped, few of the others will be.
 const FORETELLING: usize = 32;
+/// A place that so many of those share is common.
+const COMMON: usize = 12;
 
 #[derive(Default)]
 pub struct Space {
@@ -163,12 +165,15 @@ impl Counter<'_> {
             next = if next + span == batch_span { 0 } else { next + span };
             first
         };
-        let counters = self.span;
+        let (counters, has_common) = (self.span, self.copies < MOST_COPIES && has_common(places, self.span));
         // SAFETY: each of these starts a histogram of the table, which has so many counters: 256, if places are bytes.
         unsafe {
             match (span == batch_span, self.copies) {
                 (true, MOST_COPIES) => add_each(table, places, [counters, MOST_COPIES], || 0, amount),
                 (false, MOST_COPIES) => add_each(table, places, [counters, MOST_COPIES], next_histogram, amount),
+                (true, copies) if has_common => {
+                    add_around(table, places, [counters, copies], candidate(places), amount)
+                }
                 (true, 4) => add_each(table, places, [counters, 4], || 0, amount),
                 (true, 2) => add_each(table, places, [counters, 2], || 0, amount),
                 (true, 1) => add_each(table, places, [counters, 1], || 0, amount),
@@ -228,6 +233,48 @@ unsafe fn add_each<T: Arithmetic, P: Place>(
     in_groups(places, |index, copy, place| {
         add(select_unpredictable(place.is_dropped(span), waste, counters(place)), index, copy)
     });
+}
+
+/// The place that two of the first three samples have, if any two have the same.
+fn candidate<P: Place>(places: &[P]) -> u64 {
+    let [a, b, c] = [0, 1, 2].map(|index| places[index].into());
+    if b == c { b } else { a }
+}
+
+/// Whether the [`candidate`] is common, and few places are dropped.
+fn has_common<P: Place>(places: &[P], span: usize) -> bool {
+    places.first_chunk::<FORETELLING>().is_some_and(|first| {
+        let common = candidate(first);
+        first.iter().filter(|&&place| place.into() == common).count() >= COMMON
+            && !first.iter().any(|place| place.is_dropped(span))
+    })
+}
+
+/// As [`add_each`], for one histogram whose table is too large for many copies. The `common` place gets them anyway.
+///
+/// # Safety
+///
+/// `common`, and each place that is not dropped, must name `copies` counters of the table.
+#[inline(never)]
+unsafe fn add_around<T: Arithmetic, P: Place>(
+    table: &mut [T],
+    places: &[P],
+    [span, copies]: [usize; 2],
+    common: u64,
+    amount: impl Fn(usize) -> T,
+) {
+    let mut apart = [0u8.cast::<T>(); MOST_COPIES];
+    let (first, own) = (table.as_mut_ptr(), apart.as_mut_ptr());
+    in_groups(places, |index, copy, place| {
+        let counter = first.wrapping_add((place.into() as usize).wrapping_mul(copies));
+        let counter = select_unpredictable(place.into() == common, own.wrapping_add(copy), counter);
+        if !place.is_dropped(span) {
+            // SAFETY: the counter is in `apart`, or is one that a place names in the table.
+            unsafe { *counter = Arithmetic::add(*counter, amount(index)) };
+        }
+    });
+    let counter = &mut table[common as usize * copies];
+    *counter = apart.iter().fold(*counter, |total, &copy| total.add(copy));
 }
 
 /// Visits each place with its index and its copy. They go in groups, so that each copy's number is a constant.

@@ -24,6 +24,8 @@ pub const DROPPED: u32 = u32::MAX;
 const GROUP: usize = 8;
 const CELLS_A_BIN: usize = 32;
 const MOST_CELLS: usize = 1 << 22;
+/// Marks a cell that holds several edges.
+const CROWDED: u32 = 1 << 31;
 
 pub trait Locate: Sync {
     /// Writes the bin of each sample in `range`, which is as long as `bins`.
@@ -130,7 +132,7 @@ regular!(f32, f64);
 struct Lookup<S, E> {
     edges: Vec<E>,
     cells: Cells,
-    /// For each cell and one more, the inner edges in the cells before it.
+    /// For each cell and one more, the inner edges in the cells before it, and whether it is [`CROWDED`].
     before: Vec<u32>,
     sample: PhantomData<S>,
 }
@@ -143,6 +145,9 @@ impl<S: Number, E: Copy + PartialOrd + From<S> + Sync> Lookup<S, E> {
             before.resize(before.len().max(cells.of(as_float(edge)) + 1), passed as u32);
         }
         before.resize(cells.count + 1, edges.len() as u32 - 2);
+        for cell in 0..cells.count {
+            before[cell] |= if before[cell + 1] - before[cell] > 1 { CROWDED } else { 0 };
+        }
         Ok(Self { edges, cells, before, sample: PhantomData })
     }
 }
@@ -155,13 +160,17 @@ impl<S: Number, E: Copy + PartialOrd + From<S> + Sync> Rule for Lookup<S, E> {
         let (edges, values) = (&self.edges[..], each(|j| E::from(samples[j])));
         let cells = self.cells.of_each(each(|j| samples[j].cast()));
         // SAFETY: cells are clamped.
-        let (mut bins, mut highs) = unsafe {
-            (
-                each(|j| *self.before.get_unchecked(cells[j] as usize)),
-                each(|j| *self.before.get_unchecked(cells[j] as usize + 1)),
-            )
-        };
-        // All lanes bisect in step. Few cells hold more than one edge.
+        let before = |j: usize, step: usize| unsafe { *self.before.get_unchecked(cells[j] as usize + step) };
+        let (lows, first, last) = (each(|j| before(j, 0)), edges[0], edges[edges.len() - 1]);
+        let dropped = each(|j| u32::from((values[j] >= first) & (values[j] <= last)).wrapping_sub(1));
+        if (0..GROUP).fold(0, |any, j| any | lows[j]) < CROWDED {
+            // Each sample can pass only the next edge, which lies in its cell or beyond.
+            // SAFETY: `before` counts only inner edges, so there is a next one.
+            let next = each(|j| unsafe { *edges.get_unchecked(lows[j] as usize + 1) });
+            return each(|j| (lows[j] + u32::from(next[j] <= values[j])).min(edges.len() as u32 - 2) | dropped[j]);
+        }
+        // All lanes bisect in step.
+        let (mut bins, mut highs) = (each(|j| lows[j] & !CROWDED), each(|j| before(j, 1) & !CROWDED));
         loop {
             let middles = each(|j| highs[j] - (highs[j] - bins[j]) / 2);
             // SAFETY: `before` holds only the numbers of edges, and a middle lies between two of those.
@@ -172,8 +181,7 @@ impl<S: Number, E: Copy + PartialOrd + From<S> + Sync> Rule for Lookup<S, E> {
                 break;
             }
         }
-        let (first, last) = (edges[0], edges[edges.len() - 1]);
-        each(|j| bins[j] | u32::from((values[j] >= first) & (values[j] <= last)).wrapping_sub(1))
+        each(|j| bins[j] | dropped[j])
     }
 }
 

@@ -19,7 +19,7 @@ use crate::ops::scatter::Scatter;
 
 /// With fewer rows or columns, keeping values and positions apart costs more than it saves.
 const LEAST_SIDE: usize = 8;
-/// A long run is folded so many bytes at a time, so that a search reads only the first level of the cache.
+/// A long run is folded so many bytes at a time, and only the best of those blocks is searched.
 const BLOCK_BYTES: usize = 16 << 10;
 
 /// A value and where it was found.
@@ -116,21 +116,25 @@ impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtre
     }
 
     #[inline(never)]
-    fn extend(&self, mut acc: Located<A>, items: &[T], mut position: u64) -> Located<A> {
-        for block in items.chunks(BLOCK_BYTES / size_of::<T>()) {
-            let best = lanes::fold::<Extreme<MAX, T, L>>(block);
-            // Most blocks could not win even from their first position, and are read only once. A tie can, since a
-            // transposed array is read in the order of its memory.
-            if self.combine(acc, Located { value: best.cast(), position }).position == position {
-                let found = vectorised_widest(
-                    #[inline(always)]
-                    |_| Self::locate(block, block.len(), best, position),
-                );
-                acc = self.combine(acc, found);
+    fn extend(&self, acc: Located<A>, items: &[T], position: u64) -> Located<A> {
+        let (len, mut best, mut first) = (BLOCK_BYTES / size_of::<T>(), weakest::<MAX, T>().cast::<L>(), 0);
+        for (index, block) in items.chunks(len).enumerate() {
+            let own = lanes::fold::<Extreme<MAX, T, L>>(block);
+            if own.beats::<MAX>(best) {
+                (best, first) = (own, index * len);
             }
-            position = position.wrapping_add(block.len() as u64);
         }
-        acc
+        let (block, position) = (&items[first..items.len().min(first + len)], position.wrapping_add(first as u64));
+        // Most runs could not win even from their best block's first position, and are read only once. A tie can, since
+        // a transposed array is read in the order of its memory.
+        if block.is_empty() || self.combine(acc, Located { value: best.cast(), position }).position != position {
+            return acc;
+        }
+        let found = vectorised_widest(
+            #[inline(always)]
+            |_| Self::locate(block, block.len(), best, position),
+        );
+        self.combine(acc, found)
     }
 
     #[inline(always)]
@@ -193,7 +197,9 @@ fn find<T: Number, L: Number>(items: &[T], matches: impl Fn(L) -> bool) -> usize
     let (blocks, rest) = items.as_chunks::<N>();
     for (index, block) in blocks.iter().enumerate() {
         let mut flags = [0u8; N];
-        (0..N).for_each(|j| flags[j] = u8::from(matches(block[j].cast())).wrapping_neg());
+        for j in 0..N {
+            flags[j] = u8::from(matches(block[j].cast())).wrapping_neg();
+        }
         let found = bits_of(flags);
         if found != 0 {
             return index * N + found.trailing_zeros() as usize;

@@ -4,14 +4,16 @@
 //! for f32, and for f64 a sum with its rounding errors (Dekker's Fast2Sum, 1971). That finds an error exactly unless
 //! the item outweighs the sum, and then to within the item's own last bit. So the bound does not grow with the count.
 
+use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 
 use num_complex::Complex;
 
 use super::fold::Fold;
 use crate::backend::cpu::simd::{prefetch, prefetch_after};
+use crate::base::dtype::DType;
 use crate::base::number::Number;
-use crate::ops::scatter::{Cells, Routed, Scatter};
+use crate::ops::scatter::{Cells, Identified, MOST_COPIES, Routed, Scatter};
 
 /// The items that are added between prefetches.
 const GROUP: usize = 4;
@@ -24,6 +26,8 @@ pub trait Cellwise: Sync {
     type Item: Copy;
     type Acc: Copy;
     type Cell: Copy;
+    /// Whether it is used so often that a loop over ids is worth compiling. It then takes no positions.
+    const IS_USUAL: bool = false;
 
     fn empty(&self) -> Self::Cell;
 
@@ -65,6 +69,21 @@ impl<C: Cellwise> Scatter for C {
         rest.iter().zip(groups.len() * GROUP..).for_each(|(&slot, index)| add(index, slot));
     }
 
+    unsafe fn add_by_ids(&self, run: Identified, copies: &[Cells; MOST_COPIES]) -> Option<bool> {
+        if const { !C::IS_USUAL } || copies[0].pitch != size_of::<C::Cell>() {
+            return None;
+        }
+        // SAFETY: the caller passes an id of that size for each item, and copies with those groups and their waste.
+        Some(unsafe {
+            match (run.ids.pitch, run.groups * size_of::<C::Cell>() > CACHED_BYTES) {
+                (4, false) => add_by_ids::<C, u32, false>(self, run, copies),
+                (4, true) => add_by_ids::<C, u32, true>(self, run, copies),
+                (_, false) => add_by_ids::<C, u64, false>(self, run, copies),
+                (_, true) => add_by_ids::<C, u64, true>(self, run, copies),
+            }
+        })
+    }
+
     unsafe fn merge(&self, cells: Cells, later: Cells, count: usize) {
         for (cell, later) in (0..count).map(|index| (cells.at::<C::Cell>(index), later.at::<C::Cell>(index))) {
             // SAFETY: the caller passes `count` cells on either side.
@@ -78,6 +97,43 @@ impl<C: Cellwise> Scatter for C {
             unsafe { acc.write_unaligned(self.accumulator(cell.read_unaligned())) };
         }
     }
+}
+
+/// # Safety
+///
+/// The ids must be of type `I`, and the copies hold dense cells, which are the caller's own.
+#[inline(always)]
+unsafe fn add_by_ids<C: Cellwise, I: Copy + Into<u64>, const IS_LARGE: bool>(
+    op: &C,
+    Identified { items, ids, count, groups }: Identified,
+    copies: &[Cells; MOST_COPIES],
+) -> bool {
+    const AHEAD: usize = 8 * MOST_COPIES;
+    // SAFETY: there is an id for each item.
+    let (items, ids) = (items.cast::<C::Item>(), unsafe { std::slice::from_raw_parts(ids.at::<I>(0), count) });
+    let (copies, mut met_bad_id) = (copies.map(|copy| copy.at::<C::Cell>(0)), false);
+    let mut add = |index: usize, copy: usize, id: I| {
+        let id = id.into() as usize;
+        met_bad_id |= id >= groups;
+        // SAFETY: the cell is a group's or is waste, and the item is one of the run's.
+        unsafe {
+            let cell = copies[copy].add(select_unpredictable(id < groups, id, groups + copy));
+            cell.write_unaligned(op.with(cell.read_unaligned(), items.add(index).read(), 0));
+        }
+    };
+    let (whole, rest) = ids.as_chunks::<MOST_COPIES>();
+    for (own, first) in whole.iter().zip((0..).step_by(MOST_COPIES)) {
+        prefetch_after(items.wrapping_add(first));
+        prefetch_after(own);
+        if let Some(later) = ids.get(first + AHEAD..first + AHEAD + MOST_COPIES).filter(|_| IS_LARGE) {
+            later.iter().for_each(|&id| prefetch(copies[0].wrapping_add(id.into() as usize)));
+        }
+        for (copy, &id) in own.iter().enumerate() {
+            add(first + copy, copy, id);
+        }
+    }
+    rest.iter().enumerate().for_each(|(copy, &id)| add(count - rest.len() + copy, copy, id));
+    met_bad_id
 }
 
 /// For an operator whose accumulator loses nothing along a chain.
@@ -165,6 +221,7 @@ impl<T: Number, S: Total, A: Number> Cellwise for Summed<T, S, A> {
     type Item = T;
     type Acc = A;
     type Cell = S;
+    const IS_USUAL: bool = matches!(T::DTYPE, DType::F32 | DType::F64);
 
     fn empty(&self) -> S {
         S::default()

@@ -51,6 +51,8 @@ pub trait Fold: Send + Sync + 'static {
     const SELECTS_FLOATS: bool = false;
     /// Whether this is a sum of integers, which can start afresh with no branch.
     const ADDS_INTEGERS: bool = false;
+    /// Whether this is a sum, a minimum or a maximum of f32 or f64, which are used enough to be worth more loops.
+    const IS_USUAL: bool = false;
     /// Whether `combine` costs so much that even the shortest segments are better left to `fold_segments`.
     const IS_DEAR: bool = false;
 

@@ -122,9 +122,20 @@ fn fold_streams<L: Lanewise, const N: usize, const S: usize>(
     let (mut totals, mut first, steps) = ([[L::neutral(); N]; S], 0, streams[0].len());
     assert!(streams[S - 1].len() == steps);
     while first < steps {
-        let mut chains = [[L::neutral(); N]; S];
+        let (mut chains, mut next, end) = ([[L::neutral(); N]; S], first, steps.min(first + chain_steps));
+        // A choice between floats takes several cycles, so two vectors meet before they join the chain.
+        while const { L::SELECTS && matches!(L::Lane::DTYPE.kind(), Kind::Float) } && next + 2 <= end {
+            for stream in 0..S {
+                let (near, far) = (&streams[stream][next], &streams[stream][next + 1]);
+                prefetch_after(near);
+                prefetch_after(far);
+                let pair = merge::<L, N>(level, lift::<L, N>(level, near), lift::<L, N>(level, far));
+                chains[stream] = merge::<L, N>(level, chains[stream], pair);
+            }
+            next += 2;
+        }
         #[allow(clippy::needless_range_loop, reason = "it indexes each of the streams")]
-        for step in first..steps.min(first + chain_steps) {
+        for step in next..end {
             for stream in 0..S {
                 prefetch_after(&streams[stream][step]);
                 chains[stream] = merge::<L, N>(level, chains[stream], lift::<L, N>(level, &streams[stream][step]));

@@ -10,12 +10,19 @@
 //!
 //! One loop makes a block's prefixes and its suffixes, so that the two chains overlap. A long block goes in stretches,
 //! whose totals are folded apart, so that rounding errors do not build up along one chain.
+//!
+//! Short windows of the usual operators, in long segments, go by doubling instead, whose few passes are in vectors. The
+//! totals of windows of 2, 4, 8 and so on each come from two of the size before, and a result joins those that its
+//! length has bits for.
 
 use super::fold::Fold;
 use crate::backend::cpu::rows::{Rows, Windows};
-use crate::backend::cpu::simd::prefetch_after;
+use crate::backend::cpu::simd::{prefetch, prefetch_after, vectorised};
 
 const SHORTEST_STRETCH: usize = 64;
+const LONGEST_DOUBLED: usize = 64;
+/// The results that go through the passes of doubling together, and the fewest rows for each segment, on average.
+const DOUBLED_ROWS: usize = 512;
 
 /// Whether the items are one dense column, of which none is absent.
 #[inline(always)]
@@ -53,16 +60,79 @@ pub unsafe fn slide<F: Fold + ?Sized>(op: &F, rows: Rows, windows: Windows, accs
 ///
 /// `rows` must point to items, among which the bounds lie in order.
 #[inline(never)]
-pub unsafe fn slide_plainly<F: Fold + ?Sized>(op: &F, rows: Rows, windows: Windows, store: impl Fn(usize, F::Acc)) {
+pub unsafe fn slide_plainly<F: Fold + ?Sized>(
+    op: &F,
+    rows: Rows,
+    windows: Windows,
+    store: impl Fn(usize, F::Acc) + Copy,
+) {
     let items = rows.items.cast::<F::Item>();
     // SAFETY: the row is one of a segment's.
     let lift = move |row: usize| op.lift(unsafe { items.add(row).read() }, 0);
+    if const { F::IS_USUAL }
+        && windows.len <= LONGEST_DOUBLED
+        && rows.count >= DOUBLED_ROWS * (windows.bounds.len() - 1)
+    {
+        for pair in windows.bounds.windows(2) {
+            // SAFETY: the segment lies among the items.
+            let segment = unsafe { std::slice::from_raw_parts(items.add(pair[0]), pair[1] - pair[0]) };
+            let begin = pair[0];
+            slide_by_doubling(op, segment, windows.len, move |row, acc| store(begin + row, acc));
+        }
+        return;
+    }
     let store = move |row: usize, acc| {
         // The hardware prefetcher loses track of a loop that reads both ways.
         prefetch_after(items.wrapping_add(row));
         store(row, acc);
     };
     slide_column(op, windows, &mut Vec::new(), lift, store);
+}
+
+/// Hands `store` each row of one segment, with the accumulator of its window of `len`.
+#[inline(always)]
+fn slide_by_doubling<F: Fold + ?Sized>(op: &F, items: &[F::Item], len: usize, store: impl Fn(usize, F::Acc) + Copy) {
+    let [totals, spare, results] = &mut [[op.identity(); DOUBLED_ROWS + LONGEST_DOUBLED]; 3];
+    vectorised(
+        #[inline(always)]
+        move |_| {
+            // A copy on this stack cannot be changed by its own stores, which lets those be vectorised.
+            let (store, mut totals, mut spare, top) = (store, &mut totals[..], &mut spare[..], len.ilog2());
+            let share = (DOUBLED_ROWS * size_of::<F::Item>()).div_ceil(top as usize + 1);
+            for first in (0..items.len()).step_by(DOUBLED_ROWS) {
+                let (count, missing) = (DOUBLED_ROWS.min(items.len() - first), (len - 1).saturating_sub(first));
+                let (results, next) = (&mut results[..count], items.as_ptr().wrapping_add(first + count));
+                totals[..missing].fill(op.identity());
+                for (total, &item) in totals[missing..].iter_mut().zip(&items[first + missing + 1 - len..first + count])
+                {
+                    *total = op.lift(item, 0);
+                }
+                results.fill(op.identity());
+                // `totals[i]` is of `size` items from place `i` on, and `results[i]` of the first `len % size` of them.
+                for (bit, size) in (0..=top as usize).map(|bit| (bit, 1 << bit)) {
+                    // Each pass fetches its share of the next rows.
+                    (bit * share..(bit + 1) * share).step_by(64).for_each(|at| prefetch(next.wrapping_byte_add(at)));
+                    let own = &totals[len % size..][..count];
+                    if 2 * size > len {
+                        for (row, (&result, &own)) in (first..).zip(results.iter().zip(own)) {
+                            store(row, op.combine(result, own));
+                        }
+                        break;
+                    }
+                    if len & size != 0 {
+                        for (result, &own) in results.iter_mut().zip(own) {
+                            *result = op.combine(*result, own);
+                        }
+                    }
+                    let pairs = totals.iter().zip(&totals[size..]);
+                    for (total, (&near, &far)) in spare[..count + len - 2 * size].iter_mut().zip(pairs) {
+                        *total = op.combine(near, far);
+                    }
+                    (totals, spare) = (spare, totals);
+                }
+            }
+        },
+    );
 }
 
 /// Hands `store` each row of a segment, with the accumulator of its window.
