@@ -8,6 +8,7 @@ from . import _call
 from ._call import sizing_of
 from ._docstrings import documented
 from ._integrations import route
+from ._integrations._arrow import column_route
 from ._segments import Segments
 from ._types import ArrayLike, Condition, Number, Out, Stream
 
@@ -49,7 +50,7 @@ def compress(
 def segment_compress(
     condition: Condition,
     x: ArrayLike,
-    segments: Segments | ArrayLike,
+    segments: Segments | ArrayLike | None,
     *,
     size: SupportsIndex | None = None,
     fill_value: Number = 0,
@@ -65,19 +66,21 @@ def segment_compress(
     Args:
         x: The items: an array of any strides, or a list. A tuple of arrays of one shape is filtered together.
         segments: A `Segments`, or its offsets. They must lie one after another, so ranges and unsorted ids are refused.
+            Pass None for a column of lists, of Arrow, Polars or Awkward. Any flags are then such a column too.
         out: A pair for the kept rows and for their int64 offsets, which is filled.
 
     Returns:
-        The kept rows, and a `Segments` of them.
+        The kept rows, and a `Segments` of them. A column of lists gives only a column, which has its own offsets.
 
     Examples:
         >>> kept, segments = wf.segment_compress(lambda item: item > 0, [4, -9, -2, 7], [0, 2, 3, 4])
         >>> kept, segments.offsets
         (array([4, 7]), array([0, 1, 1, 2]))
     """
+    sizing = sizing_of(size, fill_value, return_size)
     if segments is None:
-        raise TypeError("segment_compress needs segments: for a column of lists, pass its flat values and offsets")
-    sizing, way = sizing_of(size, fill_value, return_size), route(stream, x, _flags_of(condition), segments)
+        return column_route(stream, x).segment_compress(condition, x, None, bool(check), sizing, out)
+    way = route(stream, x, _flags_of(condition), segments)
     kept, offsets, *true_size = way.segment_compress(condition, x, segments, bool(check), sizing, out)
     return kept, Segments(offsets, check=False, stream=stream), *true_size
 

@@ -15,8 +15,8 @@ _SHARED = {
     "op": f"""The operator: {", ".join(get_args(OpName))}, or an `Operator`.
         A tuple of operators reads ``x`` once, and gives a tuple.""",
     "segments": """A `Segments`, or its offsets as a list or as an array on the device of ``x``. Segments divide the
-        first axis, or ``axis`` if there is one. Pass None if ``x`` is an Arrow column of lists, which has its own
-        offsets.""",
+        first axis, or ``axis`` if there is one. Pass None if ``x`` is a column of lists, of Arrow, Polars or Awkward,
+        which has its own offsets.""",
     "keys": """An array of any strides, or a list. A tuple of arrays of one shape is compared member by member, the
         first one first.""",
     "descending": "Whether the greatest come first.",
@@ -36,8 +36,8 @@ _SHARED = {
         may be a tuple, with None in it. argmin, argmax, mean, var, std, first and last refuse it.""",
     "dtype": """The type to which each item is cast, after any ``map``. Sums of integers are then not widened to 64
         bits.""",
-    "skipna": """Whether NaN items are skipped. **If all are skipped, the result is that of an empty segment**, which is
-        -inf for max and -1 for argmax, where NumPy's ``nanmax`` gives NaN.""",
+    "skipna": """Whether NaN items, and a flat column's nulls, are skipped. **If all are skipped, the result is that of
+        an empty segment**, which is -inf for max and -1 for argmax, where NumPy's ``nanmax`` gives NaN.""",
     "map": """A function of one item, whose result takes the item's place, with no temporary array. It is traced, so it
         is written as an `operator` is. For a tuple of arrays it takes one argument from each.""",
     "condition": """An array with a flag for each item, which is true if it is not zero. It may instead be a function of

@@ -7,6 +7,7 @@ from ._call.axes import along
 from ._call.fold import Fold, fold_of, with_gathers
 from ._docstrings import documented
 from ._integrations import route
+from ._integrations._arrow import column_route
 from ._operators import Op
 from ._segments import Segments
 
@@ -75,6 +76,8 @@ def segment_reduce(
     fold = fold_of(op, ddof, initial, dtype, skipna, map, empty)
     if type(axis) is int and axis == 0:
         return _reduce(x, weights, out, segments, fold, absolute, gather, check, stream)
+    if segments is None and axis != 0:
+        raise TypeError("with no segments, x must be a column of lists, which takes no axis: each list is a segment")
     return along(axis, _reduce, x, weights, out, segments, fold, absolute, gather, check, stream)
 
 
@@ -83,7 +86,7 @@ def _reduce(
 ) -> Any:
     if type(gather) is tuple and are_gathers(gather):
         x, fold = with_gathers(x, fold, gather)
-    way = route(stream, x, weights, gather, segments, is_column=segments is None)
+    way = column_route(stream, x) if segments is None else route(stream, x, weights, gather, segments)
     return way.segment_reduce(x, segments, fold, bool(absolute), gather, weights, bool(check), out)
 
 

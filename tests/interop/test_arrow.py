@@ -181,7 +181,7 @@ def test_lists_that_hold_nothing(pa, pl):
 
 
 @pytest.mark.parametrize("kind", ["array", "chunked", "series", "table", "frame"])
-def test_a_flat_column_is_an_array_unless_it_has_nulls(pa, pl, kind):
+def test_a_flat_column_is_an_array_whose_nulls_need_skipna(pa, pl, kind):
     make = {
         "array": pa.array,
         "chunked": lambda items: pa.chunked_array([items]),
@@ -192,9 +192,11 @@ def test_a_flat_column_is_an_array_unless_it_has_nulls(pa, pl, kind):
     total = wf.sum(make([2**53 + 1, 2]))
     assert type(total) is np.int64 and total == 2**53 + 3
     assert wf.sum(make([True, False, True])) == 2
-    for items in ([2**53 + 1, None], [0.5, None], [True, None]):
-        with pytest.raises(ValueError, match="x has nulls"):
-            wf.sum(make(items), skipna=True)
+    for items, dtype in (([2**53 + 1, None], "i8"), ([0.5, None], "f8"), ([True, None], "?")):
+        top = wf.max(make(items), skipna=True)
+        assert (top.item(), top.dtype) == (items[0], dtype)
+        with pytest.raises(ValueError, match="x has nulls: pass skipna=True"):
+            wf.sum(make(items))
 
 
 @pytest.mark.parametrize("lists", [[[1, 2], [3]], [None, [3]]])

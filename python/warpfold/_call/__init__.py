@@ -8,7 +8,7 @@ import numpy as np
 from numpy.exceptions import AxisError
 
 from .. import _native
-from .._libraries import library_of
+from .._libraries import NUMPY, library_of
 from .._libraries._base import HOST, code_of, number
 from .._types import Axis
 
@@ -146,6 +146,7 @@ def _is_array(value: Any) -> bool:
         or hasattr(value, "__dlpack__")
         or hasattr(value, "__arrow_c_stream__")
         or hasattr(value, "__cuda_array_interface__")
+        or hasattr(value, "layout")  # Awkward's arrays have none of the others
     )
 
 
@@ -187,6 +188,9 @@ def placed(given: Any, name: str, x: Any) -> Any:
 def upload(host: Any, name: str, x: Any) -> Any:
     """Copies `host`, the NumPy array that was made of a list, to the device of `x`."""
     library = library_of(first_of(x))
+    # A column is not read here, where its errors would not have its name.
+    if library is NUMPY:
+        return library.place(host, None)
     like, view = library.read(first_of(x), "x")
     if view.device_id != HOST and _native.is_capturing(view.device_id, library.current_stream(view.device_id)):
         raise ValueError(f"graph capture cannot upload a list of {name}: put them on the card before the capture")

@@ -1,4 +1,4 @@
-"""Converts the columns and tables of pandas, Polars and PyArrow to NumPy arrays that remember their nulls.
+"""Converts the columns and tables of pandas, Polars, PyArrow and Awkward to NumPy arrays that remember their nulls.
 
 Each column is split into `Items`: its values in their own type, and a validity mask. The columns of a table are
 stacked, and the nulls become NaN only at the end. Objects are recognised by their classes and never by their
@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._nullable import Items, stacked
+from . import _awkward
+from ._nullable import Items, Masked, Nullable, stacked
 
 _NUMBERS = "biufc"
 
@@ -40,18 +41,59 @@ def to_numpy(value: Any, name: str) -> NDArray[Any]:
         return _of_polars(value, name)
     if is_of(value, "pyarrow", "Array", "ChunkedArray", "Table", "RecordBatch"):
         return _of_pyarrow(value, name)
+    if is_of(value, "awkward", "Array"):
+        return _of_awkward(value, name)
     array = np.asarray(value)
     if array.dtype == object and array.size:
         raise _objects_error(name, array)
     return array
 
 
+def _has_flat_nulls(value: Any) -> bool:
+    """Whether an Arrow column or table counts any in `null_count`, which leaves out nested ones, or Awkward has any."""
+    kind = type(value)
+    if hasattr(kind, "itercolumns"):
+        return any(map(_has_flat_nulls, value.itercolumns()))
+    if hasattr(kind, "null_count"):
+        count = value.null_count
+        return bool(np.any(count() if callable(count) else count))
+    return is_of(value, "awkward", "Array") and _awkward.has_nulls(value)
+
+
 def refuse_flat_nulls(value: Any, name: str) -> None:
-    """Refuses the nulls that an Arrow column or table counts in `null_count`, which leaves out nested ones."""
-    for column in value.itercolumns() if hasattr(type(value), "itercolumns") else (value,):
-        count = column.null_count if hasattr(type(column), "null_count") else None
-        if count is not None and np.any(count() if callable(count) else count):
-            raise ValueError(f"{name} has nulls, which a plain Arrow or Polars column may not: fill or drop them")
+    if _has_flat_nulls(value):
+        raise ValueError(f"{name} has nulls, which it may not have in this call: fill or drop them")
+
+
+def to_masked(value: Any, name: str) -> Masked | None:
+    """Reads a column or a table that has flat nulls, in its own type. Gives None for lists, and for anything else."""
+    is_known = (
+        is_of(value, "pyarrow", "Array", "ChunkedArray", "Table", "RecordBatch")
+        or is_of(value, "polars", "Series", "DataFrame")
+        or is_of(value, "awkward", "Array")
+    )
+    if not (is_known and _has_flat_nulls(value)):
+        return None
+    if is_of(value, "polars", "Series") and _is_polars_number(value.dtype):
+        return Masked(np.asarray(value.fill_null(strategy="zero")), np.asarray(value.is_not_null()))
+    try:
+        if is_of(value, "pyarrow", "Array", "ChunkedArray"):
+            return _pyarrow_masked(value, name)
+        array = to_numpy(value, name)
+    except ListsError:
+        return None
+    return Masked(array.items.values, array.items.valid) if type(array) is Nullable else None
+
+
+def _of_awkward(value: Any, name: str) -> NDArray[Any]:
+    _awkward.check_on_host(value, name)
+    if _awkward.is_numbers(value.layout):
+        return _awkward.masked(value.layout).to_items().to_numpy()
+    try:
+        return np.asarray(value)
+    except ValueError:
+        # Lists of one length and without nulls are an axis of an array.
+        raise (ListsError(name) if _awkward.is_lists(value.layout) else _type_error(name, value.type.content)) from None
 
 
 def _of_pandas_table(table: Any, name: str) -> NDArray[Any]:
@@ -107,9 +149,14 @@ def _of_polars(value: Any, name: str) -> NDArray[Any]:
     array = np.asarray(value)
     if array.dtype.kind not in _NUMBERS:
         for label, column in columns.items():
-            if not (column.dtype.is_integer() or column.dtype.is_float() or column.dtype == polars.Boolean):
+            if not _is_polars_number(column.dtype):
                 raise _type_error(label, column.dtype)
     return array
+
+
+def _is_polars_number(kind: Any) -> bool:
+    is_number = kind.is_integer() or kind.is_float() or kind == sys.modules["polars"].Boolean
+    return bool(is_number) and "Int128" not in str(kind)
 
 
 def _children(series: Any) -> list[Any]:
@@ -150,14 +197,16 @@ def _of_pyarrow(value: Any, name: str) -> NDArray[Any]:
 
 
 def _pyarrow_items(column: Any, name: str) -> Items:
-    from ._pyarrow import decoded_column, is_lists, is_numbers
+    return _pyarrow_masked(column, name).to_items()
+
+
+def _pyarrow_masked(column: Any, name: str) -> Masked:
+    from ._pyarrow import decoded_column, is_lists, is_numbers, masked
 
     column = decoded_column(column)
     if not is_numbers(column.type):
         raise ListsError(name) if is_lists(column.type) else _type_error(name, column.type)
-    if not column.null_count:
-        return Items(np.asarray(column))
-    return Items(np.asarray(column.drop_null())).with_null_rows(np.asarray(column.is_valid()))
+    return masked(column.chunk(0) if column.num_chunks == 1 else column.combine_chunks())
 
 
 def _type_error(name: str, kind: Any) -> TypeError:

@@ -5,11 +5,26 @@ can still mask the nulls or read the exact integers. The Int64 column [7, None] 
 values [7, 0] and the validity mask [True, False].
 """
 
+import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+# It is false at the nulls, or is None if there are none.
+Mask: TypeAlias = NDArray[np.bool_] | None
+
+
+class Masked(NamedTuple):
+    """Numbers as they lie in a column, with anything under their nulls."""
+
+    values: NDArray[Any]
+    mask: Mask = None
+
+    def to_items(self) -> "Items":
+        values, mask = self
+        return Items(values if mask is None else np.where(mask, values, values.dtype.type(0)), mask)
 
 
 class Nullable(np.ndarray[Any, Any]):
@@ -23,8 +38,7 @@ class Items(NamedTuple):
 
     # The values are in their own type, with 0 under the nulls.
     values: NDArray[Any]
-    # The mask is false at the nulls, and is None if there are none.
-    valid: NDArray[np.bool_] | None = None
+    valid: Mask = None
     # Whether a column's integers were rounded to the type that it shares with the others.
     were_rounded: bool = False
 
@@ -61,6 +75,12 @@ class Items(NamedTuple):
         nullable = floats.view(Nullable)
         nullable.items = self
         return nullable
+
+
+def common_mask(*masks: Mask) -> Mask:
+    """Marks the places that are null in none of the masks."""
+    given = [it for it in masks if it is not None]
+    return functools.reduce(np.logical_and, given) if given else None
 
 
 def stacked(parts: Sequence[Items], axis: int, by_column: bool = False) -> Items:

@@ -1,8 +1,12 @@
-"""PyArrow's encodings of a column."""
+"""PyArrow's encodings of a column, and its buffers as NumPy arrays."""
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
+
+from ._nullable import Mask, Masked
 
 
 def decoded(array: Any) -> Any:
@@ -35,3 +39,29 @@ def is_lists(kind: Any) -> bool:
 
 def is_numbers(kind: Any) -> bool:
     return bool(pa.types.is_boolean(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def numbers_of(array: Any) -> NDArray[Any]:
+    """Views the values in place, whatever lies under the nulls. Only bools, which are bits, are copied."""
+    if pa.types.is_boolean(array.type):
+        return _bits(array, 1)
+    bare = pa.Array.from_buffers(array.type, len(array), [None, array.buffers()[1]], offset=array.offset)
+    numbers: NDArray[Any] = bare.to_numpy()
+    return numbers
+
+
+def mask_of(array: Any) -> Mask:
+    return _bits(array, 0) if array.null_count else None
+
+
+def masked(array: Any) -> Masked:
+    return Masked(numbers_of(array), mask_of(array))
+
+
+def _bits(array: Any, buffer: int) -> NDArray[np.bool_]:
+    """Unpacks one of the array's bitmaps."""
+    if not len(array):
+        return np.zeros(0, bool)
+    first, skipped = divmod(array.offset, 8)
+    packed = np.frombuffer(array.buffers()[buffer], np.uint8)[first:]
+    return np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(bool)

@@ -5,6 +5,7 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 from .._call import LISTS, Quantiling, Ranking, size
 from .._docstrings import documented
 from .._integrations import route
+from .._integrations._arrow import column_route
 from .._segments import Segments
 from .._types import ArrayLike, Axis, Out, Stream
 
@@ -47,7 +48,7 @@ def topk(
 @documented
 def segment_topk(
     x: ArrayLike,
-    segments: Segments | ArrayLike,
+    segments: Segments | ArrayLike | None,
     k: SupportsIndex,
     *,
     largest: bool = True,
@@ -61,7 +62,8 @@ def segment_topk(
 
     Args:
         x: Real numbers or times, in an array of one axis.
-        segments: A `Segments` of any kind, or its offsets.
+        segments: A `Segments` of any kind, or its offsets. Pass None for a column of lists, of Arrow, Polars or
+            Awkward.
         k: How many items to take from each segment. A shorter segment leaves spare places, whose index is -1.
         absolute: Whether indices count from the start of ``x``, and not from that of their segment.
         empty: The value of a spare place. The default is -inf or the least integer, the opposite if not ``largest``,
@@ -69,7 +71,8 @@ def segment_topk(
         out: A pair of arrays for the values and the indices, which is filled and returned.
 
     Returns:
-        The values and their int64 indices, each of shape ``(segments, k)``.
+        The values and their int64 indices, each of shape ``(segments, k)``. A column of lists gives two columns of
+        lists, with no spare places.
 
     Examples:
         >>> values, indices = wf.segment_topk([4, 9, 2, 7], [0, 3, 4], 2, empty=0)
@@ -81,7 +84,8 @@ def segment_topk(
                [ 0, -1]])
     """
     ranking = Ranking(size(k, "k"), None, bool(largest), bool(absolute), empty, bool(check))
-    return route(stream, x, _given(segments)).topk(x, segments, ranking, out)
+    way = column_route(stream, x) if segments is None else route(stream, x, segments)
+    return way.topk(x, segments, ranking, out)
 
 
 @documented
@@ -148,7 +152,7 @@ def median(
 @documented
 def segment_quantile(
     x: ArrayLike,
-    segments: Segments | ArrayLike,
+    segments: Segments | ArrayLike | None,
     q: ArrayLike | float,
     *,
     method: Method = "linear",
@@ -161,13 +165,15 @@ def segment_quantile(
 
     Args:
         x: Real numbers, in an array of one axis.
-        segments: A `Segments` of any kind, or its offsets.
+        segments: A `Segments` of any kind, or its offsets. Pass None for a column of lists, of Arrow, Polars or
+            Awkward.
         skipna: Whether NaN items are left out. Otherwise one of them makes the result NaN. No items give NaN too.
         check: Whether to refuse invalid offsets, and an empty segment if the results are integers, which have no NaN.
             On a GPU the check waits for the stream. Unchecked, such an empty segment gives 0.
 
     Returns:
-        A quantile for each segment. For a list of ``q``, the first axis is theirs.
+        A quantile for each segment. For a list of ``q``, the first axis is theirs. A column of lists gives a column, or
+        for a list of ``q`` a tuple of them.
 
     Examples:
         >>> wf.segment_quantile([4, 9, 2, 7, 1], [0, 3, 3, 5], [0.5, 1])
@@ -175,13 +181,14 @@ def segment_quantile(
                [ 9., nan,  7.]])
     """
     quantiling = Quantiling(*_quantiles(q), None, False, _method(method), bool(skipna), bool(check))
-    return route(stream, x, _given(segments)).quantile(x, segments, quantiling, out)
+    way = column_route(stream, x) if segments is None else route(stream, x, segments)
+    return way.quantile(x, segments, quantiling, out)
 
 
 @documented
 def segment_median(
     x: ArrayLike,
-    segments: Segments | ArrayLike,
+    segments: Segments | ArrayLike | None,
     *,
     skipna: bool = False,
     check: bool = True,
@@ -192,7 +199,8 @@ def segment_median(
 
     Args:
         x: Real numbers, in an array of one axis.
-        segments: A `Segments` of any kind, or its offsets.
+        segments: A `Segments` of any kind, or its offsets. Pass None for a column of lists, of Arrow, Polars or
+            Awkward.
         skipna: Whether NaN items are left out. Otherwise one of them makes the result NaN. No items give NaN too.
 
     Returns:
@@ -203,14 +211,8 @@ def segment_median(
         array([4., 5.])
     """
     quantiling = Quantiling((0.5,), False, None, False, "midpoint", bool(skipna), bool(check))
-    return route(stream, x, _given(segments)).quantile(x, segments, quantiling, out)
-
-
-def _given(segments: Any) -> Any:
-    # A route would take None for a call on all the items.
-    if segments is None:
-        raise TypeError("this call needs segments: for an Arrow column of lists, pass its flat values and offsets")
-    return segments
+    way = column_route(stream, x) if segments is None else route(stream, x, segments)
+    return way.quantile(x, segments, quantiling, out)
 
 
 def _method(method: Any) -> str:

@@ -5,6 +5,7 @@ from typing import Any, SupportsIndex
 from .._call import Ordering, scan_axis
 from .._docstrings import documented
 from .._integrations import route
+from .._integrations._arrow import column_route
 from .._segments import Segments
 from .._types import ArrayLike, Out, Stream
 
@@ -101,7 +102,7 @@ def sort_by_key(
 @documented
 def segment_sort(
     x: ArrayLike,
-    segments: Segments | ArrayLike,
+    segments: Segments | ArrayLike | None,
     *,
     descending: bool = False,
     check: bool = True,
@@ -113,10 +114,11 @@ def segment_sort(
     Args:
         x: The items: an array of one axis, or a tuple of them, which is compared member by member.
         segments: A `Segments`, or its offsets. They must lie one after another, so ranges and unsorted ids are refused.
+            Pass None for a column of lists, of Arrow, Polars or Awkward, whose null items then come last.
         out: An array like ``x``, or a tuple of them, which is filled and returned. It may be ``x`` itself.
 
     Returns:
-        The sorted items, or a tuple of arrays for a tuple.
+        The sorted items, or a tuple of arrays for a tuple. A column of lists gives one of its own kind.
 
     Examples:
         >>> wf.segment_sort([4, 9, 2, 7, 1], [0, 3, 3, 5])
@@ -129,7 +131,7 @@ def segment_sort(
 @documented
 def segment_argsort(
     keys: ArrayLike,
-    segments: Segments | ArrayLike,
+    segments: Segments | ArrayLike | None,
     *,
     descending: bool = False,
     absolute: bool = False,
@@ -142,10 +144,12 @@ def segment_argsort(
     Args:
         keys: An array of one axis, or a tuple of them, which is compared member by member.
         segments: A `Segments`, or its offsets. They must lie one after another, so ranges and unsorted ids are refused.
+            Pass None for a column of lists, of Arrow, Polars or Awkward, whose null items then come last.
         absolute: Whether indices count from the start of ``keys``, and not from that of their segment.
 
     Returns:
-        The indices, as int64. An item that is in no segment gives -1, or with ``absolute`` its own index.
+        The indices, as int64. An item that is in no segment gives -1, or with ``absolute`` its own index. A column
+        of lists gives a column of lists.
 
     Examples:
         >>> wf.segment_argsort([4, 9, 2, 7, 1], [0, 3, 3, 5])
@@ -158,7 +162,5 @@ def segment_argsort(
 
 
 def _within(segments: Any, keys: Any, ordering: Ordering, out: Any, stream: Any) -> Any:
-    # A route would take None for a sort of all the keys as one list.
-    if segments is None:
-        raise TypeError("a ragged sort needs segments: for an Arrow column of lists, pass its flat values and offsets")
-    return route(stream, keys, segments).sort(keys, None, segments, ordering, out)
+    way = column_route(stream, keys) if segments is None else route(stream, keys, segments)
+    return way.sort(keys, None, segments, ordering, out)

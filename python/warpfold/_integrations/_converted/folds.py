@@ -34,6 +34,7 @@ from ..._segments import Segments
 from ..._types import Axis
 from .arguments import item_array, segments_beside
 from .moves import integers_of_out, run_lengths
+from .skipped import skip_nulls
 
 # What to do with a column of lists, whose name goes in the braces.
 _REDUCE_EACH = "to reduce each, call segment_reduce({}, None)"
@@ -63,6 +64,7 @@ def segment_scan(x: Any, segments: Any, fold: Fold, exclusive: bool, reverse: bo
 def segment_reduce(
     x: Any, segments: Any, fold: Fold, absolute: bool, gather: Any, weights: Any, check: bool, out: Any
 ) -> Any:
+    x, fold = (x, fold) if are_gathers(gather) else skip_nulls(x, fold, weights)
     x = _items(x, _REDUCE_EACH)
     segments = segments_beside(segments, check, x)
     again = partial(_segment_reduce.segment_reduce, segments=segments, check=check)
@@ -71,6 +73,7 @@ def segment_reduce(
 
 
 def reduce_by_id(ids: Any, x: Any, fold: Fold, grouping: Grouping, gather: Any, weights: Any, out: Any) -> Any:
+    x, fold = (x, fold) if are_gathers(gather) else skip_nulls(x, fold, weights)
     x = _items(x)
     ids = _operand(ids, "ids", x)
     again = partial(_group.reduce_by_id, ids, num_segments=grouping.num_segments, drop=True, check=grouping.check)
@@ -234,6 +237,7 @@ def _checked_items(
     x: Any, fold: Fold, out: Any, again: Callable[..., Any], advice: str | None = None
 ) -> tuple[Any, Fold]:
     """As `_without_nulls`, for an `x` that is yet to be converted. `again` is as for `check_results`."""
+    x, fold = skip_nulls(x, fold)
     x = _items(x, advice)
     resolved = _without_nulls(x, fold, out)
     if _has_nulls(x):

@@ -15,11 +15,12 @@ from ..._libraries._nullable import Nullable, rounding_error
 from ..._libraries._times import as_integers, as_times, time_type
 from ..._segments import Segments
 from .arguments import item_array, segments_beside
+from .skipped import masked_column, masked_quantile
 
 # What to do with a column of lists, whose name goes in the braces.
-_SORT_EACH = "to sort each, pass the flat values of {} and its offsets to segment_sort or segment_argsort"
-_SELECT_EACH = "pass the flat values of {} and its offsets to segment_topk, segment_quantile or segment_median"
-_FILTER_EACH = "to filter each, pass the flat values of {} and its offsets to segment_compress"
+_SORT_EACH = "to sort each, call segment_sort({0}, None) or segment_argsort({0}, None)"
+_SELECT_EACH = "to select from each, call segment_topk, segment_quantile or segment_median with None for the segments"
+_FILTER_EACH = "to filter each, call segment_compress(condition, {}, None)"
 
 
 def sort(keys: Any, values: Any, segments: Any, ordering: Ordering, out: Any) -> Any:
@@ -43,8 +44,11 @@ def topk(x: Any, segments: Any, ranking: Ranking, out: Any) -> tuple[Any, Any]:
 
 
 def quantile(x: Any, segments: Any, quantiling: Quantiling, out: Any) -> Any:
-    x = item_array(_one(x), "x", _SELECT_EACH)
+    column = masked_column(_one(x), "x", quantiling.skipna)
+    x = item_array(x, "x", _SELECT_EACH) if column is None else column.values
     segments = None if segments is None else segments_beside(segments, quantiling.check, x)
+    if column is not None:
+        return masked_quantile(column, segments, quantiling, out)
     return _native.quantile(x, segments, quantiling, out)
 
 
