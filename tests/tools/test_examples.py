@@ -81,6 +81,22 @@ def test_events_with_two_hard_muons_are_kept(request, result, is_real):
 
 
 @pytest.mark.parametrize("is_real", [False, True])
+def test_the_histogram_of_the_leading_muons_is_awkwards_own(request, is_real):
+    ak, _, example = module("awkward"), module("pyarrow"), module("muon_pairs")
+    paths = [request.getfixturevalue("data") / "ragged/cms_muons.parquet"] if is_real else []
+    events = ak.from_parquet(*paths) if is_real else example.random_events()
+    muons = ak.zip({it: events[f"Muon_{it}"] for it in ("pt", "eta", "charge")})
+    muons = muons[(muons.pt > 5) & (abs(muons.eta) < 2.4)]
+    muons = muons[ak.argsort(muons.pt, ascending=False)][ak.num(muons) >= 2]
+    pt = muons.pt[muons.charge[:, 0] != muons.charge[:, 1]]
+    expected = np.histogram2d(ak.to_numpy(pt[:, 0]), ak.to_numpy(pt[:, 1]), example.EDGES)[0]
+    assert 300 < expected.sum() < len(events) and np.count_nonzero(expected) > 20
+    finished = run("muon_pairs", *paths)
+    assert finished.returncode == 0, finished.stderr
+    np.testing.assert_array_equal(np.loadtxt(finished.stdout.splitlines()[1:], usecols=range(3, 10)), expected)
+
+
+@pytest.mark.parametrize("is_real", [False, True])
 def test_a_group_by_of_shuffled_flights_equals_pandas(request, result, is_real):
     folder = request.getfixturevalue("data") / "ragged" if is_real else None
     paths = [folder / f"flights_arr_delay_by_tailnum.{part}.npy" for part in ("values", "offsets")] if is_real else []
