@@ -63,6 +63,33 @@ def test_data_may_be_four_times_the_workers_memory():
         assert pids(client) == before
 
 
+def test_the_median_and_the_top_100_of_four_times_the_memory_survive_a_killed_worker(tmp_path):
+    da, limit, chunk = module("dask.array"), 224 << 20, 1 << 20
+    chunks = 4 * 2 * limit // (8 * chunk)
+    count, rng = chunks * chunk, np.random.default_rng(0)
+    starts, doomed = rng.permutation(chunks).tolist(), chunks // 5
+
+    def make(block_id):
+        """The chunks interleave the numbers under `count`, so that each has a part in both answers."""
+        with open(tmp_path / "made", "ab", buffering=0) as made:
+            made.write(b".")
+            is_doomed = made.tell() == doomed
+        if is_doomed:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return np.arange(starts[block_id[0]], count, chunks, dtype="f8")
+
+    x = da.map_blocks(make, chunks=((chunk,) * chunks,), meta=np.empty(0))
+    # Python itself takes half of so small a limit, so workers must spill early.
+    spilling = {"distributed.worker.memory.target": 0.1, "distributed.worker.memory.pause": False}
+    with module("dask").config.set(spilling), cluster_client(memory_limit=limit) as client:
+        before = pids(client)
+        assert x.nbytes == 4 * sum(it["memory_limit"] for it in client.scheduler_info()["workers"].values())
+        median, values, indices = (it.result(timeout=200) for it in client.compute([wf.median(x), *wf.topk(x, 100)]))
+        assert len(before - pids(client)) == 1
+    assert median == (count - 1) / 2 and values.tolist() == list(range(count - 1, count - 101, -1))
+    assert indices.tolist() == [(starts.index(chunks - 1 - it) + 1) * chunk - 1 for it in range(100)]
+
+
 SCRIPT = """
 if __name__ == "__main__":
     import pickle

@@ -1,32 +1,21 @@
 """Dask's arrays. Each call checks its arguments on a sample, and then only builds a graph."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn
 
-# These refuse Dask's arrays by name.
-from .._converted import (
-    compress,
-    flatnonzero,
-    histogramdd,
-    linear_recurrence,
-    merge,
-    partition_by,
-    quantile,
-    repeat,
-    rolling,
-    run_lengths,
-    searchsorted,
-    segment_compress,
-    softmax,
-    sort,
-    spmv,
-    topk,
-    unique,
-)
 from .bounds import offsets_of, validate
-from .histogram import bincount, histogram
+from .compress import compress
+from .histogram import bincount, histogram, histogramdd
+from .quantile import quantile
+from .ragged import sort
 from .reduce import reduce
+from .rolling import rolling
 from .scan import scan, segment_scan
+from .search import searchsorted
 from .segment_reduce import reduce_by_id, reduce_by_key, segment_reduce
+from .softmax import softmax
+from .topk import topk
+from .unique import unique
 
 __all__ = [
     "bincount",
@@ -58,6 +47,23 @@ __all__ = [
     "unique",
     "validate",
 ]
+
+
+def _refused(call: str) -> Callable[..., NoReturn]:
+    def refuse(*arguments: Any) -> NoReturn:
+        raise TypeError(f"{call} takes no Dask array: pass its .compute()")
+
+    return refuse
+
+
+flatnonzero = _refused("flatnonzero")
+linear_recurrence = _refused("linear_recurrence")
+merge = _refused("a merge")
+partition_by = _refused("partition_by")
+repeat = _refused("repeat")
+run_lengths = _refused("run_lengths")
+segment_compress = _refused("segment_compress")
+spmv = _refused("a sparse product")
 
 
 def defers(arrays: tuple[Any, ...]) -> bool:

@@ -9,6 +9,7 @@ it may meet, and `validate` narrows down which those are. Keys have a bound wher
 
 import bisect
 import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import dask
@@ -19,10 +20,7 @@ from ..._scan import cumsum
 from ..._segments import Segments
 from .. import is_dask
 from .chunks import check_ids, firsts_of, integers, plain, sized, to_device, within
-from .graph import Graph, Key
-
-# The most pairs of a chunk of items and a chunk of offsets, if it is not known which meet. Each costs two tasks.
-_MOST_PAIRS = 100_000
+from .graph import MOST_PAIRS, Graph, Key
 
 
 class ChunkBounds(NamedTuple):
@@ -40,6 +38,13 @@ class ChunkBounds(NamedTuple):
     def last(self) -> int | None:
         return int(self.bounds[-1]) if len(self.bounds) else None
 
+    def segments(self, x: Any, before: Sequence[int] = (), after: Sequence[int] = (), shift: int = 0) -> Segments:
+        """Gives segments on the device of `x`, between the shifted bounds and any offsets `before` and `after`."""
+        if not (len(self.bounds) or before or after):
+            before = [0]
+        ends = (to_device(np.array(it, "i8"), x) for it in (before, after))
+        return Segments(np.concatenate([next(ends), to_device(self.bounds, x) + shift, next(ends)]), check=False)
+
 
 class Bounds:
     """Holds two tasks for each chunk: its `ChunkBounds`, and where the segment open at its start began, or None."""
@@ -51,6 +56,8 @@ class Bounds:
             self.opened.append(graph.add(_opened, self.opened[-1], local, first=first))
         # How many segments end in each chunk, if that is known.
         self.counts: tuple[float, ...] = (np.nan,) * len(by_chunk)
+        # The chunks that are known, before any task runs, to hold a bound.
+        self.bounded: set[int] = set()
         # For Dask's offsets: their chunks' lengths, and for each chunk of the items its share of each that it may meet.
         self.lengths: tuple[int, ...] = ()
         self.shares: list[dict[int, Key]] = []
@@ -58,6 +65,13 @@ class Bounds:
 
 def _opened(before: int | None, local: ChunkBounds, *, first: int) -> int | None:
     return before if local.last is None else None if local.ends else first + local.last
+
+
+def check_consecutive(segments: Segments, call: str) -> None:
+    if not segments._is_consecutive():
+        raise ValueError(
+            f"{call} of a Dask array takes offsets, starts or lengths, not ranges or ids that may be unsorted"
+        )
 
 
 def of_segments(graph: Graph, segments: Segments, lengths: tuple[int, ...]) -> Bounds:
@@ -74,6 +88,7 @@ def of_segments(graph: Graph, segments: Segments, lengths: tuple[int, ...]) -> B
     by_chunk = [ChunkBounds(part, end == len(offsets)) for part, end in zip(parts, passed[1:], strict=True)]
     bounds = Bounds(graph, firsts, list(map(graph.constant, by_chunk)))
     bounds.counts = tuple(max(end, 1) - max(begin, 1) for begin, end in itertools.pairwise(passed))
+    bounds.bounded = {index for index, part in enumerate(parts) if len(part)}
     return bounds
 
 
@@ -151,10 +166,10 @@ def _listed_last(chunk: Any) -> list[Any]:
 
 def _of_lazy_offsets(graph: Graph, offsets: Any, chunk_ends: tuple[int, ...] | None, firsts: list[int]) -> Bounds:
     spans, count = _spans(firsts), offsets.npartitions
-    if chunk_ends is None and len(spans) * count > _MOST_PAIRS:
+    if chunk_ends is None and len(spans) * count > MOST_PAIRS:
         raise ValueError(
             f"any of the {count} chunks of the offsets might meet any of the {len(spans)} of x, which is over "
-            f"{_MOST_PAIRS:,} pairs: pass wf.Segments(offsets), which reads them once to find out"
+            f"{MOST_PAIRS:,} pairs: pass wf.Segments(offsets), which reads them once to find out"
         )
     chunks, lasts = _checked_chunks(graph, offsets, firsts[-1])
     shares: list[dict[int, Key]] = [{} for _ in spans]
@@ -167,6 +182,7 @@ def _of_lazy_offsets(graph: Graph, offsets: Any, chunk_ends: tuple[int, ...] | N
     by_chunk = [graph.add(_chunk_bounds, lasts[-1], *own.values(), end=end) for own, (_, end) in pairs]
     bounds = Bounds(graph, firsts, by_chunk)
     bounds.lengths, bounds.shares = offsets.chunks[0], shares
+    bounds.bounded = {bisect.bisect_right(firsts, it, hi=len(spans)) - 1 for it in chunk_ends or ()}
     return bounds
 
 
@@ -213,7 +229,7 @@ def in_offsets_chunks(graph: Graph, bounds: Bounds, results: list[Key]) -> tuple
     for result, shares in zip(results, bounds.shares, strict=True):
         split = graph.add(_split, result, *shares.values())
         for place, index in enumerate(shares):
-            pieces[index].append(graph.add(_piece, split, place=place))
+            pieces[index].append(graph.part(split, place))
     return [graph.add(concatenated, *own) for own in pieces], (bounds.lengths[0] - 1, *bounds.lengths[1:])
 
 
@@ -222,10 +238,6 @@ def _split(results: list[Any], *shares: Any) -> list[list[Any]]:
     passed = [0, *itertools.accumulate(map(len, shares))]
     firsts = [max(0, count - passed[-1] + len(results[0])) for count in passed]
     return [[it[begin:end] for it in results] for begin, end in itertools.pairwise(firsts)]
-
-
-def _piece(pieces: list[Any], *, place: int) -> Any:
-    return pieces[place]
 
 
 def concatenated(*blocks: list[Any]) -> list[Any]:

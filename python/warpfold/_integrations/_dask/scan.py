@@ -16,8 +16,8 @@ from ..._call.fold import Fold, Partial
 from ..._call.nulls import refuse_counted
 from ..._segments import Segments, segments_of
 from .. import refuse
-from .bounds import ChunkBounds, of_segments
-from .chunks import KIND, each, flattened, items_of, lead_of, rows, sample_of, segmented_items, sized, to_device
+from .bounds import ChunkBounds, check_consecutive, of_segments
+from .chunks import KIND, each, flattened, items_of, lead_of, rows, sample_of, segmented_items, sized
 from .graph import Graph, Index, Key, frozen
 
 # Whether a scan is exclusive, and whether it is in reverse.
@@ -43,10 +43,7 @@ def segment_scan(x: Any, segments: Any, fold: Fold, exclusive: bool, reverse: bo
 
 def _segment_scan(x: Any, segments: Segments, fold: Fold, mode: Mode, out: Any) -> list[Any]:
     refuse(KIND, out=out)
-    if not segments._is_consecutive():
-        raise ValueError(
-            "a scan of a Dask array takes offsets, starts or lengths, not ranges or ids that may be unsorted"
-        )
+    check_consecutive(segments, "a scan")
     x, fold = segmented_items(x), frozen(fold)
     lead, dtypes = lead_of(x), [it.dtype for it in fold.segment_scan(sample_of(x), [0], *mode)]
     graph = Graph("scan", x, segments._parts(), segments._chunk_ends, fold, mode)
@@ -94,11 +91,10 @@ def _scan_chunk(
     results = None
     if local.first is not None or entered is None:
         # The segments that need no carry.
-        offsets = to_device(local.bounds, x)
-        if left is not None:
-            edge = to_device(np.array([0 if mode[1] else len(lead_of(x))], "i8"), x)
-            offsets = np.concatenate([edge, offsets] if mode[1] else [offsets, edge])
-        results = fold.segment_scan(x, Segments(offsets, check=False) if len(offsets) else [0], *mode)
+        edge = [] if left is None else [0 if mode[1] else len(lead_of(x))]
+        results = fold.segment_scan(
+            x, local.segments(x, before=edge) if mode[1] else local.segments(x, after=edge), *mode
+        )
     if entered is None or carry is None:
         return results
     running = fold.without_initial().running(rows(x, entered.start, entered.stop), *mode)

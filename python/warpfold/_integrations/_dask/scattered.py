@@ -11,8 +11,9 @@ import numpy as np
 
 from ..._call.fold import Fold, Partial
 from ..._segments import Segments
-from .chunks import check_ids, firsts_of, integers, lead_of, plain, to_device, within
+from .chunks import firsts_of, integers, lead_of, to_device
 from .graph import Graph, Index, Key
+from .ids import ids_by_chunk
 
 
 class _ChunkResult(NamedTuple):
@@ -30,27 +31,17 @@ def reduce_scattered(
         ranges = graph.add(_checked, *(graph.chunk(it, (0,)) for it in arrays), count=firsts[-1])
         owns = [graph.add(_clipped, ranges, span=span) for span in itertools.pairwise(firsts)]
     else:
-        ids = integers(segments._arrays[0] if segments._pending else _ids_of(segments), "ids")
-        check_ids(len(ids), firsts[-1])
-        ids = ids.rechunk(lead_of(x).chunks[:1])
-        ids = ids if segments._drops() else within(ids, "ids", count)
-        owns = [graph.chunk((ids,), (index,)) for index in range(ids.npartitions)]
+        owns = [graph.together(it) for it in ids_by_chunk(graph, segments, x)]
     pairs = [(graph.chunk(x, (index, *band)), own) for index, own in enumerate(owns)]
     if len(pairs) == 1:
         return [graph.add(_reduce_whole, *pairs[0], fold=fold, absolute=absolute, count=count)], (count,)
+    bases = firsts if fold.is_positional else [0] * len(pairs)
     folds = [fold, *[fold.without_initial()] * (len(pairs) - 1)]
     chunk_results = [
         graph.add(_accumulate, *pair, fold=own, absolute=absolute, base=base, count=count)
-        for pair, own, base in zip(pairs, folds, firsts, strict=False)
+        for pair, own, base in zip(pairs, folds, bases, strict=False)
     ]
     return [graph.tree(chunk_results, _join, fold=fold)], (count,)
-
-
-def _ids_of(segments: Segments) -> Any:
-    offsets, order = (plain(it, "ids") for it in segments._arrays)
-    ids = np.empty_like(order)
-    ids[order] = offsets.searchsorted(to_device(np.arange(len(order)), order), "right") - 1
-    return ids
 
 
 def _checked(begins: Any, ends: Any, *, count: int) -> tuple[Any, Any]:

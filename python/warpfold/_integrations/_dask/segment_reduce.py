@@ -7,18 +7,21 @@ partial accumulator instead. A chain of small tasks carries the open segment fro
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..._call import Grouping, Sizing, are_gathers
 from ..._call.fold import Fold, Partial
 from ..._call.nulls import refuse_counted
+from ..._libraries._base import code_of
 from ..._segments import Segments, segments_of
 from .. import refuse
 from .bounds import Bounds, ChunkBounds, concatenated, in_offsets_chunks, of_keys, of_segments
-from .chunks import KIND, each, integers, lazy, lead_of, rows, sample_of, segmented_items, sized, to_device, within
+from .carries import Crossing, carries
+from .chunks import KIND, each, integers, lazy, lead_of, rows, sample_of, segmented_items, sized, within
 from .graph import Graph, Index, Key, frozen
+from .ids import has_pending_ids
 from .scattered import reduce_scattered
 
 
@@ -27,7 +30,9 @@ def segment_reduce(
 ) -> Any:
     refuse(KIND, out=out)
     refuse_counted(fold, x, weights)
-    x, segments, fold = _gathered(segmented_items(x), gather, weights), segments_of(segments, check), frozen(fold)
+    segments, fold = segments_of(segments, check), frozen(fold)
+    needs_sizes = fold.is_positional or gather is not None or weights is not None or not has_pending_ids(segments)
+    x = _gathered(segmented_items(x, needs_sizes), gather, weights)
     dtypes = _segment_dtypes(x, fold, absolute)
     graph = Graph("segment_reduce", x, segments._parts(), segments._chunk_ends, fold, absolute)
     if segments._is_consecutive():
@@ -74,6 +79,7 @@ def _gathered(x: Any, gather: Any, weights: Any) -> Any:
     if isinstance(x, tuple):
         raise TypeError("weights are for one array, not a tuple of them")
     weights = lazy(weights, "weights")
+    code_of(weights.dtype, "weights")
     aligned = weights[(slice(None), *(None,) * (x.ndim - weights.ndim))] if weights.ndim else weights
     if aligned.shape[:1] != x.shape[:1] or np.broadcast_shapes(aligned.shape, x.shape) != x.shape:
         raise ValueError(f"weights of shape {weights.shape} must have a row for each item, of shape {x.shape}")
@@ -94,52 +100,32 @@ def _by_band(graph: Graph, x: Any, fold: Fold, dtypes: list[Any], reduce_band: A
     return fold.grouped(sample_of(x), graph.arrays(blocks, [lengths, *lead.chunks[1:]], lead, dtypes))
 
 
-class SegmentPartials(NamedTuple):
-    """The accumulators of the segments that cross the ends of a chunk."""
-
-    # The accumulator of the items before the chunk's first bound.
-    leading: Partial | None
-    # The accumulator of the items after its last bound.
-    trailing: Partial | None
-    has_bounds: bool
-
-
 def _reduce_between(
     graph: Graph, x: Any, bounds: Bounds, fold: Fold, absolute: bool, band: Index
 ) -> tuple[list[Key], tuple[float, ...]]:
     """Reduces one band of consecutive segments. A segment's result is made with the chunk in which it ends."""
-    results, carry = [], None
-    for index, (local, opened, first) in enumerate(zip(bounds.by_chunk, bounds.opened, bounds.firsts, strict=False)):
-        chunk = graph.chunk(x, (index, *band))
-        both = graph.add(_reduce_chunk, chunk, local, opened, fold=fold, absolute=absolute, first=first)
-        results.append(graph.add(_close, carry, both, fold=fold))
-        carry = graph.add(_carry_on, carry, graph.add(_partials, both), fold=fold)
+    reduced = [
+        graph.add(_reduce_chunk, graph.chunk(x, (at, *band)), local, opened, fold=fold, absolute=absolute, first=first)
+        for at, (local, opened, first) in enumerate(zip(bounds.by_chunk, bounds.opened, bounds.firsts, strict=False))
+    ]
+    entering = carries(graph, bounds, [graph.part(it, 0) for it in reduced], fold.join)
+    results = [graph.add(_close, *pair, fold=fold) for pair in zip(entering, reduced, strict=True)]
     return in_offsets_chunks(graph, bounds, results)
 
 
 def _reduce_chunk(
     x: Any, local: ChunkBounds, opened: int | None, *, fold: Fold, absolute: bool, first: int
-) -> tuple[SegmentPartials, Any]:
+) -> tuple[Crossing, Any]:
     leading = trailing = None
     if opened is not None:
         leading = fold.without_initial().accumulate(rows(x, 0, local.first), [0], first if absolute else first - opened)
     if local.last is not None and not local.ends:
         trailing = fold.accumulate(rows(x, local.last), [0], first + local.last if absolute else 0)
-    offsets = Segments(to_device(local.bounds if len(local.bounds) else np.zeros(1, "i8"), x), check=False)
-    return SegmentPartials(leading, trailing, local.last is not None), fold.segment_reduce(x, offsets, absolute, first)
+    whole = fold.segment_reduce(x, local.segments(x), absolute, first)
+    return Crossing(leading, trailing, local.last is not None), whole
 
 
-def _partials(both: tuple[SegmentPartials, Any]) -> SegmentPartials:
-    return both[0]
-
-
-def _carry_on(carry: Partial | None, partials: SegmentPartials, *, fold: Fold) -> Partial | None:
-    """Gives the accumulator of the segment that is open after a chunk, from the one that was open before it."""
-    leading, trailing, has_bounds = partials
-    return trailing if has_bounds or carry is None or leading is None else fold.join(carry, leading)
-
-
-def _close(carry: Partial | None, both: tuple[SegmentPartials, Any], *, fold: Fold) -> Any:
+def _close(carry: Partial | None, both: tuple[Crossing, Any], *, fold: Fold) -> Any:
     (leading, _, has_bounds), whole = both
     if carry is None or leading is None or not has_bounds:
         return whole
