@@ -12,10 +12,12 @@ __all__ = [
     "FIRST_HIP",
     "OPERATORS",
     "VERSION",
+    "Buffer",
     "DeviceError",
     "Expression",
     "Operator",
     "Tracer",
+    "abstract_buffers",
     "add_nvrtc_folder",
     "address_of",
     "are_plain",
@@ -31,6 +33,7 @@ __all__ = [
     "devices",
     "flatnonzero",
     "from_coo",
+    "group",
     "histogram",
     "histogram_scratch_size",
     "histogramdd",
@@ -74,6 +77,7 @@ __all__ = [
     "topk",
     "transpose",
     "unique",
+    "xla_handler",
 ]
 
 FIRST_HIP: int
@@ -105,6 +109,22 @@ class Tracer:
         self, results: list[_Handle | complex], identity: list[complex], commutes: bool
     ) -> Operator: ...
 
+# An operand or a result of a call of XLA's. While JAX traces it is abstract, and a call on it runs nothing.
+@final
+class Buffer:
+    @property
+    def code(self) -> int: ...
+    @property
+    def shape(self) -> list[int]: ...
+    # Its place among the results of its call, or None for an operand.
+    @property
+    def place(self) -> int | None: ...
+
+# Gives the operands of one call, from the code and the shape of each.
+def abstract_buffers(operands: Sequence[tuple[int, Sequence[int]]]) -> list[Buffer]: ...
+
+# Gives the capsule of the function that XLA calls.
+def xla_handler(is_cuda: bool) -> Any: ...
 def are_plain(x: Any, others: tuple[Any, ...]) -> bool: ...
 def are_tensors(arrays: tuple[Any, ...]) -> bool: ...
 def install_cupy(hooks: Any) -> None: ...
@@ -164,6 +184,9 @@ def check_segments(first: Any, ends: Any, check: bool) -> _Found: ...
 def make_segments(
     format: str, list: Any, count: int, check: bool, drop: bool = False
 ) -> tuple[_Found, tuple[Any, ...]]: ...
+
+# Gives the offsets and the order of ids, of which the bad ones are dropped. It never waits.
+def group(ids: Any, count: int) -> list[Any]: ...
 
 # Gives the numbers from 0 up to `count` beside an array, in 32 bits if they fit.
 def numbers(like: Any, count: int) -> Any: ...

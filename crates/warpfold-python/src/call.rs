@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use warpfold::erased::{Allocate, Array, Arrays, Checked, Output, Outs, Primitive, Queue};
 use warpfold::{Device, Error, ErrorKind};
 
-use crate::arrays::{Library, Origin, Reader};
+use crate::arrays::{Library, Origin, Reader, xla};
 use crate::convert::{queue, raise, warn_of_cast};
 use crate::exit::UnderWay;
 use crate::package::Any;
@@ -75,6 +75,9 @@ impl<'py> Call<'py> {
 
     /// Runs `work`, which is on so many `items`. A GPU may wait for a compiler or a full stream, so there it is long.
     pub fn perform<T: Send>(&self, items: usize, work: impl Send + FnOnce() -> warpfold::Result<T>) -> PyResult<T> {
+        if self.reader.is_abstract {
+            return Err(xla::needs_values());
+        }
         let (queue, must_wait) = (&self.queue, self.reader.must_wait);
         let work = || {
             let outcome = work();
@@ -95,11 +98,15 @@ impl<'py> Call<'py> {
         let outputs = if outs.arrays.is_empty() { checked.new_outputs().map_err(raise)? } else { checked.outputs() };
         self.warn_of_casts(outputs, &outs)?;
         // Another library's allocator is trusted no more than a caller is.
-        let are_new = outs.arrays.is_empty() && order.is_none() && !matches!(self.origin.library, Library::Other(_));
+        let is_trusted = !matches!(self.origin.library, Library::Xla(_) | Library::Other(_));
+        let are_new = outs.arrays.is_empty() && order.is_none() && is_trusted;
         for output in outputs.iter().skip(outs.arrays.len()) {
             let (new, array) = self.origin.allocate(output, order)?;
             outs.arrays.push(array);
             made.push(new);
+        }
+        if self.reader.is_abstract {
+            return Ok(made);
         }
         let items = if self.queue.gpu().is_some() { 0 } else { checked.work() };
         // SAFETY: NumPy, PyTorch or CuPy has just made each array for its output, in C order, beside an input of the call.

@@ -4,6 +4,7 @@
 //! process if it meets a frame of Rust's. Calls do ask for it, whenever they call back into Python. So at exit, the calls
 //! under way are left to finish, and later ones from other threads never start.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::SeqCst};
 use std::thread::{self, ThreadId};
@@ -18,16 +19,34 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 static CALLS_UNDER_WAY: AtomicIsize = AtomicIsize::new(0);
 static EXITING_THREAD: OnceLock<ThreadId> = OnceLock::new();
 
+thread_local! {
+    /// Whether this thread is within a handler of XLA's. XLA waits for its threads at exit, so they must never park.
+    static IS_XLAS: Cell<bool> = const { Cell::new(false) };
+}
+
+fn is_shut_out() -> bool {
+    EXITING_THREAD.get().is_some_and(|&exiting| exiting != thread::current().id())
+}
+
 /// Lives as long as a call that may run Python code.
 pub struct UnderWay(());
 
 impl UnderWay {
     pub fn begin(py: Python) -> Self {
-        while EXITING_THREAD.get().is_some_and(|&exiting| exiting != thread::current().id()) {
+        while is_shut_out() && !IS_XLAS.get() {
             py.detach(thread::park);
         }
         CALLS_UNDER_WAY.fetch_add(1, SeqCst);
         Self(())
+    }
+
+    /// Runs the `work` of a handler of XLA's, unless the interpreter is about to exit.
+    pub fn for_xla<T>(work: impl FnOnce(Python) -> T) -> Option<T> {
+        CALLS_UNDER_WAY.fetch_add(1, SeqCst);
+        let (_under_way, was_xlas) = (Self(()), IS_XLAS.replace(true));
+        let outcome = if is_shut_out() { None } else { Python::try_attach(work) };
+        IS_XLAS.set(was_xlas);
+        outcome
     }
 }
 

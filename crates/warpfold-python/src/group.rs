@@ -1,7 +1,7 @@
 //! The calls that group by ids and by keys.
 
 use pyo3::prelude::*;
-use warpfold::erased::{Each, Extra, OutOfRange, Outs, ReduceById, Unique, index_type};
+use warpfold::erased::{Each, Extra, Group, OutOfRange, Outs, ReduceById, Unique, index_type};
 
 use crate::call::Call;
 use crate::convert::raise;
@@ -41,6 +41,13 @@ pub fn unique<'py>(x: &Any<'py>, extras: (bool, bool, bool), sizing: Sizing<'py>
         count => Nesting::Several([Gives::like(x)].into_iter().chain(vec![Gives::Array; count]).collect()),
     };
     sizing.move_items(&mut call, &mut Unique::new("x", arrays, times, &extras), nesting, None)
+}
+
+#[pyfunction]
+pub fn group<'py>(ids: &Any<'py>, count: usize) -> PyResult<Vec<Any<'py>>> {
+    let (mut call, ids) = Call::on(ids, "ids")?;
+    let mut group = Group { out_of_range: OutOfRange::Drop, ..Group::new(&ids, count) };
+    Ok(call.run(&mut group, Outs::default(), None)?.into_vec())
 }
 
 #[pyfunction]

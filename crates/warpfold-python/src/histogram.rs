@@ -38,6 +38,11 @@ impl<'py> Edges<'py> {
     /// The bins between these `edges`, which are the array as it was read.
     fn checked(&self, call: &mut Call<'py>, edges: Array<'static>) -> PyResult<Bins<'static>> {
         let on_host = self.on_host.as_ref().map(|list| call.reader.read(list, "bins")).transpose()?;
+        // XLA's calls never wait, so only a copy on the host can be checked.
+        if matches!(call.origin.library, Library::Xla(_)) {
+            let spacing = on_host.map_or(Ok(Spacing::UNKNOWN), |list| erased::check_edges(&Queue::Cpu, &list));
+            return Ok(Bins::Edges(edges, spacing.map_err(raise)?));
+        }
         let (queue, list) = on_host.as_ref().map_or((&call.queue, &edges), |list| (&Queue::Cpu, list));
         let spacing = call.perform(list.count(), || erased::check_edges(queue, list))?;
         Ok(Bins::Edges(edges, spacing))
@@ -191,7 +196,8 @@ pub fn histogramdd<'py>(
         } else {
             let (range, points) = (range.as_ref().map(ends_of).transpose()?, &histogram.points[..]);
             let find = || erased::even_edges_of_axis(&queue, shape[axis], range, (points, axis));
-            let mut line = call.perform(points[0].count(), find).map_err(of_axis(axis))?;
+            let line = if range.is_some() { find().map_err(raise) } else { call.perform(points[0].count(), find) };
+            let mut line = line.map_err(of_axis(axis))?;
             let made = call.run(&mut line, Outs::default(), None)?.remove(0);
             (Bins::Edges(call.reader.read(&made, "bins")?, Spacing::of_line(line)), call.origin.deliver(made, false)?)
         };

@@ -20,6 +20,7 @@ mod segments;
 mod sizing;
 mod spmv;
 mod trace;
+mod xla;
 
 use pyo3::prelude::*;
 
@@ -38,6 +39,8 @@ mod _native {
     #[pymodule_export]
     use crate::arrays::torch::{are_tensors, install_torch};
     #[pymodule_export]
+    use crate::arrays::xla::{Buffer, abstract_buffers};
+    #[pymodule_export]
     use crate::arrays::{are_plain, cupy::install_cupy};
     #[pymodule_export]
     use crate::compact::{compress, flatnonzero, partition_by, repeat, run_lengths, segment_compress};
@@ -47,7 +50,7 @@ mod _native {
     #[pymodule_export]
     use crate::gradients::{broadcast, pair_dots, recurrence_gradient, recurrence_type, result_type, take};
     #[pymodule_export]
-    use crate::group::{numbers, reduce_by_id, unique};
+    use crate::group::{group, numbers, reduce_by_id, unique};
     #[pymodule_export]
     use crate::histogram::{bincount, histogram, histogram_scratch_size, histogramdd};
     #[pymodule_export]
@@ -68,6 +71,8 @@ mod _native {
     use crate::spmv::{check_matrix, from_coo, pack_data, pack_matrix, prepare_matrix, spmv, transpose};
     #[pymodule_export]
     use crate::trace::{Expression, Operator, Tracer};
+    #[pymodule_export]
+    use crate::xla::xla_handler;
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {

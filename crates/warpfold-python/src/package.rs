@@ -1,5 +1,5 @@
-//! Everything that this module takes from the Python package. Each function is a plain conversion, which is called only
-//! for an argument that is not in its usual form, or to run a user's function.
+//! Everything that this module takes from the Python package. Each function is called only to convert an argument that
+//! is not in its usual form, to run a user's function, or to make a call for XLA.
 
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -20,6 +20,7 @@ imports! {
         range_ends = "range_ends", scan_axis = "scan_axis";
     "warpfold._call.fold": widened = "widened";
     "warpfold._call.lifetimes": allocation_streams = "ALLOCATION_STREAMS", keep_until_read = "keep_until_read";
+    "warpfold._integrations._jax.calls": execute_for_xla = "execute";
     "warpfold._libraries": library_of = "library_of";
     "warpfold._libraries._base": number = "number", numpy_dtype = "numpy_dtype";
     "warpfold._operators": check_op = "check_op", members_of = "members_of", operator_class = "Operator";

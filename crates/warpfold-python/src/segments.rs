@@ -77,10 +77,11 @@ fn read_gathers<'py>(
         let name = NAMES.get(member).filter(|_| gathers > 1).unwrap_or(&"gather");
         source.gather_member(member, name, call.reader.read_indices(&indices, name)?).map_err(raise)?;
     }
-    let mut checked = source.own_gathers().filter(|_| check);
-    let items = source.arrays[0].count();
-    let queue = call.queue;
-    call.perform(items, || checked.try_for_each(|gather| gather.check(&queue)))
+    if !check {
+        return Ok(());
+    }
+    let (mut gathers, items, queue) = (source.own_gathers(), source.arrays[0].count(), call.queue);
+    call.perform(items, || gathers.try_for_each(|gather| gather.check(&queue)))
 }
 
 /// Has `source` gather by indices, which the call is then to `check`, or by the ids of a `Segments`, which need none.

@@ -1,16 +1,18 @@
 //! Reads, writes and allocates the arrays of any library.
 //!
-//! The arrays of NumPy, PyTorch and CuPy are read here, if they are as usual. All others go through their library's adapter
-//! in `_libraries`, which copies an odd array or says what is wrong with it.
+//! XLA's buffers and the usual arrays of NumPy, PyTorch and CuPy are read here. All others go through their library's
+//! adapter in `_libraries`, which copies an odd array or says what is wrong with it.
 
 pub mod adapter;
 pub mod cupy;
 pub mod dlpack;
 pub mod numpy;
 pub mod torch;
+pub mod xla;
 
 use std::cell::OnceCell;
 use std::fmt::Display;
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyTuple};
@@ -21,6 +23,7 @@ use warpfold::erased::{Array, ArrayMut, DType, Output, RawArray, Shape};
 use self::adapter::Adapter;
 use self::cupy::CuPy;
 use self::torch::Torch;
+use self::xla::Execution;
 use crate::convert::code_of;
 use crate::package::{self, Any};
 use crate::segments::is_settled;
@@ -31,6 +34,7 @@ pub enum Library<'py> {
     NumPy,
     Torch(Torch<'py>),
     CuPy(CuPy),
+    Xla(Arc<Execution>),
     Other(Adapter<'py>),
 }
 
@@ -83,6 +87,7 @@ impl<'py> Origin<'py> {
             Library::NumPy => Ok(0),
             Library::Torch(torch) => torch.current_stream(self.device),
             Library::CuPy(cupy) => cupy.current_stream(self.like.py(), self.device),
+            Library::Xla(execution) => Ok(execution.stream),
             Library::Other(adapter) => adapter.current_stream(self.device),
         }
     }
@@ -90,7 +95,7 @@ impl<'py> Origin<'py> {
     /// Whether sums and products of unsigned integers are `i64`.
     pub fn sums_are_signed(&self) -> PyResult<bool> {
         match &self.library {
-            Library::NumPy | Library::CuPy(_) => Ok(false),
+            Library::NumPy | Library::CuPy(_) | Library::Xla(_) => Ok(false),
             Library::Torch(_) => Ok(true),
             Library::Other(adapter) => adapter.sums_are_signed(),
         }
@@ -104,6 +109,7 @@ impl<'py> Origin<'py> {
             Library::NumPy => Some(numpy::allocate(self.like.py(), shape, dtype, false)?),
             Library::Torch(torch) => torch.allocate(self.device, shape, dtype),
             Library::CuPy(cupy) => cupy.allocate(self.like.py(), self.device, shape, dtype),
+            Library::Xla(execution) => Some(execution.allocate(self.like.py(), shape, dtype)?),
             Library::Other(_) => None,
         };
         let (mut new, address) = made.map_or_else(|| self.adapter()?.allocate(&self.like, shape, dtype), Ok)?;
@@ -122,7 +128,7 @@ impl<'py> Origin<'py> {
     pub fn deliver(&self, array: Any<'py>, is_reduced: bool) -> PyResult<Any<'py>> {
         match &self.library {
             Library::NumPy if is_reduced => numpy::scalar_if_single(array),
-            Library::NumPy | Library::Torch(_) | Library::CuPy(_) => Ok(array),
+            Library::NumPy | Library::Torch(_) | Library::CuPy(_) | Library::Xla(_) => Ok(array),
             Library::Other(adapter) => adapter.deliver(array, is_reduced),
         }
     }
@@ -137,6 +143,8 @@ pub struct Reader<'py> {
     written: Vec<(Adapter<'py>, Any<'py>)>,
     /// Whether an array's library cannot order its later work after ours, so that the call must wait.
     pub must_wait: bool,
+    /// Whether an array is one of XLA's abstract buffers, so that nothing may run.
+    pub is_abstract: bool,
 }
 
 impl<'py> Reader<'py> {
@@ -147,7 +155,10 @@ impl<'py> Reader<'py> {
         if let Some(cupy) = CuPy::of(array) {
             return cupy.read(array).map(|raw| (raw, Library::CuPy(cupy)));
         }
-        let torch = torch::is_tensor(array).then(|| self.torch.get_or_init(|| Torch::now(array.py())))?.clone()?;
+        if !torch::is_tensor(array) {
+            return xla::read(array).filter(|_| !is_written).map(|(raw, execution)| (raw, Library::Xla(execution)));
+        }
+        let torch = self.torch.get_or_init(|| Torch::now(array.py())).clone()?;
         torch.read(array).map(|raw| (raw, Library::Torch(torch)))
     }
 
@@ -173,8 +184,10 @@ impl<'py> Reader<'py> {
             }
         };
         self.held.push(like.clone());
+        self.is_abstract |= matches!(&library, Library::Xla(execution) if execution.is_abstract);
         let device = raw.device;
         // SAFETY: the reader keeps the array alive during the call, and its library orders its later use after the stream.
+        // An abstract buffer has no memory, but its call runs nothing.
         Ok((unsafe { Array::new(raw) }, Origin { library, like, device }))
     }
 
