@@ -11,8 +11,8 @@ from .. import _native
 from .._call import Grouping
 from .._call.fold import Fold
 from .._integrations import _torch
+from .._integrations._slopes import column
 from .._integrations._torch import eager
-from .._integrations._torch.gradients import column
 from .._integrations._torch.operator import may_wait
 from ._layout import Layout
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from torch import Tensor
 
+from .._slopes import aligned
 from . import groups, operators, partitions, selections, sorts
-from .gradients import aligned
 from .operator import BatchAxes, Operator
 
 

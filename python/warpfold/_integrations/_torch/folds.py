@@ -12,8 +12,8 @@ from ..._libraries._base import number
 from ..._operators.builtin import gives, is_discrete
 from ..._segments import Segments, from_parts
 from ..._types import Axis
-from .. import _converted, detached, is_traced, is_transformed, may_vary, needs_gradient
-from . import discrete, eager, groups, opaque, operators, slopes
+from .. import _converted, _slopes, detached, is_traced, is_transformed, may_vary, needs_gradient
+from . import discrete, eager, groups, opaque, operators
 from .arguments import fields_of, indices_of, scalar_of, tensor_of
 from .opaque import Check, Size
 from .operator import Kept, dtype_named, may_wait, need_dispatch
@@ -46,7 +46,7 @@ def _reduce(x: Any, fold: Fold, axis: Axis, keepdims: bool, gather: Any, check: 
             shape_of(x.shape)
         )
 
-    return _folded(fold, (x,), out, slopes.REDUCED, plain, one if gather is None else None)
+    return _folded(fold, (x,), out, _slopes.REDUCED, plain, one if gather is None else None)
 
 
 @opaque.fills
@@ -64,7 +64,7 @@ def scan(x: Any, fold: Fold, axis: Any, exclusive: bool, reverse: bool, out: Any
         x, along = (x, axes[0]) if axes else (x.reshape(-1), 0)
         return operators.scan(operators.Scan(x, _name(part), along, exclusive, reverse, *_options(part)), None, known)
 
-    return _folded(fold, (x,), out, slopes.SCANNED, plain, one)
+    return _folded(fold, (x,), out, _slopes.SCANNED, plain, one)
 
 
 @opaque.fills
@@ -81,7 +81,7 @@ def segment_scan(x: Any, segments: Any, fold: Fold, exclusive: bool, reverse: bo
         options = _name(part), exclusive, reverse, *_options(part)
         return operators.segment_scan(operators.SegmentScan(x, *fields_of(segments, check, x) + options), None, known)
 
-    return _folded(fold, (x,), out, slopes.SCANNED, plain, one)
+    return _folded(fold, (x,), out, _slopes.SCANNED, plain, one)
 
 
 @opaque.fills
@@ -115,7 +115,7 @@ def _segment_reduce(
         weights = None if weights is None else tensor_of(weights, x)
         return operators.segment_reduce(operators.SegmentReduce(x, weights, indices, *fields + options), kept, known)
 
-    return _folded(fold, (x, weights), out, slopes.REDUCED, plain, one)
+    return _folded(fold, (x, weights), out, _slopes.REDUCED, plain, one)
 
 
 def _checked(segments: Any, is_wanted: bool) -> Any:
@@ -203,7 +203,7 @@ def reduce_by_id(ids: Any, x: Any, fold: Fold, grouping: Grouping, gather: Any, 
         call = groups.ReduceById(x, weights, indices, tensor_of(ids, x, torch.int64), count, *options)
         return groups.reduce_by_id(call, None, known)
 
-    return _folded(fold, (x, weights), out, slopes.REDUCED, plain, one)
+    return _folded(fold, (x, weights), out, _slopes.REDUCED, plain, one)
 
 
 def spmv(matrix: Matrix, x: Any, semiring: str | Fold, alpha: Any, beta: Any, check: bool, out: Any) -> Any:
@@ -256,7 +256,7 @@ def _folded(
     varying = [part for part in parts if _varies(part)]
     is_recorded = needs_gradient(arrays) and len(varying) > 0
     is_covered = len(parts) > 0 and not (
-        is_recorded and any(slopes.name_of(_name(it)) not in differentiable for it in varying)
+        is_recorded and any(_slopes.name_of(_name(it)) not in differentiable for it in varying)
     )
     is_single = not isinstance(fold.op, tuple)
     if (
@@ -307,7 +307,7 @@ def _varies(part: Fold) -> bool:
 
 
 def _name(part: Fold) -> str:
-    return (operators.SKIPPING if part.skipna else "") + str(part.op)
+    return (_slopes.SKIPPING if part.skipna else "") + str(part.op)
 
 
 def _typed(fold: Fold) -> Fold:

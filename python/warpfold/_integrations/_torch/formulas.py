@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from ..._segments import from_parts
+from .._slopes import REDUCED, SCANNED, Groups, Reduction, Running, column, need, through_softmax
 from . import gradients, groups, operators, partitions, slopes
 from .arguments import optional_fields
 from .gradients import DIRECT, widened
@@ -34,12 +35,7 @@ from .operators import (
     segments_from,
 )
 from .partitions import ById, Sequences, Whole, Within, trusted
-from .slopes import Reduction, Running
-
-
-def _need(op: str, formulas: tuple[str, ...]) -> None:
-    if slopes.name_of(op) not in formulas:
-        raise ValueError(f"{op} has no gradient here, only {', '.join(formulas)}")
+from .slopes import TORCH
 
 
 def _reads_x(call: Any) -> bool:
@@ -69,10 +65,10 @@ def _from_items(items: Tensor, shape: tuple[int, ...], axes: list[int]) -> Tenso
 
 
 def _along(call: Reduce) -> Reduction:
-    _need(call.op, slopes.REDUCED)
+    need(call.op, REDUCED)
     items = _as_items(call.x, call.axes)
     count = items.shape[0]
-    return Reduction(items, None, None, Whole(count), count, count, call.op, call.initial, call.dtype)
+    return Reduction(TORCH, items, None, None, Whole(count), count, count, call.op, call.initial, call.dtype)
 
 
 def _reduce(grad: Tensor, call: Reduce, forward: Forward) -> tuple[Any, ...]:
@@ -83,7 +79,7 @@ def _reduce(grad: Tensor, call: Reduce, forward: Forward) -> tuple[Any, ...]:
         shared = widened(grad, own_type) / count if call.op == "mean" else grad
         return (cast(shared, own_type).reshape(kept).expand(shape),)
     if call.op not in DIRECT:
-        return (_from_items(_along(call).gradients(grad, [own_type, None])[0], shape, axes),)
+        return (_from_items(slopes.of_reduction(_along(call), grad, [own_type, None])[0], shape, axes),)
     best = operators.reduce(Reduce(call.x.detach(), f"arg{call.op}", axes, None, call.dtype))
     grad = cast(_unless_initial(grad, forward.result, call.initial), own_type)
     return (_from_items(grad.new_zeros((count, *grad.shape)).scatter(0, best[None], grad[None]), shape, axes),)
@@ -97,14 +93,15 @@ operators.reduce.differentiate(_reduce, _reduce_tangent, _reads_x, _may_choose_i
 
 
 def _running(call: Any) -> Running:
-    _need(call.op, slopes.SCANNED)
+    need(call.op, SCANNED)
     fields, axis = (optional_fields(None, False, call.x), call.axis) if isinstance(call, Scan) else (trusted(call), 0)
-    return Running(call.x, Sequences(fields, axis, call.reverse), call.op, call.exclusive, call.initial, call.dtype)
+    sequences = Sequences(fields, axis, call.reverse)
+    return Running(TORCH, call.x, sequences, call.op, call.exclusive, call.initial, call.dtype)
 
 
 def _scan(grad: Tensor, call: Scan | SegmentScan, forward: Forward) -> tuple[Any, ...]:
     if call.op != "sum":
-        return (_running(call).gradient(grad),)
+        return (slopes.of_scan(_running(call), grad),)
     # It is the scan the other way, in the type that `widened` would give, but with no copy.
     dtype = None if grad.dtype == forward.x.dtype else torch.promote_types(grad.dtype, forward.x.dtype)
     back: Any = call._replace(x=grad, reverse=not call.reverse, initial=None, dtype=dtype)
@@ -209,10 +206,10 @@ _laid_out = Operator(
 
 def _reduction(call: Any, rows: int, initial: Any) -> tuple[Reduction, Any]:
     """Gives the reduction of any segments. Ranges are laid end to end, so it also gives the item at each place."""
-    _need(call.op, slopes.REDUCED)
+    need(call.op, REDUCED)
     gather, weights, places = call.gather, call.weights, None
     items = rows if gather is None else gather.shape[0]
-    own: partitions.Groups
+    own: Groups
     if call.naming == "ranges":
         offsets, places = _laid_out(_Ranges(call.first, call.second, items))
         gather, weights = places if gather is None else gather[places], _at(weights, places)
@@ -220,7 +217,7 @@ def _reduction(call: Any, rows: int, initial: Any) -> tuple[Reduction, Any]:
         own = Within((offsets, None, "offsets", [], False), items)
     else:
         own = ById(call.first, call.sizes[0]) if call.naming == "grouping" else Within(trusted(call), items)
-    return Reduction(call.x, weights, gather, own, items, rows, call.op, initial, call.dtype), places
+    return Reduction(TORCH, call.x, weights, gather, own, items, rows, call.op, initial, call.dtype), places
 
 
 def _at(weights: Tensor | None, places: Tensor | None) -> Any:
@@ -236,7 +233,7 @@ def of_segments(call: SegmentGradient, kept: Kept | None, initial: Any = None) -
             else typed_segment_gradient(call)
         )
     reduction, places = _reduction(call, call.rows, initial)
-    for_x, for_weights = reduction.gradients(call.grad, [call.x_type, call.weights_type])
+    for_x, for_weights = slopes.of_reduction(reduction, call.grad, [call.x_type, call.weights_type])
     if places is not None and for_weights is not None:
         for_weights = operators.sum_by(SumBy(for_weights, places, call.weights.shape[0]))  # type: ignore[union-attr]
     return for_x, for_weights
@@ -270,7 +267,7 @@ def _by_id(grad: Tensor, call: ReduceById, forward: Forward) -> Any:
     grad, own = widened(grad, forward.x.dtype), ById(call.ids, call.groups)
     if call.op == "mean":
         counts = own.reduce(call.ids, "count").clamp(min=1).to(slopes.working_type(grad).to_real())
-        grad = grad / gradients.column(counts, grad.ndim)
+        grad = grad / column(counts, grad.ndim)
     return (operators.take(Take(grad, call.ids.long())) if call.check and not call.drop else own.spread(grad),)
 
 
@@ -280,7 +277,7 @@ groups.reduce_by_id.differentiate(
 
 
 def _spmv(grad: Tensor, call: Spmv, forward: Forward) -> Any:
-    _need(call.semiring, ("plus_times",))
+    need(call.semiring, ("plus_times",))
     grad = grad if call.alpha == 1 else widened(grad, torch.float32) * call.alpha.conjugate()
     rows = call.indptr, None, "offsets", call.reached, False
     job = SegmentGradient(grad, call.x, call.data, call.indices, *rows, "sum", None, call.shape[1], *forward.wanted[:2])
@@ -288,7 +285,7 @@ def _spmv(grad: Tensor, call: Spmv, forward: Forward) -> Any:
 
 
 def _spmv_tangent(tangents: list[Any], call: Spmv, _: Tensor) -> Any:
-    _need(call.semiring, ("plus_times",))
+    need(call.semiring, ("plus_times",))
     changed = [{name: it} for name, it in zip(("x", "data"), tangents, strict=False) if it is not None]
     return sum(operators.spmv(call._replace(check=False, **it)) for it in changed)
 
@@ -316,19 +313,8 @@ softmax_gradient = Operator(
 
 
 def _through_softmax(change: Tensor, call: Any, result: Tensor, log: bool = False, is_tangent: bool = False) -> Any:
-    """Multiplies a gradient or a tangent by the derivative of any softmax, which is symmetric but for a logarithm's."""
-    own = None if type(call) is AxisSoftmax else Within(trusted(call), result.shape[0])
-
-    def total(items: Tensor) -> Any:
-        return items.sum(call.axis, keepdim=True) if own is None else own.spread(own.reduce(items, "sum"))
-
-    wide = slopes.working_type(change, result)
-    change, shares = change.to(wide), result.to(wide).exp() if log else result.to(wide)
-    if not log:
-        return shares * (change - total(change * shares))
-    found = change - (total(change * shares) if is_tangent else shares * total(change))
-    # An item in no segment gives a constant.
-    return found if own is None else torch.where(total(torch.ones_like(found)) > 0, found, 0)
+    within = call.axis if type(call) is AxisSoftmax else Within(trusted(call), result.shape[0])
+    return through_softmax(TORCH, change, result, within, log, is_tangent)
 
 
 def _softmax(grad: Tensor, call: Softmax, forward: Forward) -> tuple[Any, ...]:

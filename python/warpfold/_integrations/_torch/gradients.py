@@ -26,6 +26,7 @@ from ..._operators.trace import trace_map
 from ..._reduce import reduce
 from ..._segment_reduce import segment_reduce
 from ..._segments import Segments, from_parts, grouped
+from .._slopes import aligned, column
 from .operator import Kept, may_wait
 
 # The operators whose gradients are computed here. `slopes` has the others, and every higher derivative.
@@ -133,15 +134,6 @@ def _times(wide: Any) -> Callable[[Any, Any], Any]:
 def to_items(values: Tensor, segments: Segments, items: int, dtype: Any = None) -> Any:
     """Gives each item its segment's value."""
     return _broadcast(Numbered(values, (items, *values.shape[1:])), [values], segments, _value, dtype or values.dtype)
-
-
-def aligned(weights: Tensor, rank: int) -> Tensor:
-    """Inserts axes of length 1 after the first of `weights`, so that it has the items' rank."""
-    return weights[(slice(None), *(None,) * (rank - weights.ndim))]
-
-
-def column(numbers: Tensor, rank: int) -> Tensor:
-    return numbers.reshape(numbers.shape[0], *(1,) * (rank - 1))
 
 
 def of_softmax(grad: Tensor, shares: Tensor, segments: Segments) -> Any:

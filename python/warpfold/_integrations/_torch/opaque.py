@@ -34,7 +34,7 @@ from ..._call.fold import Fold, ops_of
 from ..._operators import Operator as UsersOperator
 from ..._segments import Segments, from_parts
 from .. import _converted, is_transformed, needs_gradient, untraced
-from .gradients import aligned
+from .._slopes import aligned
 from .operator import BatchAxes, for_each, may_wait
 from .operators import Take, take
 

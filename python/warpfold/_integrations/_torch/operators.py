@@ -16,6 +16,7 @@ from ..._call import Matrix, Sizing
 from ..._call.fold import Fold
 from ..._libraries._base import code_of
 from ..._segments import DROP, Segments, from_parts, grouped
+from .._slopes import SKIPPING
 from . import gradients
 from .operator import Operator, may_wait
 
@@ -26,8 +27,6 @@ SEGMENTS_SCHEMA = "Tensor first, Tensor? second, str naming, SymInt[] sizes, boo
 OPTIONAL_SEGMENTS_SCHEMA = SEGMENTS_SCHEMA.replace("Tensor first", "Tensor? first")
 SegmentFields: TypeAlias = tuple[Tensor, Tensor | None, str, list[int], bool]
 _OPTIONS = "Scalar? initial, ScalarType? dtype"
-# Comes before the name of an operator that skips NaN, since the released schemas have no argument for that.
-SKIPPING = "skipna "
 
 
 def fold_of(call: Any, empty: Any = None) -> Fold:

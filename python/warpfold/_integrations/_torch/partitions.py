@@ -1,9 +1,9 @@
 """Which items belong together, as the few differentiable steps of which every derivative is made.
 
-A reduction's items are in `Groups`, along their first axis. A scan's are in `Sequences`.
+They are the `Groups` and the `Sequences` of `_slopes`.
 """
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,20 +14,10 @@ from ..._call.fold import Fold
 from ..._libraries._base import code_of
 from ..._operators.builtin import gives
 from ..._segments import DROP
+from .._slopes import SKIPPING
 from . import gradients, groups, operators
 from .operator import Operator
-from .operators import SEGMENTS_SCHEMA, SKIPPING, segment_count, segment_fields, segments_from
-
-
-class Groups(Protocol):
-    def reduce(self, x: Tensor, op: str, initial: Any = None) -> Any:
-        """Gives the result of each group. Positions count from the first item."""
-
-    def spread(self, values: Tensor) -> Any:
-        """Gives each item the value of its group, or 0 if it is in none. It is the transpose of a sum."""
-
-    def members(self, like: Tensor) -> Any:
-        """Gives whether each item is in a group, on the device of `like`."""
+from .operators import SEGMENTS_SCHEMA, segment_count, segment_fields, segments_from
 
 
 class Whole(NamedTuple):
@@ -168,8 +158,6 @@ recurrence = Operator(
 
 
 class Sequences(NamedTuple):
-    """The lines along an axis, or any segments of those, in the order of their steps."""
-
     # As for `operators.OPTIONAL_SEGMENTS_SCHEMA`.
     fields: Any
     axis: int
@@ -183,14 +171,12 @@ class Sequences(NamedTuple):
         return Sequences(self.fields, self.axis, not self.reverse)
 
     def scan(self, x: Tensor, op: str, exclusive: bool = False, initial: Any = None) -> Any:
-        """Any segments must divide the first axis."""
         if self.are_segments:
             options = op, exclusive, self.reverse, initial, None
             return operators.segment_scan(operators.SegmentScan(x, *self.fields + options))
         return operators.scan(operators.Scan(x, op, self.axis, exclusive, self.reverse, initial, None))
 
     def shift(self, x: Tensor) -> Any:
-        """Gives each step the item of the step before it, and a first step 0."""
         if self.are_segments:
             fields: operators.SegmentFields = self.fields
             return shift(Shift(x.movedim(self.axis, 0), *fields, self.reverse)).movedim(0, self.axis)

@@ -12,12 +12,13 @@ from torch import Tensor
 from ... import _native
 from ..._call import Stepping, axes_of
 from .. import _converted
+from .._slopes import heads, initial_states, ranked, states_before
 from . import opaque
 from .arguments import optional_fields, scalar_of, tensor_of
 from .operator import Forward, Operator, is_watched
 from .operators import segment_count
 from .partitions import Recurrence, Sequences, Within, recurrence, trusted
-from .slopes import working_type
+from .slopes import TORCH, working_type
 
 
 @opaque.fills
@@ -71,33 +72,17 @@ def _sequences(call: Recurrence) -> Sequences:
     return Sequences(trusted(call), call.axis, call.reverse)
 
 
-def _ranked(tensor: Tensor, rank: int) -> Tensor:
-    """Adds or drops first axes of length 1, as broadcasting does."""
-    return tensor.reshape([*[1] * (rank - tensor.ndim), *tensor.shape[max(tensor.ndim - rank, 0) :]])
-
-
 def _factors(call: Recurrence, rank: int) -> Any:
-    return call.factor if call.a is None else _ranked(call.a, rank)
-
-
-def _heads(call: Recurrence, like: Tensor) -> Any:
-    """Gives whether each step is the first of its segment, or is in none."""
-    steps = [length if axis == call.axis else 1 for axis, length in enumerate(like.shape)]
-    return ~_sequences(call).shift(torch.ones(steps, dtype=torch.bool, device=like.device))
+    return call.factor if call.a is None else ranked(call.a, rank)
 
 
 def _before(call: Recurrence, states: Tensor) -> Any:
-    """Gives the state before each step."""
-    before = _sequences(call).shift(states)
-    if call.initial is None:
-        return before if call.start is None else torch.where(_heads(call, states), call.start, before)
-    if call.first is None:
-        each = _ranked(call.initial, states.ndim - 1).unsqueeze(call.axis)
-    else:
-        each = _ranked(call.initial, states.ndim).movedim(call.axis, 0)
-        each = Within(trusted(call), states.shape[call.axis]).spread(each.expand(segment_count(call), *each.shape[1:]))
-        each = each.movedim(0, call.axis)
-    return torch.where(_heads(call, states), each, before)
+    initial = call.start
+    if call.initial is not None:
+        groups = None if call.first is None else Within(trusted(call), states.shape[call.axis])
+        count = 0 if groups is None else segment_count(call)
+        initial = initial_states(TORCH, call.initial, call.axis, states.ndim, groups, count)
+    return states_before(TORCH, _sequences(call), states, initial)
 
 
 def _gradient(grad: Tensor, call: Recurrence, forward: Forward) -> tuple[Any, ...]:
@@ -108,7 +93,7 @@ def _gradient(grad: Tensor, call: Recurrence, forward: Forward) -> tuple[Any, ..
     is_alike = wants_a == grad.dtype and grad.is_floating_point() and a.shape == grad.shape
     if is_alike and call.first is None and not is_watched():
         for_b, for_a = _fused(_Fused(a, grad, states, call.axis, call.reverse))
-        if (initial := call.start if call.initial is None else _ranked(call.initial, grad.ndim - 1)) is not None:
+        if (initial := call.start if call.initial is None else ranked(call.initial, grad.ndim - 1)) is not None:
             for_a.select(call.axis, first).copy_(for_b.select(call.axis, first) * initial)
     else:
         for_b = _sequences(call).recur_back(a, grad.to(working_type(grad)) if wants_a or wants_initial else grad)
@@ -118,9 +103,9 @@ def _gradient(grad: Tensor, call: Recurrence, forward: Forward) -> tuple[Any, ..
         if call.first is None:
             own = for_b.select(call.axis, first) * (a.select(call.axis, first) if isinstance(a, Tensor) else a)
         else:
-            terms = torch.where(_heads(call, grad), for_b * a, 0).movedim(call.axis, 0)
+            terms = torch.where(heads(TORCH, _sequences(call), grad), for_b * a, 0).movedim(call.axis, 0)
             own = Within(trusted(call), terms.shape[0]).reduce(terms, "sum").movedim(0, call.axis)
-        for_initial = own.sum_to_size(_ranked(call.initial, own.ndim).shape).reshape(call.initial.shape)  # type: ignore[union-attr]
+        for_initial = own.sum_to_size(ranked(call.initial, own.ndim).shape).reshape(call.initial.shape)  # type: ignore[union-attr]
     return for_b, wants_a and for_a.reshape(call.a.shape), for_initial  # type: ignore[union-attr]
 
 
@@ -128,7 +113,7 @@ def _tangent(tangents: list[Any], call: Recurrence, states: Tensor) -> Any:
     (of_b, of_a, of_initial), wide = tangents[:3], working_type(states)
     terms = torch.zeros_like(states, dtype=wide) if of_b is None else of_b.to(wide)
     if of_a is not None:
-        terms = terms + _ranked(of_a, states.ndim).to(wide) * _before(call, states)
+        terms = terms + ranked(of_a, states.ndim).to(wide) * _before(call, states)
     return _sequences(call).recur(_factors(call, states.ndim), terms, of_initial)
 
 
