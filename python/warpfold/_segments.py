@@ -16,12 +16,12 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from . import _native, _pickles
-from ._call import LISTS, Extent, Sizing, first_of, on_stream, size
+from ._call import LISTS, Extent, Sizing, first_of, members_of, on_stream, size
 from ._call.fold import widened
 from ._call.keys import distinct
 from ._call.lifetimes import makes_private, note_private, share
 from ._docstrings import documented
-from ._integrations import Composite, integration_of, route, untraced
+from ._integrations import Composite, integration_of, is_tracer, jax_route, register_pytree, route, untraced
 from ._libraries import library_of
 from ._types import ArrayLike, Stream
 
@@ -177,6 +177,8 @@ class Segments(Composite):
             >>> groups.keys, wf.segment_reduce([4, 9, 2, 7], groups)
             (array([30, 70]), array([16,  6]))
         """
+        if any(map(is_tracer, members_of(keys))):
+            raise ValueError("the data decide the number of keys, so under JAX's tracing use unique and from_ids")
         found, ids = distinct(route(stream, keys), keys, (False, True, False), Sizing())
         if ids.ndim != 1:
             raise ValueError(f"keys must have one axis, but their shape is {tuple(ids.shape)}")
@@ -231,6 +233,8 @@ class Segments(Composite):
             return integration.order_of(self)
         own = self._resolved()
         offsets, *order = own._arrays
+        if is_tracer(offsets):
+            return jax_route().order_of(own)
         return _delivered(order[0] if order else untraced(_native.numbers)(offsets, (own._extent or (0, 0))[1]))
 
     @property
@@ -245,7 +249,7 @@ class Segments(Composite):
         """
         if self._format == "ranges":
             raise AttributeError("segments of ranges have no ids, since an item may be in several")
-        return untraced(Segments._ids)(self)
+        return jax_route().ids_of(self) if is_tracer(self._arrays[0]) else untraced(Segments._ids)(self)
 
     @property
     def keys(self) -> Any:
@@ -270,6 +274,7 @@ class Segments(Composite):
 
     @makes_private
     def _read(self, count: int, check: int, stream: Any) -> None:
+        register_pytree(Segments)
         segment_format, arrays = self._format, self._arrays
         with on_stream(stream, arrays[0]):
             first = read_indices(arrays[0], "begins" if segment_format == "ranges" else segment_format)
@@ -330,6 +335,21 @@ class Segments(Composite):
     def _parts(self) -> tuple[Any, ...]:
         """Gives the arguments of `from_parts`."""
         return self._format, self._arrays, self._extent, self._pending
+
+    def _flatten(self) -> tuple[Any, Any]:
+        """Gives the children of JAX's pytree, and its static part, which compiles a function anew if it changes.
+
+        So the extent is left out, but for ids, of which it tells how many were dropped.
+        """
+        if self._pending is None and self._format != "ids":
+            return (self._arrays, self._keys), ("ranges" if self._format == "ranges" else "offsets", None, (0, False))
+        return (self._arrays, self._keys), (self._format, self._extent, self._pending)
+
+    @staticmethod
+    def _unflatten(static: Any, children: Any) -> "Segments":
+        segments = from_parts(static[0], children[0], *static[1:])
+        segments._keys = children[1]
+        return segments
 
     def _is_consecutive(self) -> bool:
         """Whether the segments are known to lie one after another."""

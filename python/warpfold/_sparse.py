@@ -17,7 +17,17 @@ from ._call import LISTS, Extent, Matrix, Packing, on_stream, placed, size, uplo
 from ._call.fold import Fold
 from ._call.lifetimes import makes_private, note_private
 from ._docstrings import documented
-from ._integrations import detached, integration_of, is_dask, needs_gradient, route, untraced
+from ._integrations import (
+    detached,
+    integration_of,
+    is_dask,
+    is_tracer,
+    jax_route,
+    needs_gradient,
+    register_pytree,
+    route,
+    untraced,
+)
 from ._libraries import library_of
 from ._libraries._base import numpy_dtype
 from ._libraries._nullable import Nullable, nulls_at_nan
@@ -111,7 +121,7 @@ class CSR:
         self._assignments = [0]
         self._transposed: tuple[CSR, int] | None = None
         self._origin = None
-        # While `torch.compile` traces them, the arrays have no values: each product then does any check.
+        # While PyTorch or JAX traces them, the arrays have no values: each of PyTorch's products then does any check.
         self._pending: bool | None = None
         integration = integration_of(arrays)
         if integration is not None and integration.defers(arrays) and not any(map(is_dask, arrays)):
@@ -121,6 +131,7 @@ class CSR:
 
     @makes_private
     def _read(self, arrays: CsrArrays, extent: Extent, check: bool) -> None:
+        register_pytree(CSR)
         indptr, indices, data = read_indices(arrays[0], "indptr"), read_indices(arrays[1], "indices"), arrays[2]
         # Were other `data` a copy, later changes to the caller's array would be lost.
         self._arrays = indptr, indices, library_of(data).read(data, "data")[0] if isinstance(data, LISTS) else data
@@ -160,6 +171,8 @@ class CSR:
         """
         first = next((it for it in (rows, columns, data) if it is not None and not isinstance(it, LISTS)), rows)
         with on_stream(stream, first):
+            if any(map(is_tracer, (rows, columns, data))):
+                return CSR(*jax_route().from_coo(rows, columns, data, _shape_of(shape)), shape=shape)
             return untraced(_from_coo)(first, (rows, columns, data), _shape_of(shape))
 
     def packed(self, *, stream: Stream = None) -> "CSR":
@@ -183,6 +196,7 @@ class CSR:
             >>> A @ np.array([1.0, 10.0, 100.0])
             array([402.,  60.])
         """
+        self._refuse_tracers("be packed")
         other = copy.copy(self)
         other._assignments, other._transposed = [0], None
         with on_stream(stream, self.indptr):
@@ -238,6 +252,7 @@ class CSR:
 
     @data.setter
     def data(self, data: Any) -> None:
+        self._refuse_tracers("be given other data", data)
         arrays = (*self._arrays[:2], data)
         matrix = Matrix(*arrays[:2], detached(data), self._shape, packing=self._packing)
         _native.check_matrix(matrix)
@@ -254,6 +269,8 @@ class CSR:
     @property
     def T(self) -> "CSR":
         """The transpose, built on the device when it is first asked for. It holds a copy of `data` as that was then."""
+        if any(map(is_tracer, self._arrays)):
+            return CSR(*jax_route().transpose(*self._arrays, self._shape), shape=self._shape[::-1])
         if self._transposed is None or self._transposed[1] != self._assignments[0] or needs_gradient(self.data):
             self._transposed = untraced(CSR._transpose)(self), self._assignments[0]
         return self._transposed[0]
@@ -315,6 +332,20 @@ class CSR:
         """
         transposed = self.T
         return spmv(transposed, x, semiring=_CONJUGATED if "complex" in str(transposed.dtype) else "plus_times")
+
+    def _refuse_tracers(self, what: str, *others: Any) -> None:
+        if any(map(is_tracer, (*self._arrays, *others))):
+            raise TypeError(f"a matrix cannot {what} while JAX traces its arrays: make a new CSR of them")
+
+    def _flatten(self) -> tuple[CsrArrays, tuple[int, int]]:
+        """Gives the children of JAX's pytree, and its static part."""
+        return self._arrays, self._shape
+
+    @staticmethod
+    def _unflatten(shape: tuple[int, int], arrays: CsrArrays) -> "CSR":
+        matrix = _unread(arrays, shape)
+        matrix._pending = False
+        return matrix
 
     def __copy__(self) -> "CSR":
         other = object.__new__(CSR)
@@ -380,7 +411,9 @@ def spmv(
         array([ 2., 13.])
     """
     matrix, check = _matrix_of(A, check)
-    return route(stream, x, matrix.data).spmv(matrix, x, _semiring_of(semiring), alpha, beta, check, out)
+    # The other arrays of a matrix that has been read need no route.
+    way = route(stream, x, matrix.data if getattr(A, "_pending", None) is None else matrix[:3])
+    return way.spmv(matrix, x, _semiring_of(semiring), alpha, beta, check, out)
 
 
 def _matrix_of(given: Any, check: bool) -> tuple[Matrix, bool]:

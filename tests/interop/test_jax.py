@@ -63,9 +63,6 @@ def test_what_jax_cannot_do_is_refused(jax):
     assert wf.sum(x, dtype=jax.numpy.int32) == np.int32(-(2**30))
     with pytest.raises(ValueError, match="cannot change"):
         wf.scan(x, "max", out=x)
-    for transform in (jax.jit, jax.vmap, jax.grad):
-        with pytest.raises(TypeError, match="call warpfold outside them"):
-            transform(wf.sum)(x.astype("f4"))
 
 
 def test_an_array_that_a_traced_function_captures_has_values(jax):

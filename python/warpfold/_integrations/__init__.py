@@ -5,6 +5,7 @@ A route is a module with the functions of `Primitives`. Those of other systems a
     _native      arrays that it can read as they are
     _converted   lists, columns with their nulls, and the arrays of other libraries
     _torch       tensors that need a gradient, and any call that is being traced or transformed
+    _jax         arrays that JAX is tracing
     _dask        Dask's arrays
     _arrow       Arrow's columns of lists, which come with no segments
 """
@@ -12,6 +13,7 @@ A route is a module with the functions of `Primitives`. Those of other systems a
 import functools
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 from .. import _native
@@ -147,7 +149,7 @@ class _OnStream:
 
 
 def integration_of(*arrays: Any) -> Any:
-    """Gives the route of PyTorch or of Dask, if either must see a call on these arrays, and else None."""
+    """Gives the route of PyTorch, Dask or JAX, if one must see a call on these arrays, and else None."""
     torch = sys.modules.get("torch")
     for array in arrays:
         if array is None:
@@ -160,6 +162,8 @@ def integration_of(*arrays: Any) -> Any:
                 return integration
         elif is_dask(array):
             return _dask_route()
+        elif is_tracer(array):
+            return jax_route()
     return None
 
 
@@ -184,6 +188,29 @@ def _dask_route() -> Any:
     from . import _dask
 
     return _dask
+
+
+def jax_route() -> Any:
+    from . import _jax
+
+    return _jax
+
+
+def is_tracer(array: Any) -> bool:
+    """Whether `array` is one that JAX is tracing."""
+    return (core := sys.modules.get("jax.core")) is not None and isinstance(array, core.Tracer)
+
+
+_pytrees: set[type] = set()
+
+
+def register_pytree(kind: Any) -> None:
+    """Lets objects of a class be the arguments and results of JAX's transforms, if JAX has been imported."""
+    if kind not in _pytrees and (trees := sys.modules.get("jax.tree_util")) is not None:
+        _pytrees.add(kind)
+        # A program may have registered the class itself.
+        with suppress(ValueError):
+            trees.register_pytree_node(kind, kind._flatten, kind._unflatten)
 
 
 def is_traced(torch: Any) -> bool:

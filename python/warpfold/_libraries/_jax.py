@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from ._base import View
+from ._base import HOST, View, code_of
 from ._dlpack import DLPack
 
 
@@ -31,7 +31,8 @@ def _at_once() -> Iterator[None]:
 class JAX(DLPack):
     def read(self, array: Any, name: str) -> tuple[Any, View]:
         if isinstance(array, jax.core.Tracer):
-            raise TypeError(f"{name} is being traced by jit, grad or vmap: call warpfold outside them")
+            # It has a type and a shape, but no memory, so the native module refuses its view.
+            return array, View(0, code_of(array.dtype, name), array.shape, (0,) * array.ndim, 1, HOST)
         if len(array.devices()) > 1:
             raise ValueError(f"{name} is sharded over {len(array.devices())} devices: put it on one")
         return super().read(array, name)
