@@ -4,6 +4,7 @@ import functools
 
 import cupy as cp
 
+from .. import jitted
 from ..race import Call, Suite
 from . import (
     collectives,
@@ -68,6 +69,7 @@ def suite(sweep: bool) -> Suite:
             selections.rows,
             collectives.rows,
             small.rows,
+            jitted.rows,
         ]
     )
     if torch and not sweep:

@@ -138,3 +138,8 @@ def test_a_call_with_no_derivative_is_refused_by_name(jax, call, message):
     at = inputs()
     with pytest.raises(ValueError, match=message):
         jax.eval_shape(lambda x: jax.vjp(lambda x: call(at._replace(x=x)), x)[0], at.x)
+
+
+def test_the_example_learns(jax, result):
+    losses = result("jax_attention", "--nodes", "200", "--steps", "20")
+    assert losses.shape == (20,) and losses[-1] < losses[0] / 10
