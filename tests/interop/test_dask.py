@@ -611,6 +611,18 @@ def test_calls_that_differ_share_no_task():
     assert dask.compute(*[wf.sum(x[:4], map=lambda it: it**power) for power in (1, 2, 3)]) == (6, 14, 36)  # noqa: B023
 
 
+def test_the_results_of_calls_that_differ_in_their_extras_are_computed_together():
+    dask, x = module("dask"), np.arange(24).reshape(8, 3) % 5
+    lazy = module("dask.array").from_array(x, (2, 3))
+    lazy, x = lazy[lazy[:, 0] > 0] + 1, x[x[:, 0] > 0] + 1
+    for extras in itertools.permutations(["return_inverse", "return_counts"]):
+        found = dask.compute(*(wf.unique(lazy, return_size=True, **{it: True}) for it in extras))
+        np.testing.assert_equal(found, [wf.unique(x, return_size=True, **{it: True}) for it in extras])
+    keys, inverse = wf.unique(lazy, return_inverse=True)
+    for total in (keys.sum() + inverse.sum(), inverse.sum() + keys.sum()):
+        assert total.compute() == sum(it.sum() for it in wf.unique(x, return_inverse=True))
+
+
 def test_ranges_that_are_partly_lazy_or_of_nothing():
     it, x = Chunker(Lib("numpy"), 0, "sync"), np.arange(-20.0, 20)
     it.check(lambda x: wf.histogram(x, 2, (5, x[-1])), x)

@@ -66,7 +66,10 @@ class Graph:
     def arrays(
         self, blocks: dict[Index, Key], chunks: Sequence[Any], like: Any, dtypes: Sequence[Any], role: str = "result"
     ) -> list[Any]:
-        """Gives a Dask array for each type, with chunks of the library of `like`. A block lists a chunk for each."""
+        """Gives a Dask array for each type, with chunks of the library of `like`. A block lists a chunk for each.
+
+        No later task may read a new Dask array, since the arrays that were given would not know that input.
+        """
         shared = HighLevelGraph.from_collections(self._name, self._tasks, list(self._inputs.values()))
         arrays = []
         for member, dtype in enumerate(dtypes):

@@ -27,8 +27,10 @@ from .ragged import segment_quantile
 _LEAST_COUNTERS = 1 << 14
 # The number of items that a chunk of unknown size is taken to hold.
 _USUAL_CHUNK = 1 << 20
-# A pass settles this many bits of a code. Under the middle figure, lines that fit a chunk are rechunked instead.
-_LEAST_BITS, _FEW_BITS, _MOST_BITS = 4, 8, 16
+# The limits of the number of bits of a code that one pass settles.
+_LEAST_BITS, _MOST_BITS = 4, 16
+# If passes would settle fewer bits than this, lines that fit a chunk are rechunked whole.
+_FEW_BITS = 8
 
 
 class _Ranges(NamedTuple):
@@ -132,7 +134,7 @@ def _sorted_codes(x: Any, *, axes: list[int]) -> Any:
     codes = (x.view(f"i{x.itemsize}") >> (8 * x.itemsize - 1)).view(unsigned.dtype)
     codes |= _sign_bit(x.dtype)
     codes ^= unsigned
-    codes[x != x] = np.iinfo(codes.dtype).max
+    codes[x != x] = ~codes.dtype.type(0)
     return sort(codes)
 
 
@@ -189,8 +191,9 @@ def _join_tallies(*parts: _Tally, is_last: bool, bits: int) -> _Tally | _Ranges:
 def _census(codes: Any, *, bits: int, is_float: bool) -> _Census:
     everything, length = _all_codes(len(codes), codes.dtype), codes.shape[1]
     nans = (length - _places(codes, everything.high, "left")) * is_float
-    ends = (to_host(codes[:, :1].copy()), to_host(codes[:, -1:].copy())) if length else everything[1::-1]
-    return _Census(_count(codes, everything, bits), length, nans, *ends)
+    least = to_host(codes[:, :1].copy()) if length else everything.high
+    greatest = to_host(codes[:, -1:].copy()) if length else everything.low
+    return _Census(_count(codes, everything, bits), length, nans, least, greatest)
 
 
 def _join_censuses(*parts: _Census, is_last: bool) -> _Census:
@@ -200,9 +203,13 @@ def _join_censuses(*parts: _Census, is_last: bool) -> _Census:
 
 
 def _start(census: _Census, *, bits: int, quantiling: Quantiling) -> tuple[_Ranges, Any]:
-    """Works out the two ranks of each quantile, and narrows their ranges once. Also gives the upper items' shares."""
+    """Works out the two ranks of each quantile, and narrows their ranges once.
+
+    Also gives the shares of the upper items. If there are no items, there are no ranks, and the shares are None.
+    """
     if not census.length:
-        return _Ranges(*(census.least[:, :0],) * 2, census.nans[:, :0]), None
+        no_codes = census.least[:, :0]
+        return _Ranges(no_codes, no_codes, census.nans[:, :0]), None
     numbers = census.length - census.nans
     position = np.array(quantiling.q) * np.maximum(numbers - 1, 0)
     round_only = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}.get(quantiling.method)

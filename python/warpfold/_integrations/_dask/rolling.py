@@ -35,6 +35,7 @@ def rolling(x: Any, segments: Any, fold: Fold, sliding: Sliding, out: Any) -> An
     shape, axes = lead_of(x).shape, axes_of(sliding.axis, lead_of(x).ndim)
     x = each(x, lambda it: da.moveaxis(it, axes[0], 0) if axes else it[None])
     results = _along_rows(x, segments, fold, sliding._replace(axis=0), dtypes)
+    # A reduction, which tells how the results nest, takes no `empty`.
     return fold._replace(empty=None).grouped(
         sample, [da.moveaxis(it, 0, axes[0]) if shape else it[0] for it in results]
     )

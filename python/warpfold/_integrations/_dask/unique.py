@@ -12,7 +12,7 @@ from ..._order.search import searchsorted
 from .. import _converted
 from .chunks import each, flattened, items_of, joined, lead_of, sample_of
 from .compress import fitted, true_size
-from .graph import Graph, Key
+from .graph import Graph
 
 
 class _Distinct(NamedTuple):
@@ -28,27 +28,23 @@ def unique(x: Any, extras: tuple[bool, ...], sizing: Sizing) -> Any:
     given = items_of(x)
     _converted.unique(sample_of(given), extras, sizing._replace(size=sizing.size and 1))
     x = tuple(members_of(given))
-    flat, graph, lead = each(x, flattened), Graph("unique", x, sizing), lead_of(x)
+    flat, graph, lead = each(x, flattened), Graph("unique", x, extras, sizing), lead_of(x)
     found = graph.tree([graph.add(_distinct, graph.chunk(flat, at)) for at in np.ndindex(flat[0].numblocks)], _merge)
     keys, chunks = graph.part(found, 0), [(math.nan if sizing.size is None else sizing.size,)]
+    wants_indices, wants_inverse, wants_counts = extras
+    places = {at: graph.add(_places, keys, graph.chunk(x, at)) for at in np.ndindex(lead.numblocks) if wants_inverse}
     dtypes = [*(it.dtype.newbyteorder("=") for it in x), "i8", "i8"]
     *members, indices, counts = graph.arrays({(0,): graph.add(_finish, found, sizing=sizing)}, chunks, lead, dtypes)
     results = [tuple(members) if isinstance(given, tuple) else members[0]]
-    wants_indices, wants_inverse, wants_counts = extras
     if wants_indices:
         results.append(indices)
     if wants_inverse:
-        results.append(_inverse(graph, x, keys))
+        results.append(graph.arrays(places, lead.chunks, lead, ["i8"], "inverse")[0])
     if wants_counts:
         results.append(counts)
     if sizing.return_size:
         results.append(true_size(graph, [keys], 0, lead))
     return tuple(results) if len(results) > 1 else results[0]
-
-
-def _inverse(graph: Graph, x: tuple[Any, ...], keys: Key) -> Any:
-    blocks = {at: graph.add(_places, keys, graph.chunk(x, at)) for at in np.ndindex(x[0].numblocks)}
-    return graph.arrays(blocks, x[0].chunks, x[0], ["i8"], "inverse")[0]
 
 
 def _distinct(x: tuple[Any, ...]) -> _Distinct:
