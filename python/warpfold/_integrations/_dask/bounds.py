@@ -47,20 +47,26 @@ class ChunkBounds(NamedTuple):
 
 
 class Bounds:
-    """Holds two tasks for each chunk: its `ChunkBounds`, and where the segment open at its start began, or None."""
+    """Holds two inputs for each chunk: its `ChunkBounds`, and where the segment open at its start began, or None."""
 
-    def __init__(self, graph: Graph, firsts: list[int], by_chunk: list[Key]) -> None:
-        self.firsts, self.by_chunk = firsts, by_chunk
-        self.opened: list[Key | None] = [None]
-        for first, local in zip(firsts, by_chunk[:-1], strict=False):
-            self.opened.append(graph.add(_opened, self.opened[-1], local, first=first))
+    def __init__(self, firsts: list[int], by_chunk: list[Key], opened: Sequence[Key | None]) -> None:
+        self.firsts, self.by_chunk, self.opened = firsts, by_chunk, opened
         # How many segments end in each chunk, if that is known.
         self.counts: tuple[float, ...] = (np.nan,) * len(by_chunk)
-        # The chunks that are known, before any task runs, to hold a bound.
+        # The chunks that are known, before any task runs, to hold a bound. Nothing need be carried past one.
         self.bounded: set[int] = set()
         # For Dask's offsets: their chunks' lengths, and for each chunk of the items its share of each that it may meet.
         self.lengths: tuple[int, ...] = ()
         self.shares: list[dict[int, Key]] = []
+
+
+def _lazy_bounds(graph: Graph, firsts: list[int], by_chunk: list[Key], bounded: set[int]) -> Bounds:
+    opened: list[Key | None] = [None]
+    for index, (first, local) in enumerate(zip(firsts, by_chunk[:-1], strict=False)):
+        opened.append(graph.add(_opened, None if index in bounded else opened[-1], local, first=first))
+    bounds = Bounds(firsts, by_chunk, opened)
+    bounds.bounded = bounded
+    return bounds
 
 
 def _opened(before: int | None, local: ChunkBounds, *, first: int) -> int | None:
@@ -86,9 +92,12 @@ def of_segments(graph: Graph, segments: Segments, lengths: tuple[int, ...]) -> B
     parts = [_share(offsets, span=span) for span in _spans(firsts)]
     passed = [0, *itertools.accumulate(map(len, parts))]
     by_chunk = [ChunkBounds(part, end == len(offsets)) for part, end in zip(parts, passed[1:], strict=True)]
-    bounds = Bounds(graph, firsts, list(map(graph.constant, by_chunk)))
-    bounds.counts = tuple(max(end, 1) - max(begin, 1) for begin, end in itertools.pairwise(passed))
+    opened: list[int | None] = [None]
+    for first, local in zip(firsts, by_chunk[:-1], strict=False):
+        opened.append(_opened(opened[-1], local, first=first))
+    bounds = Bounds(firsts, list(map(graph.constant, by_chunk)), list(map(graph.constant, opened)))
     bounds.bounded = {index for index, part in enumerate(parts) if len(part)}
+    bounds.counts = tuple(max(end, 1) - max(begin, 1) for begin, end in itertools.pairwise(passed))
     return bounds
 
 
@@ -180,9 +189,9 @@ def _of_lazy_offsets(graph: Graph, offsets: Any, chunk_ends: tuple[int, ...] | N
             shares[met][index] = graph.add(_share, chunk, span=spans[met])
     pairs = zip(shares, spans, strict=True)
     by_chunk = [graph.add(_chunk_bounds, lasts[-1], *own.values(), end=end) for own, (_, end) in pairs]
-    bounds = Bounds(graph, firsts, by_chunk)
+    bounded = {bisect.bisect_right(firsts, it, hi=len(spans)) - 1 for it in chunk_ends or ()}
+    bounds = _lazy_bounds(graph, firsts, by_chunk, bounded)
     bounds.lengths, bounds.shares = offsets.chunks[0], shares
-    bounds.bounded = {bisect.bisect_right(firsts, it, hi=len(spans)) - 1 for it in chunk_ends or ()}
     return bounds
 
 
@@ -202,7 +211,7 @@ def of_keys(graph: Graph, keys: Any) -> tuple[Bounds, list[Key]]:
     pairs = list(zip(chunks, befores, strict=True))
     by_chunk = [graph.add(_key_bounds, *pair, is_last=pair[0] == chunks[-1]) for pair in pairs]
     run_keys = [graph.add(_run_keys, *pair, local) for pair, local in zip(pairs, by_chunk, strict=True)]
-    return Bounds(graph, firsts_of(keys.chunks[0]), by_chunk), run_keys
+    return _lazy_bounds(graph, firsts_of(keys.chunks[0]), by_chunk, set()), run_keys
 
 
 def _last_key(keys: Any) -> Any:

@@ -43,7 +43,11 @@ class Graph:
         return key
 
     def constant(self, value: Any) -> Key:
-        return self.add(_constant, value=value)
+        """Gives an input that is written into each task that takes it.
+
+        A task of its own would queue with those that read chunks, and chunks would pile up while they wait for it.
+        """
+        return (functools.partial(_constant, value=value),)
 
     def together(self, *inputs: Key | None) -> Key:
         """Adds a task that gives the results of `inputs` as a tuple."""

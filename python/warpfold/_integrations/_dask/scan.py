@@ -17,6 +17,7 @@ from ..._call.nulls import refuse_counted
 from ..._segments import Segments, segments_of
 from .. import refuse
 from .bounds import ChunkBounds, check_consecutive, of_segments
+from .carries import Crossing, carries
 from .chunks import KIND, each, flattened, items_of, lead_of, rows, sample_of, segmented_items, sized
 from .graph import Graph, Index, Key, frozen
 
@@ -50,12 +51,11 @@ def _segment_scan(x: Any, segments: Segments, fold: Fold, mode: Mode, out: Any) 
     bounds = of_segments(graph, segments, lead.chunks[0])
     blocks: dict[Index, Key] = {}
     for band in np.ndindex(lead.numblocks[1:]):
-        carry = None
-        for index in range(lead.numblocks[0])[:: -1 if mode[1] else 1]:
-            chunk, local, opened = graph.chunk(x, (index, *band)), bounds.by_chunk[index], bounds.opened[index]
-            blocks[(index, *band)] = graph.add(_scan_chunk, chunk, local, opened, carry, fold=fold, mode=mode)
-            total = graph.add(_total, chunk, local, opened, fold=fold, reverse=mode[1])
-            carry = graph.add(_carry_on, carry, total, fold=fold, reverse=mode[1])
+        chunks = [graph.chunk(x, (index, *band)) for index in range(lead.numblocks[0])]
+        inputs = list(zip(chunks, bounds.by_chunk, bounds.opened, strict=True))
+        totals = [graph.add(_crossing, *it, fold=fold, reverse=mode[1]) for it in inputs]
+        for index, carry in enumerate(carries(graph, bounds, totals, fold.join, mode[1])):
+            blocks[(index, *band)] = graph.add(_scan_chunk, *inputs[index], carry, fold=fold, mode=mode)
     return graph.arrays(blocks, lead.chunks, lead, dtypes)
 
 
@@ -66,22 +66,16 @@ def _open_parts(x: Any, local: ChunkBounds, opened: int | None, reverse: bool) -
     return (trailing, leading) if reverse else (leading, trailing)
 
 
-def _total(x: Any, local: ChunkBounds, opened: int | None, *, fold: Fold, reverse: bool) -> tuple[Partial | None, bool]:
-    """Accumulates the segment in which the scan leaves the chunk. Also gives whether it began here, with `initial`."""
+def _crossing(x: Any, local: ChunkBounds, opened: int | None, *, fold: Fold, reverse: bool) -> Crossing:
+    """Accumulates the segment in which the scan leaves the chunk, with `initial` if it began here."""
     left, begins = _open_parts(x, local, opened, reverse)[1], local.first is not None
     if left is None:
-        return None, True
+        return Crossing(None, None, begins)
     own = rows(x, left.start, left.stop)
-    if not (begins and reverse):
-        return (fold if begins else fold.without_initial()).accumulate(own, [0]), begins
-    return fold.join(fold.without_initial().accumulate(own, [0]), fold.accumulate(rows(x, 0, 0), [0])), True
-
-
-def _carry_on(carry: Partial | None, own: tuple[Partial | None, bool], *, fold: Fold, reverse: bool) -> Partial | None:
-    total, begins = own
-    if begins or carry is None or total is None:
-        return total
-    return fold.join(total, carry) if reverse else fold.join(carry, total)
+    total = (fold if begins and not reverse else fold.without_initial()).accumulate(own, [0])
+    if begins and reverse:
+        total = fold.join(total, fold.accumulate(rows(x, 0, 0), [0]))
+    return Crossing(total, None, begins) if reverse or not begins else Crossing(None, total, True)
 
 
 def _scan_chunk(
@@ -92,9 +86,8 @@ def _scan_chunk(
     if local.first is not None or entered is None:
         # The segments that need no carry.
         edge = [] if left is None else [0 if mode[1] else len(lead_of(x))]
-        results = fold.segment_scan(
-            x, local.segments(x, before=edge) if mode[1] else local.segments(x, after=edge), *mode
-        )
+        segments = local.segments(x, before=edge) if mode[1] else local.segments(x, after=edge)
+        results = fold.segment_scan(x, segments, *mode)
     if entered is None or carry is None:
         return results
     running = fold.without_initial().running(rows(x, entered.start, entered.stop), *mode)
