@@ -388,7 +388,7 @@ def test_the_softmax(local_chunkers):
         x = it.rng.normal(size=(60, 3)) + np.array([0, 1e15, 0])
         x[:, 2] = it.rng.choice([-np.inf, np.inf, np.nan, 1], 60, p=[0.7, 0.02, 0.02, 0.26])
         it.check(wf.segment_softmax, x, it.offsets(60), log=log)
-        it.check(wf.segment_softmax, it.items((2, 60), "f2"), list(it.offsets(60)), axis=1, log=log)
+        it.check(wf.segment_softmax, it.items((2, 60), "f2") / 4, list(it.offsets(60)), axis=1, log=log)
         it.check(by_id(wf.segment_softmax, 9), x, (list if log else np.array)(it.rng.integers(-1, 10, 60)), log=log)
         it.check(wf.softmax, it.items((5, 9), "i2"), axis=int(log), log=log)
 
