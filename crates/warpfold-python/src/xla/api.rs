@@ -3,13 +3,14 @@
 //! XLA only appends fields, so a struct that it owns is declared here up to its last field in use.
 
 use std::ffi::{CString, c_char, c_int, c_void};
+use std::ops::RangeInclusive;
 use std::{ptr, slice};
 
 use warpfold::Device;
 use warpfold::erased::{DType, RawArray};
 
-/// The latest minor version that these structs were compared with. The major version is 0.
-const MINOR_VERSION: c_int = 6;
+/// The minor versions that these structs were compared with. The major version is 0.
+const MINOR_VERSIONS: RangeInclusive<c_int> = 1..=6;
 const METADATA_EXTENSION: c_int = 1;
 const STRING_ATTRIBUTE: c_int = 4;
 const UNKNOWN_ERROR: c_int = 2;
@@ -148,7 +149,7 @@ fn dtype_of(code: c_int) -> Option<DType> {
 
 impl Frame {
     fn api(&self) -> &Api {
-        // SAFETY: every frame points to XLA's table, which lasts as long as the process.
+        // SAFETY: the frame of a call that runs points to XLA's table, which lasts as long as the process.
         unsafe { &*self.api }
     }
 
@@ -157,11 +158,13 @@ impl Frame {
     pub fn answers_metadata(&self) -> bool {
         let extension = self.head.extension;
         // SAFETY: every extension has a kind, and one of this kind points to metadata for the handler to fill.
+        // The table is null or valid.
         unsafe {
             let is_asked = !extension.is_null() && (*extension).kind == METADATA_EXTENSION;
             if is_asked {
-                // XLA refuses a handler that is of a later version than itself.
-                let minor = self.api().version.minor.min(MINOR_VERSION);
+                // XLA refuses a handler of a later version than its own. That of JAX 0.8 asks with no table.
+                let minor = self.api.as_ref().map_or(*MINOR_VERSIONS.start(), |api| api.version.minor);
+                let minor = minor.min(*MINOR_VERSIONS.end());
                 (*(*extension).metadata).version = Version { head: Head::of::<Version>(), major: 0, minor };
                 (*(*extension).metadata).traits = 0;
             }

@@ -54,6 +54,9 @@ class HostArray:
         return repr((self._array.dtype, self._array.shape, self._array.tobytes()))
 
 
+_CONSTANTS = HostArray, np.generic
+
+
 class Call:
     """A native call, less its operands. Making one makes the checks that read no array."""
 
@@ -117,8 +120,8 @@ def check_size(count: int) -> None:
 def run(function: str, /, **arguments: Any) -> Any:
     """Makes a call of the native module, on JAX's arrays."""
     leaves, structure = jax.tree.flatten(arguments)
-    # A transform may hand back the NumPy array that it was given.
-    leaves = [jnp.asarray(it) if isinstance(it, np.ndarray) else it for it in leaves]
+    # A transform may hand back the NumPy array that it was given, or a wrapper of it.
+    leaves = [jnp.asarray(it) if hasattr(it, "__array__") and not isinstance(it, _CONSTANTS) else it for it in leaves]
     call = Call(function, leaves, structure)
     call = _calls.setdefault(call.name, call)
     operands = primitives.varying_alike([it for it in leaves if isinstance(it, jax.Array)])

@@ -3,11 +3,11 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from numbers import Number
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import xla
 
@@ -23,7 +23,7 @@ def define(name: str, types: Callable[..., list[Any]]) -> Any:
 
 def as_arrays(values: Iterable[Any]) -> list[Any]:
     """Converts the numbers and NumPy's arrays among the operands that a rule is handed."""
-    return [jnp.asarray(it) if isinstance(it, (np.ndarray, np.generic, int, float, complex)) else it for it in values]
+    return [jnp.asarray(it) if hasattr(it, "__array__") or isinstance(it, Number) else it for it in values]
 
 
 def type_beside(operand: Any, shape: tuple[int, ...], dtype: Any) -> Any:
