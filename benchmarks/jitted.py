@@ -1,7 +1,4 @@
-"""Jitted calls on JAX's arrays on the card, each with its gradient, beside JAX's own segment functions.
-
-XLA's stream is not the clock's, so each contestant waits for its results.
-"""
+"""Jitted calls on JAX's arrays on the card, each with its gradient, beside JAX's own segment functions."""
 
 import functools
 import importlib.metadata
@@ -37,7 +34,14 @@ def _row(ours: Callable[..., Any], theirs: Callable[..., Any], x: Any, *others: 
             return result, *back(upstream)
 
         compiled = jax.jit(step, compiler_options=options)
-        return lambda: jax.block_until_ready(compiled(*arguments))
+
+        def call() -> Any:
+            results = compiled(*arguments)
+            # The clock's stream, which is DLPack's stream 1, must wait for XLA's.
+            results[-1].__dlpack__(stream=1)
+            return results
+
+        return call
 
     peers = {"JAX": contestant(theirs), "JAX, deterministic": contestant(theirs, xla_gpu_deterministic_ops=True)}
     expected = jax.device_get(peers["JAX"]())
