@@ -4,6 +4,7 @@ A rule takes the call's arguments, with the batch first in those that are `batch
 of their batch, or None if it does not cover the call. Such a call is a loop over the members, within the program.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -38,7 +39,9 @@ def _along_axis(options: str | None, items: str = "x") -> Rule:
 
     def rule(function: str, call: Arguments, batched: set[str], size: int) -> Any:
         axis, rank = call["axis"] if options is None else call[options].axis, first_of(call[items]).ndim - 1
-        if batched != {items} or call.get("gather") is not None or call.get("values") is not None or rank == 0:
+        # The neighbours of a quantile are positions in the whole of `x`.
+        is_plain = call.get("gather") is None and call.get("values") is None and not call.get("gives_neighbours")
+        if batched != {items} or not is_plain or rank == 0:
             return None
         if axis is None:
             flat = jax.tree.map(lambda it: it.reshape(size, it[:1].size), call[items])
@@ -97,7 +100,7 @@ def _spmv(function: str, call: Arguments, batched: set[str], size: int) -> Any:
     if batched != {"x"} or not isinstance(call["semiring"], str):
         return None
     x = _as_columns(call["x"])
-    product = run(function, **call | {"x": _flat(jnp.moveaxis(x, 0, -1)).T if x.ndim > 2 else x})
+    product = run(function, **call | {"x": x.reshape(len(x), math.prod(x.shape[1:]))})
     return product.reshape(len(product), *x.shape[1:]), 1
 
 
@@ -149,12 +152,12 @@ _RULES: dict[str, Rule] = {
 def _batched(operands: Any, axes: Any, *, call: Call) -> tuple[list[Any], list[Any]]:
     operands = primitives.as_arrays(operands)
     size = next(it.shape[axis] for it, axis in zip(operands, axes, strict=True) if axis is not None)
-    nested_axes = call.each_operand(axes)
-    batched = {name for name, own in nested_axes.items() if jax.tree.leaves(own)}
-    # The neighbours of a quantile are positions in the whole of `x`.
-    if call.function in _RULES and not (arguments := call.arguments(operands)).get("gives_neighbours"):
-        whole = call.arguments(_in_front(it, axis, size) for it, axis in zip(operands, axes, strict=True))
-        found = _RULES[call.function](call.function, arguments | {it: whole[it] for it in batched}, batched, size)
+    places = {name: jax.tree.leaves(own) for name, own in call.each_operand(range(len(operands))).items()}
+    batched = {name for name, own in places.items() if any(axes[at] is not None for at in own)}
+    if call.function in _RULES:
+        moved = {at: _in_front(operands[at], axes[at], size) for name in batched for at in places[name]}
+        arguments = call.arguments(moved.get(at, it) for at, it in enumerate(operands))
+        found = _RULES[call.function](call.function, arguments, batched, size)
         if found is not None:
             results, axis = jax.tree.leaves(found[0]), found[1]
             return results, axis if isinstance(axis, list) else [axis] * len(results)
