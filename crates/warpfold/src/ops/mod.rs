@@ -10,3 +10,4 @@ mod memo;
 pub mod operator;
 pub mod scatter;
 pub mod summary;
+mod words;

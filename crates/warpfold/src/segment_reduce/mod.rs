@@ -88,6 +88,7 @@ impl Primitive for SegmentReduce<'_> {
         match &self.segments {
             Segments::Ranges(ranges) => gpu::ranges::reduce(plan, &job, width, ranges, self.absolute),
             Segments::Offsets(offsets) | Segments::Shuffled { offsets, .. } => {
+                let (job, width) = job.in_words(width).unwrap_or((job, width));
                 let reduce = if gpu::narrow::suits(&job, width) { gpu::narrow::reduce } else { gpu::wide::reduce };
                 reduce(plan, &job, width, offsets, self.absolute)
             }

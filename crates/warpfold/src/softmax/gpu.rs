@@ -62,6 +62,8 @@ fn in_tiles(
 ) -> Result<()> {
     let (tuning, size, width) = (&plan.tuning().softmax, job.operator.item.size(), shape.width);
     let (threads, own_rows) = (tuning.threads, odd_up_to(tuning.thread_bytes / size.max(4)));
+    // A wide array of a few rows would leave most of each thread's places empty.
+    let own_rows = if width >= threads { own_rows.min(shape.rows | 1) } else { own_rows };
     // Segments that may cross tiles are finished a warp to a band.
     let across = shape.threads_across(if len.is_some() { threads } else { 0 }, own_rows, LANES);
     let (most, bands) = (threads / across * own_rows, width.div_ceil(across));

@@ -33,7 +33,7 @@ pub(crate) enum Order {
     /// Any order.
     Free,
     /// Any order. If at most `splits` neighbours in memory belong to each result, in at least `rows` places, they are
-    /// left as the innermost part of `inner`, for the caller to join.
+    /// left as the innermost part of `inner`, for the kernel to join.
     SplitInner { rows: usize, splits: usize },
     /// Any order, because the operator is given each item's index.
     AnyWithPositions,

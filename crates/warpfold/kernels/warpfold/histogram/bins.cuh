@@ -4,6 +4,7 @@
 //   EvenBins      a multiplication, then one comparison. With 5 bins over 0..10, the sample 5.5 scales to 2.75. The
 //                 nearest edge is number 3, at 6.0, and the sample lies below it, so its bin is 2.
 //   LookupBins    a lookup table, then a binary search among the few edges of one cell
+//   TabledBins    a table of the bins of all 65,536 values of a 16-bit sample
 //
 // Each kind is a kernel argument, from which a thread makes a `Locator`. That may fill shared memory, so a barrier must
 // follow. A locator's `guess` takes no branch, so that the guesses of several samples overlap. `settle` makes several
@@ -100,12 +101,15 @@ template <class A, class B> WF_INLINE bool is_at_least(A a, B b) {
   else return b < 0 || a >= u64(b);
 }
 
+// The type in which an edge is compared with a sample. Integers meet integers exactly.
+template <class Key, class Edges, class Sample> using EdgeFor =
+    Choose<is_exact<Sample> && is_exact<typename Edges::Stored>, Computed<typename Edges::Stored>, Key>;
+
 // Bins between any edges. The line is cut into cells, evenly or BY_BITS of a float, and a lookup table says among which
 // bins to search for a sample of each cell. Samples and edges get their cells by one monotonic rule, so rounding cannot
 // mislead the search. If IS_STAGED, a block copies the table and the edges to shared memory.
 template <class Key, class Edges, class Sample, bool BY_BITS, bool IS_STAGED> struct LookupBins {
-  static constexpr bool IS_EXACT = is_exact<Sample> && is_exact<typename Edges::Stored>;
-  using Edge = Choose<IS_EXACT, Computed<typename Edges::Stored>, Key>;
+  using Edge = EdgeFor<Key, Edges, Sample>;
   using Index = Choose<IS_STAGED, u16, u32>;
   struct alignas(2 * sizeof(Index)) Cell {
     Index low, high;
@@ -164,7 +168,7 @@ template <class Key, class Edges, class Sample, bool BY_BITS, bool IS_STAGED> st
 
     // The bin is right if the cell holds at most one edge, as nearly all do.
     struct Guess {
-      Choose<IS_EXACT, Computed<Sample>, Key> value;
+      Choose<is_exact<Edge>, Computed<Sample>, Key> value;
       u32 bin, high;
     };
 
@@ -196,6 +200,42 @@ template <class Key, class Edges, class Sample, bool BY_BITS, bool IS_STAGED> st
     WF_INLINE u32 bin(const Guess& guess) const {
       return is_at_least(guess.value, first) && is_at_least(last, guess.value) ? guess.bin : DROPPED;
     }
+  };
+};
+
+// Under 2^15 bins between any edges, for samples of two bytes. Each block copies the table to shared memory.
+template <class Key, class Edges, class Sample> struct TabledBins {
+  using Edge = EdgeFor<Key, Edges, Sample>;
+  static constexpr u32 VALUES = 1 << 16;
+
+  i64 count;
+  Edges edges;
+  i16* table;
+
+  // Fills the table at the sample that has these bits.
+  WF_INLINE void prepare(i64 bits) const {
+    if (bits >= VALUES) return;
+    auto value = cast<Choose<is_exact<Edge>, Computed<Sample>, Key>>(bit_cast<Sample>(u16(bits)));
+    auto edge = [&](u32 index) { return cast<Edge>(load(edges.address(index))); };
+    u32 low = 0, high = u32(count) - 1;
+    bool is_within = is_at_least(value, edge(0)) & is_at_least(edge(count), value);
+    while (is_within && low < high) {
+      u32 middle = (low + high + 1) / 2;
+      if (is_at_least(value, edge(middle))) low = middle;
+      else high = middle - 1;
+    }
+    store(table + bits, i16(is_within ? low : DROPPED));
+  }
+
+  struct Locator : SureGuess {
+    const i16* table;
+
+    WF_INLINE Locator(const TabledBins& bins, Vector* shared) : table((const i16*)shared) {
+      for (u32 at = threadIdx.x; at < VALUES / 8; at += blockDim.x)
+        store(shared + at, load((const Vector*)bins.table + at));
+    }
+
+    WF_INLINE u32 guess(Sample sample) const { return i32(load(table + bit_cast<u16>(sample))); }
   };
 };
 

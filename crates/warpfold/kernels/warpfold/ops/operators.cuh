@@ -35,6 +35,9 @@ template <class Op> struct Operator {
   // Whether items of zero change nothing, and so may stand for those of a run that are to be left out.
   static constexpr bool IGNORES_ZEROS = false;
 
+  // If not 0, `combine_loosely` adds an item at less cost than `combine`, up to so many times in a row.
+  static constexpr int LOOSE_ITEMS = 0;
+
   // Whether the operator skips an item.
   template <class Item> static WF_INLINE bool is_absent(Item) { return false; }
 
@@ -179,7 +182,7 @@ template <class T> struct ScaledProd : Operator<ScaledProd<T>> {
   static constexpr bool COMMUTES = true;
   // An f64 has the range for the product of four narrower items, so they need not be normalised one by one.
   static constexpr bool IS_NARROW = !is_same<T, V>;
-  static constexpr int GROUP = IS_NARROW ? 4 : 1;
+  static constexpr int GROUP = IS_NARROW ? 4 : 1, LOOSE_ITEMS = IS_NARROW ? GROUP : 0;
 
   static WF_INLINE Acc identity() { return {cast<V>(1), 0}; }
   static WF_INLINE Acc lift(T item, u32) {
@@ -188,13 +191,14 @@ template <class T> struct ScaledProd : Operator<ScaledProd<T>> {
   static WF_INLINE Acc combine(Acc left, Acc right) {
     return Acc::normalised(left.value * right.value, left.exponent + right.exponent);
   }
+  static WF_INLINE Acc combine_loosely(Acc acc, Acc item) { return {acc.value * item.value, acc.exponent}; }
   static WF_INLINE T finish(Acc acc) { return cast<T>(IS_NARROW ? acc.get_narrow() : acc.get()); }
 
   template <class Run> static WF_INLINE Acc fold(const Run& run, u32) {
     Acc acc = lift(run[0], 0);
     WF_UNROLL for (int j = 1; j < Run::SIZE; j++) {
       if (j % GROUP == 0 || j == Run::SIZE - 1) acc = combine(acc, lift(run[j], 0));
-      else acc.value = acc.value * cast<V>(run[j]);
+      else acc = combine_loosely(acc, lift(run[j], 0));
     }
     return acc;
   }

@@ -38,7 +38,7 @@ template <class V> struct Scaled {
   }
 
   // As `get`, in one step, which is enough for a result of f32 or less, whose range ends far sooner.
-  WF_INLINE V get_narrow() const { return times_two_to(value, within(exponent, BIAS / 2)); }
+  WF_INLINE V get_narrow() const { return times_two_to(value, within(exponent, BIAS - 1)); }
 };
 
 }  // namespace wf

@@ -13,6 +13,7 @@ namespace wf {
 //   UNIT        the neighbouring items that a lane folds at a time
 //   STRADDLES   whether a unit is a word's worth of narrow items that may lie across two; else UNIT divides the length
 //   LENGTH      0, or the length of rows that are so short that a thread folds each as one run
+//   BY_COLUMN   whether neighbouring threads take one column of neighbouring batches, whose results lie side by side
 template <class Op, class Source, class Results, class Policy> struct ReduceBatches : Policy {
   using Policy::THREADS, Policy::RUN, Policy::RUNS, Policy::UNIT, Policy::STRADDLES, Policy::LENGTH;
   using Item = typename Op::Item;
@@ -22,8 +23,8 @@ template <class Op, class Source, class Results, class Policy> struct ReduceBatc
     Source source;
     Epilogue<Op, Results> epilogue;
     i64 count;
-    i64 tile_batches;
     i64 lane_bits;  // 2^this lanes fold one result
+    Divisor tile_batches;
   };
 
   struct Shared {
@@ -48,8 +49,8 @@ template <class Op, class Source, class Results, class Policy> struct ReduceBatc
     await_previous_kernel();
 
     u32 length = p.epilogue.length, inner = UNIT > 1 ? 1 : p.epilogue.inner.value, lanes = 1 << p.lane_bits;
-    i64 first_batch = blockIdx.x * p.tile_batches, first_item = first_batch * (length * inner);
-    u32 batches = u32(lesser(p.tile_batches, p.epilogue.outer - first_batch)), skew = u64(first_item) % RUN;
+    i64 first_batch = blockIdx.x * p.tile_batches.value, first_item = first_batch * (length * inner);
+    u32 batches = u32(lesser<i64>(p.tile_batches.value, p.epilogue.outer - first_batch)), skew = u64(first_item) % RUN;
     stage_tile<THREADS, RUN, RUNS>(p.source, p.count, first_item - skew, skew + batches * length * inner, shared.items);
     __syncthreads();
 
@@ -57,6 +58,19 @@ template <class Op, class Source, class Results, class Policy> struct ReduceBatc
       WF_NO_UNROLL for (u32 result = threadIdx.x; result < batches; result += THREADS) {
         auto row = Loose<Item, LENGTH>::from([&](int j) { return shared.items[skew + result * LENGTH + j]; });
         p.epilogue.finish(first_batch + result, Op::widen(Local::fold(row, 0)));
+      }
+      return;
+    }
+
+    if constexpr (Policy::BY_COLUMN) {
+      u32 height = p.tile_batches.value;
+      WF_NO_UNROLL for (u32 at = threadIdx.x; at < height * inner; at += THREADS) {
+        u32 column = p.tile_batches.quotient(at), batch = at - column * height;
+        if (batch >= batches) continue;
+        const Item* items = shared.items + skew + batch * length * inner + column;
+        auto part = Local::lift(items[0], 0);
+        WF_NO_UNROLL for (u32 i = 1; i < length; i++) part = Local::append(part, items[i * inner], i);
+        p.epilogue.finish((first_batch + batch) * inner + column, Op::widen(part));
       }
       return;
     }

@@ -17,21 +17,14 @@ template <class Op, class Results> struct Epilogue {
   i64 origin;     // the position of the axis' first item
   i64 join_bits;  // 2^this threads join the parts of one result
   Acc* partials;  // [outer, parts, inner]
-  Acc* totals;    // if not null, these are left in place of results, for another join
   Argument<Acc> start;
 
-  WF_INLINE void finish(i64 result, Acc acc) const {
-    results.set(result, Op::finish(Op::combine(start.get(), Op::shift(acc, origin))));
-  }
-
-  WF_INLINE void deliver(i64 result, Acc acc) const {
-    if (totals) store(totals + result, acc);
-    else finish(result, acc);
-  }
+  WF_INLINE auto result_of(Acc acc) const { return Op::finish(Op::combine(start.get(), Op::shift(acc, origin))); }
+  WF_INLINE void finish(i64 result, Acc acc) const { results.set(result, result_of(acc)); }
 
   // Takes the accumulator of one part and column. `piece` counts the parts of all batches.
   WF_INLINE void put(i64 piece, i64 column, Acc acc) const {
-    if (parts.value == 1) deliver(piece * inner.value + column, acc);
+    if (parts.value == 1) finish(piece * inner.value + column, acc);
     else store(partials + piece * inner.value + column, acc);
   }
 
@@ -50,7 +43,7 @@ template <class Op, class Results> struct Epilogue {
       __syncthreads();
       if (rank % (2 * apart) == 0) acc = Op::combine(acc, accs[threadIdx.x + apart * abreast]);
     }
-    if (rank == 0 && batch < outer) deliver(result, acc);
+    if (rank == 0 && batch < outer) finish(result, acc);
   }
 };
 

@@ -107,7 +107,7 @@ template <class Base, class Source, class Results, class Heads, class Policy> st
     template <class Move> WF_INLINE void exchange(Stage& stage, Move move) {
       if constexpr (RUN > 1) {
         WF_UNROLL for (int k = 0; k < RUNS * PIECES; k++)
-          move(stage.runs[k / PIECES][k % PIECES], runs[k][threadIdx.x]);
+            move(stage.runs[k / PIECES][k % PIECES], runs[k][threadIdx.x]);
       }
       WF_UNROLL for (int r = 0; r < RUNS; r++) move(stage.before[r], before[r][threadIdx.x]);
       if constexpr (Heads::HAS_HEADS) move(stage.open, open[threadIdx.x]);
@@ -166,8 +166,18 @@ template <class Base, class Source, class Results, class Heads, class Policy> st
   static WF_INLINE int slot(int j, int lane) { return IS_WIDE ? lane : REVERSE ? RUN - 1 - j : j; }
 
   static WF_INLINE Accs lift(const Share& share, const Piece (&run)[PIECES], int r, int j) {
-    if (!share.has(r, j)) return Lanes::identity();
+    // In a forward scan, rows past the end come last, and change no result.
+    if (REVERSE && !share.has(r, j)) return Lanes::identity();
     return Accs::from([&](int lane) { return Op::lift(run[j % PIECES][slot(j, lane)], 0); });
+  }
+
+  // Adds row `j` of a run to `acc`. What is only finished, and never combined again, may stay loose.
+  template <bool IS_KEPT> static WF_INLINE Accs follow(Accs acc, Accs row, int j) {
+    if constexpr (Op::LOOSE_ITEMS > 0) {
+      if (j == RUN - 1 ? !IS_KEPT : (j + 1) % Op::LOOSE_ITEMS)
+        return Accs::from([&](int lane) { return Op::combine_loosely(acc.lanes[lane], row.lanes[lane]); });
+    }
+    return Lanes::combine(acc, row);
   }
 
   // `meanwhile` runs while the loads are in flight.
@@ -195,7 +205,11 @@ template <class Base, class Source, class Results, class Heads, class Policy> st
     WF_UNROLL for (int r = 0; r < RUNS; r++) {
       u32 heads = share.heads(shared, r);
       Aggregate<Lanes> own = {lift(share, runs[r], r, 0), bool(heads & 1)};
-      WF_UNROLL for (int j = 1; j < RUN; j++) own = own.then({lift(share, runs[r], r, j), bool(heads >> j & 1)});
+      WF_UNROLL for (int j = 1; j < RUN; j++) {
+        Accs row = lift(share, runs[r], r, j);
+        own = heads >> j & 1 ? Aggregate<Lanes>{row, true}
+                             : Aggregate<Lanes>{follow<true>(own.acc, row, j), own.has_head};
+      }
 
       Aggregate<Lanes> earlier = KEEPS_INCLUSIVE ? own : Aggregate<Lanes>::none(), all = own;
       if constexpr (RANKS > 1) {
@@ -250,7 +264,7 @@ template <class Base, class Source, class Results, class Heads, class Policy> st
         if (RUN > 1 && j < PIECES) runs[r][j].repack();
         Accs earlier = acc;
         if (EXCLUSIVE ? j < RUN - 1 : RUN > 1)
-          acc = Lanes::combine(heads >> j & 1 ? start : acc, lift(share, runs[r], r, j));
+          acc = follow<false>(heads >> j & 1 ? start : acc, lift(share, runs[r], r, j), j);
         WF_UNROLL for (int lane = 0; lane < LANES; lane++) {
           Result result = Op::finish((EXCLUSIVE ? earlier : acc).lanes[lane]);
           results[j % PIECES][slot(j, lane)] = EXCLUSIVE && heads >> j & 1 ? p.first.get() : result;

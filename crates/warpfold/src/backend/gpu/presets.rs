@@ -127,6 +127,7 @@ impl Tuning {
             group_samples: 1 << 15,
             cells_a_bin: 16,
             single_launch_samples: 1 << 24,
+            least_tabled: 1 << 25,
             sorted_samples: 1 << 23,
         },
         by_id: ByIdTuning {

@@ -398,6 +398,8 @@ pub struct HistogramTuning {
     pub cells_a_bin: usize,
     /// A call of up to so many samples, and few bins, is one launch.
     pub single_launch_samples: usize,
+    /// Histograms of so many 16-bit samples look up their bins in a table of all values.
+    pub least_tabled: usize,
     /// Weights that take no tables are sorted by their bins, so many at a time.
     pub sorted_samples: usize,
 }

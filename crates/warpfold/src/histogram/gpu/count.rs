@@ -26,14 +26,14 @@ const MOST_LOCATED: usize = 16;
 /// The most totals that the last block of a single launch moves to the results.
 const MOST_MOVED: usize = 4096;
 
-/// The samples of a run, and the runs of a step.
-fn runs(counting: &Counting, method: &Method, thread_bytes: usize) -> [usize; 2] {
+/// The samples of a run, and the runs of a step. A sample `is_cheap` if its counter is found in a step or two.
+fn runs(counting: &Counting, is_cheap: bool, thread_bytes: usize) -> [usize; 2] {
     let arrays = || counting.samples.arrays.iter().chain(&counting.weights);
     let run = items_in(16, arrays().map(|array| array.dtype.size()).max().unwrap_or(1));
     let run = if counting.weights.is_some() { run.max(4) } else { run };
     let shifted = |array: &RawArray| if Access::for_runs(array, false).is_skewed() { 16 } else { 0 };
     let runs = items_in(thread_bytes, arrays().map(|array| run * array.dtype.size() + shifted(array)).sum());
-    let is_plain = method.by_value && counting.weights.is_none();
+    let is_plain = is_cheap && counting.weights.is_none();
     [run, if is_plain { runs } else { runs.min(MOST_LOCATED / run) }]
 }
 
@@ -65,7 +65,8 @@ pub fn count(plan: &mut Plan, counting: &Counting, line: Option<&Linspace>) -> R
         (PREPARE, PREPARE.cover(cleared.div_ceil(EACH).max(locator.preparers()))?),
         (count, count.grid(groups * method.parts * method.slices)?.with_shared(locator.staged + method.table_bytes)),
     ];
-    let ([run, runs], weights) = (runs(counting, &method, tuning.thread_bytes), counting.weights.as_ref());
+    let ([run, runs], weights) =
+        (runs(counting, method.by_value || locator.table.is_some(), tuning.thread_bytes), counting.weights.as_ref());
     let single = [(Entry { name: "whole", ..count }, launches[1].1)];
     plan.launch_each(&COUNT, if is_single { &single } else { &launches }, &|kernel| {
         kernel.constant("THREADS", method.threads).constant("RUN", run).constant("RUNS", runs);

@@ -11,12 +11,16 @@ use crate::histogram::counting::Counting;
 
 /// The most cells of a lookup table in global memory.
 const MOST_CELLS: usize = 1 << 21;
+/// The values of a 16-bit sample. A table of their bins takes two bytes for each.
+const VALUES: usize = 1 << 16;
 
 pub struct Locator<'a> {
     bins: &'a Bins<'a>,
     sample: DType,
     /// The lookup table, for edges that are not even, and its address.
     lookup: Option<(Cells, usize)>,
+    /// The address of the bins of all values, if those are tabled.
+    pub table: Option<usize>,
     /// The bytes that the table and any edges take in shared memory.
     pub staged: usize,
 }
@@ -26,8 +30,15 @@ impl<'a> Locator<'a> {
     /// with none nothing is staged.
     pub fn new(plan: &mut Plan, counting: &Counting, (bins, sample): (&'a Bins, DType), capacity: usize) -> Self {
         let (tuning, count, plain) =
-            (&plan.tuning().histogram, bins.count(), Self { bins, sample, lookup: None, staged: 0 });
+            (&plan.tuning().histogram, bins.count(), Self { bins, sample, lookup: None, table: None, staged: 0 });
         let Bins::Edges(edges, spacing) = bins else { return plain };
+        let batch = counting.batches.len * counting.batches.inner;
+        // The counters must fit beside the table, which also keeps them under 2^15.
+        let has_room = 2 * VALUES + 8 * count * counting.batches.inner <= capacity.min(3 * VALUES);
+        // Programs count on even bins needing none of the scratch that they pass.
+        if sample.size() == 2 && plan.is_managed && has_room && batch >= tuning.least_tabled {
+            return Self { table: Some(plan.reserve(VALUES, 2)), staged: 2 * VALUES, ..plain };
+        }
         let key_size = key_type(sample, edges.dtype).size();
         let Spacing::Lookup(range) = spacing else {
             // Rounding to a half is slow, so such edges are looked up.
@@ -35,7 +46,6 @@ impl<'a> Locator<'a> {
             return Self { staged: if is_staged { ((count + 1) * key_size).next_multiple_of(16) } else { 0 }, ..plain };
         };
         // Each block copies the table, so it stays small beside the samples of a group.
-        let batch = counting.batches.len * counting.batches.inner;
         let samples = batch.max(tuning.group_samples).min(counting.samples.count());
         let (wanted, edge_bytes) =
             ((tuning.cells_a_bin * count).min(samples / 8).max(4).next_power_of_two(), count * key_size);
@@ -48,7 +58,7 @@ impl<'a> Locator<'a> {
 
     /// The threads that build the lookup table.
     pub fn preparers(&self) -> usize {
-        self.lookup.map_or(0, |(cells, _)| cells.count + 1)
+        self.lookup.map_or(self.table.map_or(0, |_| VALUES), |(cells, _)| cells.count + 1)
     }
 
     /// Adds it as the next type argument, and as the member `bins`.
@@ -59,7 +69,13 @@ impl<'a> Locator<'a> {
             return;
         };
         let (key, is_staged) = (key_type(self.sample, edges.dtype), self.staged > 0);
-        if let Spacing::Regular(line) = spacing {
+        let access = Access::for_items(edges);
+        if let Some(table) = self.table {
+            let name = |_: &mut _| format!("wf::TabledBins<{}, {access}, {}>", key.cpp(), self.sample.cpp());
+            kernel.type_argument([3, access.code(), self.sample as u64], name);
+            kernel.member("bins.edges").array(edges, access);
+            kernel.address("bins.table", table);
+        } else if let Spacing::Regular(line) = spacing {
             let types = [key, line.work, line.dtype];
             let codes = [1, is_staged.into()].into_iter().chain(types.map(|dtype| dtype as u64));
             kernel.type_argument(codes, |_| format!("wf::EvenBins<{}, {is_staged}>", types.map(DType::cpp).join(", ")));
@@ -67,7 +83,6 @@ impl<'a> Locator<'a> {
             kernel.float("bins.first", key, line.edge(0)).float("bins.last", key, line.edge(line.count));
             kernel.float("bins.scale", key, line.step.recip());
         } else if let Some((cells, address)) = self.lookup {
-            let access = Access::for_items(edges);
             kernel.type_argument(
                 [2, access.code(), self.sample as u64, cells.by_bits.into(), is_staged.into()],
                 |_| {

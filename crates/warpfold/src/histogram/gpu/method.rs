@@ -96,7 +96,8 @@ impl Method {
                 (0, detail, (OWNER_BYTES + amount) << detail)
             }
         };
-        let resident = if table_bytes <= small_capacity + SPARE_BYTES { tuning.small_blocks } else { 1 };
+        let resident =
+            if small_capacity > 0 && table_bytes <= small_capacity + SPARE_BYTES { tuning.small_blocks } else { 1 };
         let threads = tuning.threads / resident;
 
         // Blocks run in waves, and each pays for its table whatever its samples.

@@ -8,7 +8,7 @@ mod policy;
 use self::bands::{Bands, describe_start};
 use self::head_bits::even_flags;
 use self::look_back::LookBack;
-use self::policy::ScanPolicy;
+use self::policy::{ScanPolicy, takes_double_runs};
 use super::shape::{Partition, ScanShape};
 use crate::backend::gpu::access::Access;
 use crate::backend::gpu::kernel::Kernel;
@@ -25,6 +25,7 @@ const SEARCH: Entry = Entry::new("plan", 128, 1);
 fn resident_blocks(job: &BoundJob, scan: &ScanShape, usual: usize) -> usize {
     match job.operator.accumulator.size() {
         ..=8 if job.is_aligned() && scan.width == 1 => usual,
+        ..=16 if job.is_aligned() && scan.width == 1 && takes_double_runs(job) => usual,
         ..=16 => usual.min(3),
         _ => 1,
     }
@@ -51,7 +52,9 @@ fn describe_heads(kernel: &mut Kernel, partition: Partition, padding: usize, fir
 }
 
 pub fn scan(plan: &mut Plan, job: &BoundJob, scan: &ScanShape) -> Result<()> {
-    scan_described(plan, job, scan, &|kernel| job.describe(kernel, false))
+    let in_words = job.in_words(scan.width);
+    let (job, width) = in_words.as_ref().map_or((job, scan.width), |(job, width)| (job, *width));
+    scan_described(plan, job, &ScanShape { width, ..*scan }, &|kernel| job.describe(kernel, false))
 }
 
 /// `describe` stands for [`BoundJob::describe`], and may give the job's arrays types of its own.

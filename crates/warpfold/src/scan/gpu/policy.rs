@@ -26,6 +26,11 @@ pub struct ScanPolicy {
     pub tile_states: usize,
 }
 
+/// Whether joining threads costs more than the stores of a run of two vectors do, as for a product of floats.
+pub fn takes_double_runs(job: &BoundJob) -> bool {
+    job.operator.accumulator.size() == 16 && job.source.item_bytes() == 4 && job.written().size() == 4
+}
+
 impl ScanPolicy {
     pub fn new(tuning: &ScanTuning, job: &BoundJob, scan: &ScanShape) -> Self {
         let (threads, acc) = (job.operator.block_threads(tuning.threads), job.operator.accumulator.size());
@@ -33,6 +38,7 @@ impl ScanPolicy {
         let widest = read.chain(job.written().members().iter().map(|member| member.dtype.size())).max().unwrap_or(1);
         // Results may lie together as structs, and a thread that stores two vectors side by side is slower.
         let run = items_in(16, widest.max(1 << job.written().size().trailing_zeros()));
+        let run = if takes_double_runs(job) { 2 * run } else { run };
         let mut shape = Self { threads, run, runs: 1, stages: 2, lanes: 1, across: 0, tile_states: 1 };
         if scan.width > 1 {
             shape.lanes = items_in(16, widest.max(acc)).min(1 << scan.width.trailing_zeros());

@@ -28,6 +28,9 @@ pub fn reduce(plan: &mut Plan, job: &BoundJob, width: usize, offsets: &Offsets, 
     let (count, is_plain) = (job.source.items(width), job.source.indirection.is_plain());
 
     let longest = job.source.run_len().min(items_in(if matches!(partial, 5..=8) { 16 } else { 32 }, partial));
+    // Where results outweigh the items, a thread's own are at most a vector, so that a warp writes whole lines.
+    let is_written_most = offsets.segments().saturating_mul(job.written().size()) > count.saturating_mul(item_bytes);
+    let longest = if is_written_most { longest.min(items_in(16, job.written().size())) } else { longest };
     // Runs that divide the width are aligned. Longer ones are worth shifting unless much of them is spare.
     // Any gathered item may be the array's last, whose run would pass the end.
     let run = if width >= 2 * longest && is_plain { longest } else { longest.min(1 << width.trailing_zeros()) };
