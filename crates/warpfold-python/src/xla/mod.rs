@@ -4,6 +4,7 @@
 //! That makes the ordinary native call, which is queued on XLA's stream and takes XLA's results as its new arrays.
 
 mod api;
+mod fence;
 mod subnormals;
 
 use std::ffi::c_void;
@@ -27,7 +28,9 @@ fn execute(frame: &Frame, device: Device, stream: usize) -> Result<(), String> {
         // SAFETY: XLA keeps the buffers until the handler has returned and its stream has run what was queued.
         unsafe { Execution::lend(stream, operands, results, call) }.map_err(|error| error.to_string())
     };
-    UnderWay::for_xla(run).ok_or("Python is exiting, so warpfold makes no more calls")?
+    UnderWay::for_xla(run).ok_or("Python is exiting, so warpfold makes no more calls")??;
+    // SAFETY: the stream is that of the call under way.
+    unsafe { fence::queue(device, stream) }.map_err(|error| error.to_string())
 }
 
 extern "C" fn handler<const IS_CUDA: bool>(frame: &Frame) -> Status {
