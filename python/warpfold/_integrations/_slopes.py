@@ -11,7 +11,8 @@ PyTorch and JAX share these formulas. Each gives them a `Framework`, and its own
 """
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 SUMS = ("sum", "reproducible_sum")
@@ -45,6 +46,11 @@ class Framework(NamedTuple):
 
     def kept(self, values: Any, mask: Any, otherwise: Any = 0) -> Any:
         return None if values is None else self.xp.where(mask, values, otherwise)
+
+    def as_items(self, x: Any, axes: Sequence[int]) -> Any:
+        """Makes the reduced `axes` one, and the first."""
+        moved = self.xp.moveaxis(x, tuple(axes), tuple(range(len(axes))))
+        return moved.reshape((math.prod(moved.shape[: len(axes)]), *moved.shape[len(axes) :]))
 
     def beats(self, name: str, items: Any, others: Any) -> Any:
         """Whether each item lies strictly beyond the other, for a min or a max. NaN lies beyond all else."""

@@ -141,9 +141,6 @@ class Sequences(NamedTuple):
     axis: int
     reverse: bool
 
-    def backwards(self) -> "Sequences":
-        return self._replace(reverse=not self.reverse)
-
     def scan(self, x: Any, op: str, exclusive: bool = False, initial: Any = None) -> Any:
         options = {"fold": _fold(op, initial), "exclusive": exclusive, "reverse": self.reverse, "out": None}
         if self.segments is None:

@@ -86,18 +86,12 @@ def _summed(function: str, call: Arguments, tangent: Any) -> Any:
     return run(function, **call | {"x": tangent, "fold": Fold(call["fold"].op)})
 
 
-def _as_items(x: Any, axes: tuple[int, ...]) -> Any:
-    """Makes the reduced axes one, and the first."""
-    kept = [axis for axis in range(x.ndim) if axis not in axes]
-    return x.transpose([*axes, *kept]).reshape(math.prod(x.shape[it] for it in axes), *[x.shape[it] for it in kept])
-
-
 def _reduce(call: Arguments, tangents: Arguments, result: Any, op: str) -> Any:
     if _is_linear(call, op, result):
         return _summed("reduce", call, tangents["x"])
-    x, fold = _as_items(call["x"], call["axis"]), call["fold"]
+    x, fold = JAX.as_items(call["x"], call["axis"]), call["fold"]
     reduction = Reduction(JAX, x, None, None, Whole(len(x)), len(x), len(x), op, fold.initial, fold.dtype)
-    return reduction.tangent(_as_items(tangents["x"], call["axis"]), None, result).reshape(result.shape)
+    return reduction.tangent(JAX.as_items(tangents["x"], call["axis"]), None, result).reshape(result.shape)
 
 
 def groups_of(call: Arguments, items: int) -> ById | Within:
@@ -209,7 +203,7 @@ def _quantile(call: Arguments, tangents: Arguments, result: Any) -> Any:
         return None, None
     x, of_x, quantiling = call["x"], tangents["x"], call["quantiling"]._replace(is_list=True, keepdims=False)
     if call["segments"] is None:
-        items = [_as_items(it, quantiling.axis) for it in (x, of_x)]
+        items = [JAX.as_items(it, quantiling.axis) for it in (x, of_x)]
         x, of_x = (it.reshape(len(it), math.prod(it.shape[1:])).T for it in items)
         quantiling = quantiling._replace(axis=(1,))
     shares, places = run("quantile", **call | {"x": x, "quantiling": quantiling, "gives_neighbours": True})

@@ -53,12 +53,6 @@ def _unless_initial(grad: Tensor, result: Tensor | None, initial: Any) -> Tensor
     return grad if result is None else grad.masked_fill((result == initial) | (initial != initial), 0)
 
 
-def _as_items(x: Tensor, axes: list[int]) -> Tensor:
-    """Makes the reduced axes one, and the first."""
-    kept = [axis for axis in range(x.ndim) if axis not in axes]
-    return x.permute([*axes, *kept]).reshape(math.prod([x.shape[axis] for axis in axes]), *[x.shape[it] for it in kept])
-
-
 def _from_items(items: Tensor, shape: tuple[int, ...], axes: list[int]) -> Tensor:
     order = [*axes, *(axis for axis in range(len(shape)) if axis not in axes)]
     return items.reshape([shape[axis] for axis in order]).permute([order.index(axis) for axis in range(len(shape))])
@@ -66,7 +60,7 @@ def _from_items(items: Tensor, shape: tuple[int, ...], axes: list[int]) -> Tenso
 
 def _along(call: Reduce) -> Reduction:
     need(call.op, REDUCED)
-    items = _as_items(call.x, call.axes)
+    items = TORCH.as_items(call.x, call.axes)
     count = items.shape[0]
     return Reduction(TORCH, items, None, None, Whole(count), count, count, call.op, call.initial, call.dtype)
 
@@ -86,7 +80,7 @@ def _reduce(grad: Tensor, call: Reduce, forward: Forward) -> tuple[Any, ...]:
 
 
 def _reduce_tangent(tangents: list[Any], call: Reduce, result: Tensor) -> Any:
-    return _along(call).tangent(_as_items(tangents[0], call.axes), None, result)
+    return _along(call).tangent(TORCH.as_items(tangents[0], call.axes), None, result)
 
 
 operators.reduce.differentiate(_reduce, _reduce_tangent, _reads_x, _may_choose_initial)
