@@ -35,6 +35,9 @@ template <class Op> struct Operator {
   // Whether items of zero change nothing, and so may stand for those of a run that are to be left out.
   static constexpr bool IGNORES_ZEROS = false;
 
+  // Whether it may be handed items that do not exist, if what it makes of them is thrown away. A user's never is.
+  static constexpr bool TAKES_PADDING = false;
+
   // If not 0, `combine_loosely` adds an item at less cost than `combine`, up to so many times in a row.
   static constexpr int LOOSE_ITEMS = 0;
 
@@ -127,7 +130,7 @@ template <class T, class R> struct Sum : Operator<Sum<T, R>> {
   using Item = T;
   using Acc = Arithmetic<R>;
   using Result = R;
-  static constexpr bool COMMUTES = true;
+  static constexpr bool COMMUTES = true, TAKES_PADDING = true;
   static constexpr bool NARROW = is_exact<T> && sizeof(T) <= 2 && sizeof(R) == 8;
   using Local = Choose<NARROW, Sum<T, u32>, Sum>;
 
@@ -164,7 +167,7 @@ template <class T, class R> struct Prod : Operator<Prod<T, R>> {
   using Item = T;
   using Acc = Arithmetic<R>;
   using Result = R;
-  static constexpr bool COMMUTES = true;
+  static constexpr bool COMMUTES = true, TAKES_PADDING = true;
 
   static WF_INLINE Acc identity() { return cast<Acc>(1); }
   static WF_INLINE Acc lift(T item, u32) { return cast<Acc>(item); }
@@ -179,7 +182,7 @@ template <class T> struct ScaledProd : Operator<ScaledProd<T>> {
   using V = Doubled<T>;
   using Acc = Scaled<V>;
   using Result = T;
-  static constexpr bool COMMUTES = true;
+  static constexpr bool COMMUTES = true, TAKES_PADDING = true;
   // An f64 has the range for the product of four narrower items, so they need not be normalised one by one.
   static constexpr bool IS_NARROW = !is_same<T, V>;
   static constexpr int GROUP = IS_NARROW ? 4 : 1, LOOSE_ITEMS = IS_NARROW ? GROUP : 0;
@@ -209,7 +212,7 @@ template <bool MAX, class T> struct Extreme : Operator<Extreme<MAX, T>> {
   using Acc = Computed<T>;
   using Result = T;
   // Of complex NaNs, the first wins as it is.
-  static constexpr bool COMMUTES = !is_complex<T>;
+  static constexpr bool COMMUTES = !is_complex<T>, TAKES_PADDING = true;
 
   static WF_INLINE Acc identity() { return weakest<MAX, T>(); }
   static WF_INLINE Acc lift(T item, u32) { return cast<Acc>(item); }
@@ -293,7 +296,7 @@ template <bool ALL, class T> struct Logical : Operator<Logical<ALL, T>> {
   using Item = T;
   using Acc = u32;
   using Result = boolean;
-  static constexpr bool COMMUTES = true;
+  static constexpr bool COMMUTES = true, TAKES_PADDING = true;
 
   static WF_INLINE Acc identity() { return ALL; }
   static WF_INLINE Acc lift(T item, u32) { return cast<boolean>(item).byte != 0; }

@@ -167,6 +167,16 @@ template <class T> struct TileVariance : Operator<TileVariance<T>> {
   // Folds a run in two passes over the distances from the first item, with no division.
   template <class Run> static WF_INLINE Acc fold(const Run& run, u32) {
     V first = scaled(run[0]), mean = {};
+    if constexpr (is_same<T, f16>) {
+      // One pass cancels at most a factor of the run's length, and an f32 has those digits to spare.
+      f32 sum = first - first, squares = 0;
+      WF_UNROLL for (int j = 1; j < Run::SIZE; j++) {
+        f32 apart = beyond(first, run[j]);
+        sum += apart, squares = multiply_add(apart, apart, squares);
+      }
+      mean = sum * f32(1.0 / Run::SIZE);
+      return {{mean, multiply_add(-sum, mean, squares), Run::SIZE}, first};
+    }
     WF_UNROLL for (int j = 1; j < Run::SIZE; j++) {
       mean = multiply_add(beyond(first, run[j]), Real(1.0 / Run::SIZE), mean);
     }

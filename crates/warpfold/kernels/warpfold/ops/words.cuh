@@ -9,7 +9,7 @@ template <bool MAX, class T> struct WordExtreme : Operator<WordExtreme<MAX, T>> 
   using Item = u32;
   using Acc = u32;
   using Result = u32;
-  static constexpr bool COMMUTES = true;
+  static constexpr bool COMMUTES = true, TAKES_PADDING = true;
 
   static WF_INLINE Acc identity() {
     return Packed<T, 4 / sizeof(T)>::from([](int) { return cast<T>(weakest<MAX, T>()); }).words[0];

@@ -167,7 +167,7 @@ template <class Base, class Source, class Results, class Heads, class Policy> st
 
   static WF_INLINE Accs lift(const Share& share, const Piece (&run)[PIECES], int r, int j) {
     // In a forward scan, rows past the end come last, and change no result.
-    if (REVERSE && !share.has(r, j)) return Lanes::identity();
+    if ((REVERSE || !Op::TAKES_PADDING) && !share.has(r, j)) return Lanes::identity();
     return Accs::from([&](int lane) { return Op::lift(run[j % PIECES][slot(j, lane)], 0); });
   }
 

@@ -154,14 +154,16 @@ fn compile_for_amd(index: usize) -> Result<()> {
 
 pub fn trials() -> Vec<Trial> {
     let lacks = |part: &str, compiler: &dyn Compiler| compiler.identity().is_err() && !is_required(part);
+    // Each card takes minutes, so those that are most like another wait to be asked for.
+    let waits = |is_alike: bool| is_alike && !is_required("cards");
     let nvidia = CAPABILITIES.into_iter().enumerate().map(|(index, capability)| {
         Trial::test(format!("nvrtc::kernels_compile_for_sm_{capability}"), move || Ok(compile_for_nvidia(index)?))
-            .with_ignored_flag(lacks("nvrtc", &nvrtc(90)))
+            .with_ignored_flag(lacks("nvrtc", &nvrtc(90)) || waits(capability == 80))
     });
     let amd = TARGETS.into_iter().enumerate().map(|(index, (target, warp, _))| {
         let name = target.split(':').next().unwrap_or(target);
         Trial::test(format!("hiprtc::kernels_compile_for_{name}"), move || Ok(compile_for_amd(index)?))
-            .with_ignored_flag(lacks("hiprtc", &HiprtcCompiler { target: target.into(), warp, runtime: None }))
+            .with_ignored_flag(lacks("hiprtc", &HiprtcCompiler { target: target.into(), warp, runtime: None }) || waits(name == "gfx90a"))
     });
     nvidia.chain(amd).collect()
 }

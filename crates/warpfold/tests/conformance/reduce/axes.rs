@@ -17,6 +17,7 @@ crate::tests! {
         a_kept_axis_may_lie_between_reduced_ones,
         sliced_rows_may_start_at_any_byte,
         a_transposed_array_gives_the_first_index_in_c_order,
+        a_short_axis_of_a_transposed_array_gives_results_in_c_order,
         every_kernel_casts_to_narrower_and_wider_types,
         alignment_changes_no_bit_along_an_axis,
     ],
@@ -152,12 +153,15 @@ fn ragged_items_of_every_width_work(fixture: &Fixture) -> Result<()> {
 }
 
 fn a_kept_axis_may_lie_between_reduced_ones(fixture: &Fixture) -> Result<()> {
-    let shapes: [(&[usize], &[usize]); 5] = [
+    let shapes: [(&[usize], &[usize]); 7] = [
         (&[2_100, 33, 2], &[0, 2]),
         (&[2_100, 2, 31], &[0, 2]),
         (&[3, 2_050, 5, 2, 3], &[1, 3, 4]),
         (&[40, 3, 60, 4, 3], &[0, 2, 4]),
         (&[9, 33, 2], &[0, 2]),
+        // Several bands, which hold whole runs in the first, and cannot in the second.
+        (&[9, 700, 12], &[0, 2]),
+        (&[11, 70, 255], &[0, 2]),
     ];
     for (seed, (shape, axes)) in (0..).zip(shapes) {
         for (op, dtype) in [(Builtin::Sum, DType::U8), (Builtin::ArgMin, DType::F32), (Builtin::Max, DType::F16)] {
@@ -213,6 +217,22 @@ fn a_transposed_array_gives_the_first_index_in_c_order(fixture: &Fixture) -> Res
             Placement::Aligned,
         )?;
         oracle::assert_same(&found[0], &[oracle::reduce(Builtin::ArgMax, &logical, DType::I64)], round);
+    }
+    Ok(())
+}
+
+fn a_short_axis_of_a_transposed_array_gives_results_in_c_order(fixture: &Fixture) -> Result<()> {
+    let (context, mut rng) = (&fixture.context, Rng::with_seed(1));
+    for [batches, len, inner] in [[1_501, 2, 20], [333, 3, 64]] {
+        let items = Vec::from_iter((0..batches * len * inner).map(|_| rng.i16(..)));
+        let held = context.upload(&items)?;
+        let view = held.strided(0, &[inner, len, batches], &[1, inner as isize, (len * inner) as isize])?;
+        let sum =
+            |at: usize| (0..len).map(|row| i64::from(items[(at % batches * len + row) * inner + at / batches])).sum();
+        assert_eq!(
+            context.reduce_axes(&view, &[1], Sum)?.to_vec()?,
+            Vec::<i64>::from_iter((0..inner * batches).map(sum))
+        );
     }
     Ok(())
 }

@@ -15,6 +15,7 @@ crate::tests! {
         scans_along_rows_of_every_length_work,
         scans_down_columns_of_every_width_work,
         scans_of_few_rows_work,
+        extremes_down_words_of_narrow_columns_work,
         scans_cast_to_narrower_and_wider_types,
     ],
 }
@@ -102,6 +103,23 @@ fn random_case(dtype: DType, round: usize, most_bits: u32) -> (Case, Path, ScanR
     };
     let (op, is_twisted) = (OPS[round % OPS.len()], (round + dtype as usize) % 7 > 4);
     (Case { op, dtype, stored: dtype, shape, is_twisted, seed }, path, rules(rng.usize(..4)))
+}
+
+/// The seeds place some of the arrays on whole words, and others not.
+fn extremes_down_words_of_narrow_columns_work(fixture: &Fixture) -> Result<()> {
+    let kinds = [
+        (Builtin::Min, DType::I8),
+        (Builtin::Max, DType::U16),
+        (Builtin::All, DType::Bool),
+        (Builtin::Max, DType::F16),
+    ];
+    for (op, dtype) in kinds {
+        for seed in [4, 8, 16, 20] {
+            let case = Case { op, dtype, stored: dtype, shape: vec![700, 12], is_twisted: false, seed };
+            assert_right(fixture, &case, Path::Segments, rules(2))?;
+        }
+    }
+    Ok(())
 }
 
 pub fn match_the_oracle(fixture: &Fixture, dtype: DType) -> Result<()> {
