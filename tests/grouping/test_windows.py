@@ -129,3 +129,12 @@ def test_bad_offsets_that_are_not_checked_still_write_only_the_results(lib):
         wf.rolling(x, 900, segments=lib.put(offsets), check=False, out=whole[100:-100])
         wf.segment_softmax(x, lib.put(offsets), check=False, out=whole[100:-100])
         assert (lib.get(whole)[np.r_[:100, -100:0]] == 7).all()
+
+
+@pytest.mark.parametrize(("shape", "window"), [((40_000,), 20), ((40_000,), 1_000), ((3_000, 40), 100)])
+def test_a_variance_far_from_zero_keeps_its_digits_beside_outliers(lib, shape, window):
+    x = (1e4 + np.random.default_rng(0).standard_normal(shape)).astype("f4")
+    x.flat[[7_680, 11_521, 20_003, 30_000]] = 1e15, -1e15, np.inf, np.nan
+    with np.errstate(invalid="ignore"):
+        expected = np.lib.stride_tricks.sliding_window_view(x.astype("f8"), window, 0).std(-1, ddof=1)
+    np.testing.assert_allclose(lib.get(wf.rolling(lib.put(x), window, "std", ddof=1))[window - 1 :], expected, 1e-5)

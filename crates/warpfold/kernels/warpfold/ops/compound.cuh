@@ -76,6 +76,7 @@ template <class Op, int COUNT_AT, class... Leaves> struct Skipping : Op {
   using Item = typename Op::Item;
   using Acc = typename Op::Acc;
   using Local = Skipping<typename Op::Local, -1, Leaves...>;
+  static constexpr bool COMES_FROM_SUMS = false;
 
   static WF_INLINE bool is_absent(Item item) { return (Leaves::is_nan(item) || ...); }
 

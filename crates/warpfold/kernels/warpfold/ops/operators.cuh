@@ -38,6 +38,9 @@ template <class Op> struct Operator {
   // Whether it may be handed items that do not exist, if what it makes of them is thrown away. A user's never is.
   static constexpr bool TAKES_PADDING = false;
 
+  // Whether `of_sums` makes an accumulator from the sums of items' distances from one of them, and of their squares.
+  static constexpr bool COMES_FROM_SUMS = false;
+
   // If not 0, `combine_loosely` adds an item at less cost than `combine`, up to so many times in a row.
   static constexpr int LOOSE_ITEMS = 0;
 

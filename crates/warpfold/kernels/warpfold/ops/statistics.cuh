@@ -204,6 +204,13 @@ template <class T, bool ROOT, u64 DDOF> struct Variance : Operator<Variance<T, R
   static WF_INLINE Acc lift(T item, u32) { return Acc::of(cast<V>(item)); }
   template <class All> static WF_INLINE Acc summarised(All all) { return {all.mean, all.squared_distances, all.count}; }
 
+  // The squares cancel at most a factor of the count, and an f64 has those digits to spare for narrower items.
+  static constexpr bool COMES_FROM_SUMS = is_same<Computed<T>, f32>;
+  static WF_INLINE Acc of_sums(f64 pivot, f64 sum, f64 squares, u32 count) {
+    f64 mean = sum * reciprocal(f64(count));
+    return {pivot + mean, multiply_add(-sum, mean, squares), count};
+  }
+
   static WF_INLINE Acc combine(Acc left, Acc right) {
     // Each result is joined to an empty start.
     if (left.count == 0) return right;

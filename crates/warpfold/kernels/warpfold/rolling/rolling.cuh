@@ -35,6 +35,18 @@ template <class Op, class Row> struct Clipped {
   }
 };
 
+// The sums of some items' distances from a pivot, and of their squares.
+struct PowerSums {
+  struct Acc {
+    f64 sum, squares;
+    WF_INLINE Acc with(f64 apart) const { return {sum + apart, multiply_add(apart, apart, squares)}; }
+  };
+
+  static WF_INLINE Acc identity() { return {}; }
+  static WF_INLINE bool is_sealed(const Acc&) { return false; }
+  static WF_INLINE Acc combine(Acc left, Acc right) { return {left.sum + right.sum, left.squares + right.squares}; }
+};
+
 // Policy:
 //   THREADS      the threads of a block
 //   ACROSS       the threads across a band of columns, a power of two
@@ -51,6 +63,8 @@ template <class Op, class Source, class Results, class Heads, class Order, class
   using Policy::THREADS, Policy::ACROSS, Policy::TEAM, Policy::ROWS, Policy::WINDOW, Policy::RUN, Policy::OUT;
   static constexpr int RANKS = THREADS / ACROSS, TILE = RANKS * ROWS, BLOCK = TEAM * ROWS;
   static constexpr bool IS_STAGED = RUN > 0;
+  static constexpr bool SLIDES_SUMS = Op::COMES_FROM_SUMS && Heads::ARE_EVEN && !IS_FAR && WINDOW == 0;
+  enum { EARLIER, MIDDLE, LATER };
 
   using Item = typename Op::Item;
   using Result = typename Op::Result;
@@ -85,7 +99,10 @@ template <class Op, class Source, class Results, class Heads, class Order, class
       alignas(16) Item items[IS_STAGED ? STAGED + (IS_FAR ? STAGED : HALO * ACROSS) : 1];
       alignas(16) Result results[IS_STAGED ? TILE * ACROSS + 2 * OUT : 1];
     };
-    Scan earlier, middle, later;
+    union {
+      Scan scans[3];
+      TeamScan<PowerSums, THREADS, ACROSS, SLIDES_SUMS ? TEAM : 1> sums[3];
+    };
   };
 
   // The items of a thread's rows.
@@ -231,11 +248,12 @@ template <class Op, class Source, class Results, class Heads, class Order, class
     // Find all that lies between those rows and the thread's own.
     Part between = share_of_middle(p, entering, row - own_rank() * ROWS);
     if constexpr (TEAM > 1) {
-      later = shared.later.template start_scan<true>(later), between = shared.middle.start_fold(between);
-      Part earlier = shared.earlier.template start_scan<false>(fold_own(items, row, heads));
+      later = shared.scans[LATER].template start_scan<true>(later), between = shared.scans[MIDDLE].start_fold(between);
+      Part earlier = shared.scans[EARLIER].template start_scan<false>(fold_own(items, row, heads));
       if (Scan::MEETS) __syncthreads();
-      between = Clip::combine(shared.later.template end_scan<true>(later), shared.middle.end_fold(between));
-      between = Clip::combine(between, shared.earlier.template end_scan<false>(earlier));
+      between =
+          Clip::combine(shared.scans[LATER].template end_scan<true>(later), shared.scans[MIDDLE].end_fold(between));
+      between = Clip::combine(between, shared.scans[EARLIER].template end_scan<false>(earlier));
     }
 
     // Take in the rows that enter. `full` is the first of them that has enough items before it.
@@ -259,6 +277,31 @@ template <class Op, class Source, class Results, class Heads, class Order, class
       acc = append(acc, items[j], row + j);
       Result result = finish(p, is_cut || j == ROWS - 1 ? acc : Work::combine(suffixes[j], acc), entering.origin);
       results[j] = j >= full && (Heads::ARE_EVEN || (j >= begin && j < end)) ? result : p.empty.get();
+    }
+  }
+
+  // As `slide_block`, for a variance far from any head. Every window of a block holds the block's first row. With that
+  // as the pivot, plain sums take the place of Welford's updates and Chan's joins, and of their divisions.
+  static WF_INLINE void slide_sums(const Params& p, Shared& shared, const Column& column, Row row, Result* results) {
+    Row first = row - own_rank() * ROWS, window = Row(p.window);
+    f64 pivot = cast<f64>(column[first]);
+    auto apart = [&](Row at) { return cast<f64>(column[at]) - pivot; };
+    PowerSums::Acc earlier = {}, between = {}, later = {}, suffixes[ROWS];
+    WF_NO_UNROLL for (Row at = first - window + BLOCK + own_rank(); at < first; at += TEAM) between =
+        between.with(apart(at));
+    WF_UNROLL for (int j = 0; j < ROWS && TEAM > 1; j++) earlier = earlier.with(apart(row + j));
+    earlier = shared.sums[EARLIER].template start_scan<false>(earlier),
+    between = shared.sums[MIDDLE].start_fold(between);
+    WF_UNROLL for (int j = ROWS - 1; j >= 0; j--) suffixes[j] = later, later = later.with(apart(row - window + j));
+    later = shared.sums[LATER].template start_scan<true>(later);
+    if (Scan::MEETS) __syncthreads();
+    between =
+        PowerSums::combine(shared.sums[LATER].template end_scan<true>(later), shared.sums[MIDDLE].end_fold(between));
+    between = PowerSums::combine(between, shared.sums[EARLIER].template end_scan<false>(earlier));
+    WF_UNROLL for (int j = 0; j < ROWS; j++) {
+      between = between.with(apart(row + j));
+      auto [sum, squares] = PowerSums::combine(suffixes[j], between);
+      results[j] = Op::finish(Op::of_sums(pivot, sum, squares, window));
     }
   }
 
@@ -299,8 +342,17 @@ template <class Op, class Source, class Results, class Heads, class Order, class
 
     int own = threadIdx.x / ACROSS * ROWS, count = entering.column < width ? int(end - begin) - own : 0;
     Result results[ROWS];
-    if constexpr (WINDOW > 0) fold_windows(p, entering, Row(begin - entering.origin) + own, results);
-    else slide_block(p, shared, leaving, entering, Row(begin - entering.origin) + own, results);
+    Row row = Row(begin - entering.origin) + own;
+    if constexpr (WINDOW > 0) {
+      fold_windows(p, entering, row, results);
+    } else if constexpr (SLIDES_SUMS) {
+      RowRange segment = p.heads.around(begin);
+      if (segment.begin <= begin - p.window && begin + TILE <= segment.end)
+        slide_sums(p, shared, entering, row, results);
+      else slide_block(p, shared, leaving, entering, row, results);
+    } else {
+      slide_block(p, shared, leaving, entering, row, results);
+    }
 
     if constexpr (IS_STAGED) {
       Result* staged = shared.results + (begin * width & (OUT - 1)) + own * int(width) + int(entering.column);
@@ -329,12 +381,12 @@ template <class Op, class Source, class Results, class Heads, class Order, class
     u32 heads = items.heads(row, ROWS);
     int skipped = TILE - int(p.rest) - own_rank() * ROWS;
     Own rows = items.own(row);
-    Part own = fold_own(rows, row, heads), all = shared.earlier.start_fold(own);
+    Part own = fold_own(rows, row, heads), all = shared.scans[EARLIER].start_fold(own);
     if (skipped > 0) own = skipped < ROWS ? fold_own(rows, row, heads, skipped) : Clip::identity();
-    own = shared.later.start_fold(own);
+    own = shared.scans[LATER].start_fold(own);
     if (Scan::MEETS) __syncthreads();
     if (own_rank() > 0 || items.column >= items.width) return;
-    store(p.totals + at, shared.earlier.end_fold(all)), store(p.ends + at, shared.later.end_fold(own));
+    store(p.totals + at, shared.scans[EARLIER].end_fold(all)), store(p.ends + at, shared.scans[LATER].end_fold(own));
   }
 
   // A block takes one group of one column's totals, and a thread a stretch of those.

@@ -163,7 +163,10 @@ pub fn trials() -> Vec<Trial> {
     let amd = TARGETS.into_iter().enumerate().map(|(index, (target, warp, _))| {
         let name = target.split(':').next().unwrap_or(target);
         Trial::test(format!("hiprtc::kernels_compile_for_{name}"), move || Ok(compile_for_amd(index)?))
-            .with_ignored_flag(lacks("hiprtc", &HiprtcCompiler { target: target.into(), warp, runtime: None }) || waits(name == "gfx90a"))
+            .with_ignored_flag(
+                lacks("hiprtc", &HiprtcCompiler { target: target.into(), warp, runtime: None })
+                    || waits(name == "gfx90a"),
+            )
     });
     nvidia.chain(amd).collect()
 }
