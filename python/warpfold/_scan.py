@@ -10,6 +10,7 @@ from ._call.axes import along
 from ._call.fold import Fold, fold_of
 from ._docstrings import documented
 from ._integrations import route
+from ._integrations._arrow import column_route
 from ._libraries._base import number
 from ._operators import Op
 from ._segments import Segments
@@ -168,7 +169,7 @@ def segment_scan(
 def _segment_scan(
     x: Any, _: Any, out: Any, segments: Any, fold: Fold, exclusive: bool, reverse: bool, check: bool, stream: Stream
 ) -> Any:
-    way = route(stream, x, segments, is_column=segments is None)
+    way = column_route(stream, x) if segments is None else route(stream, x, segments)
     return way.segment_scan(x, segments, fold, bool(exclusive), bool(reverse), bool(check), out)
 
 

@@ -21,7 +21,7 @@ from ._call.fold import widened
 from ._call.keys import distinct
 from ._call.lifetimes import makes_private, note_private, share
 from ._docstrings import documented
-from ._integrations import Composite, integration_of, is_tracer, jax_route, register_pytree, route, untraced
+from ._integrations import Composite, integration_of, is_dask, is_tracer, jax_route, register_pytree, route, untraced
 from ._libraries import library_of
 from ._types import ArrayLike, Stream
 
@@ -179,7 +179,9 @@ class Segments(Composite):
         """
         if any(map(is_tracer, members_of(keys))):
             raise ValueError("the data decide the number of keys, so under JAX's tracing use unique and from_ids")
-        found, ids = distinct(route(stream, keys), keys, (False, True, False), Sizing())
+        found, ids = distinct(route(stream, keys), keys, (False, True, False), Sizing(), "keys")
+        if is_dask(ids):
+            raise TypeError("from_keys takes no Dask array: pass the inverse of unique to from_ids, with a count")
         if ids.ndim != 1:
             raise ValueError(f"keys must have one axis, but their shape is {tuple(ids.shape)}")
         segments = _create("ids", (ids,), first_of(found).shape[0], False, stream)

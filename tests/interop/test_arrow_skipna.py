@@ -94,6 +94,8 @@ def test_nulls_that_nothing_skips_are_refused_under_their_own_name(column):
         ("x has nulls, which it may not have", lambda: wf.unique(x)),
         ("x has nulls, which it may not have", lambda: wf.softmax(x)),
         ("weights has nulls", lambda: wf.segment_reduce([1, 2], [0, 2], weights=x, skipna=True)),
+        ("keys has nulls", lambda: wf.Segments.from_keys(x)),
+        (r"keys\[1\] has nulls", lambda: wf.Segments.from_keys((np.zeros(2, "M8[D]"), x))),
         ("rows has nulls", lambda: wf.CSR.from_coo(x, [0, 1], shape=(2, 2))),
         ("columns has nulls", lambda: wf.CSR.from_coo([0, 1], x, shape=(2, 2))),
         ("data has nulls", lambda: wf.CSR.from_coo([0, 1], [0, 1], x, shape=(2, 2))),

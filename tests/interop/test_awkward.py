@@ -90,6 +90,12 @@ def test_a_tuple_may_mix_awkward_with_arrow(ak):
     ]
 
 
+def test_a_scan_takes_an_array_or_a_tuple_of_them(ak):
+    x = ak.Array([[1, None, 3], [], None])
+    assert wf.segment_scan(x, None).tolist() == [[1, None, 4], [], None]
+    assert wf.segment_scan((x, x), None, map=np.multiply).tolist() == [[1, None, 10], [], None]
+
+
 def test_lists_that_hold_no_numbers_are_of_floats(ak):
     assert wf.segment_reduce(ak.Array([[], []]), None).tolist() == [0, 0]
     assert wf.segment_sort(ak.Array([[None], [], None]), None).tolist() == [[None], [], None]

@@ -40,7 +40,7 @@ def test_results_are_jaxs_in_the_widest_types_that_it_uses(jax, is_wide):
 
 def test_a_sort_keeps_the_bits_of_types_that_jax_would_narrow(jax):
     keys, wide = (
-        jax.numpy.array([2, 0, 1]),
+        jax.device_put(np.int32([2, 0, 1]), jax.devices("cpu")[0]),
         (np.array([0.1, 0.2, 0.3]), 2**40 + np.arange(3), np.array([7, 8, 9], "M8[s]")),
     )
     found_keys, (narrow, *found) = wf.sort_by_key(keys, (np.arange(3, dtype="i4"), *wide))

@@ -15,6 +15,6 @@ def test_the_examples_hold(page):
     """An example may use the names of earlier ones on its page."""
     names = {}
     for example in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
-        for name in re.findall(r"\b(cupy|dask|pandas|polars|pyarrow|torch)\b", example.partition("\n")[0]):
+        for name in re.findall(r"\b(awkward|cupy|dask|jax|pandas|polars|pyarrow|torch)\b", example.partition("\n")[0]):
             module(name)
         exec(example, names)

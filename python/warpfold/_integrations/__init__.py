@@ -7,7 +7,7 @@ A route is a module with the functions of `Primitives`. Those of other systems a
     _torch       tensors that need a gradient, and any call that is being traced or transformed
     _jax         arrays that JAX is tracing
     _dask        Dask's arrays
-    _arrow       Arrow's columns of lists, which come with no segments
+    _arrow       columns of lists, which come with no segments; `_arrow.column_route` gives this route
 """
 
 import functools
@@ -116,14 +116,12 @@ class Composite:
     _arrays: tuple[Any, ...]
 
 
-def route(stream: Any, x: Any, *others: Any, is_column: bool = False) -> Primitives:
+def route(stream: Any, x: Any, *others: Any) -> Primitives:
     """Gives the route of a call on `x` and its `others` arrays. It must stay fast, and traceable by Dynamo."""
     torch = sys.modules.get("torch")
     is_compiling = torch is not None and torch.compiler.is_dynamo_compiling()
     found: Primitives
-    if is_column:
-        found = _arrow_route(x, stream)
-    elif not is_compiling and _native.are_plain(x, others):
+    if not is_compiling and _native.are_plain(x, others):
         found = _native
     elif (integration := integration_of(x, *others)) is not None:
         found = integration
@@ -271,15 +269,6 @@ def detached(array: Any) -> Any:
 
 def is_dask(array: Any) -> bool:
     return (dask := sys.modules.get("dask.array")) is not None and isinstance(array, dask.Array)
-
-
-def _arrow_route(x: Any, stream: Any) -> Any:
-    if not (hasattr(x, "__arrow_c_array__") or hasattr(x, "__arrow_c_stream__")):
-        raise TypeError(f"segments may be None only if x is an Arrow column of lists, not {type(x).__name__}")
-    refuse("an Arrow column", stream=stream)
-    from . import _arrow
-
-    return _arrow
 
 
 def refuse(kind: str, **given: Any) -> None:
