@@ -68,7 +68,7 @@ def segment_softmax(
         array([0.5 , 0.5 , 0.25, 0.75])
     """
     if segments is None:
-        raise TypeError("a softmax needs segments: it takes no Arrow column")
+        raise TypeError("a softmax needs segments: it takes no column of lists")
     if type(axis) is int and axis == 0:
         return _within(x, None, out, segments, log, check, stream)
     return along(axis, _within, x, None, out, segments, log, check, stream)

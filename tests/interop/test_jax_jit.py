@@ -170,6 +170,8 @@ own = lambda x, ids: jax.lax.psum(wf.reduce_by_id(ids, x * x, 3) + wf.segment_re
 total = jax.shard_map(own, mesh=mesh, in_specs=P("i"), out_specs=P())
 print(jax.jit(total)(x, ids).tolist(), jax.jit(jax.grad(lambda x: total(x, ids).sum()))(x).tolist())
 print(jax.jit(wf.cumsum)(jax.device_put(x, NamedSharding(mesh, P("i")))).tolist()[-1])
+with jax.set_mesh(jax.make_mesh((2,), ("i",), (jax.sharding.AxisType.Explicit,))):
+    print(jax.jit(jax.grad(lambda x: wf.cumsum(x).sum()))(jax.device_put(x, P("i"))).tolist()[0])
 step = jax.jit(lambda x: wf.cumsum(x @ x, 0))
 queued = [step(jax.numpy.zeros((300, 300))) for _ in range(20)]
 """
@@ -178,4 +180,14 @@ queued = [step(jax.numpy.zeros((300, 300))) for _ in range(20)]
         [sys.executable, "-c", program], env=environment, capture_output=True, text=True, timeout=120
     )
     assert finished.returncode == 0, finished.stderr
-    assert finished.stdout.splitlines() == ["[49.0, 72.0, 39.0] [1.0, 3.0, 4.0, 7.0, 9.0, 11.0, 12.0, 15.0]", "28.0"]
+    assert finished.stdout.splitlines() == [
+        "[49.0, 72.0, 39.0] [1.0, 3.0, 4.0, 7.0, 9.0, 11.0, 12.0, 15.0]",
+        "28.0",
+        "8.0",
+    ]
+
+
+def test_the_extremes_of_no_items_do_not_wrap_when_they_are_narrowed(jax):
+    extremes = jax.jit(lambda x: wf.reduce_by_id([0, 0, 2], x, 3, ("min", "max"), dtype="i8"))
+    least, greatest = extremes(np.int32([3, -1, 4]))
+    assert (least.tolist(), greatest.tolist()) == ([-1, 2**31 - 1, 4], [3, -(2**31), 4])

@@ -68,8 +68,8 @@ impl Execution {
     ///
     /// # Safety
     ///
-    /// The arrays must stay valid until `call` has returned and `stream` has run what it queued, and only `call` may use
-    /// the results meanwhile.
+    /// The arrays must stay valid until `call` has returned and `stream` has run what it queued, and only `call` may
+    /// use the results meanwhile.
     pub unsafe fn lend(
         stream: usize,
         operands: Vec<RawArray>,

@@ -168,7 +168,8 @@ impl<'a> Tables<'a> {
         }
     }
 
-    /// As [`add`](Self::add), if the items and the ids can be read where they lie, and the operator has a loop for that.
+    /// As [`add`](Self::add), if the items and the ids can be read where they lie, and the operator has a loop for
+    /// that.
     fn add_by_ids(&self, rows: Range<usize>, cells: Cells) -> Option<bool> {
         let (source, groups) = (&self.job.source, self.groups);
         let ids = Cells { address: self.ids.address_of(rows.start), pitch: self.ids.dtype.size() };

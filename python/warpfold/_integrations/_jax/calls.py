@@ -72,6 +72,10 @@ class Call:
         self.allocations = [(tuple(it.shape), numpy_dtype(it.code)) for it in made]
         # Where each result lies among the operands and then the allocations. A histogram gives back its edges.
         self.sources = [buffers.index(it) if it.place is None else len(buffers) + it.place for it in found]
+        # Whether each result is a min or a max, whose identity must not wrap when it is narrowed.
+        fold = self.arguments(buffers).get("fold")
+        ops = fold.ops if fold and function != "reduce_by_key" and len(fold.ops) == len(found) else [None] * len(found)
+        self.saturates = [it in ("min", "max") for it in ops]
         for buffer in (*buffers, *found):
             check_size(math.prod(buffer.shape))
         text = repr((function, structure, [_text(it) for it in self._leaves], operands, self.results))
@@ -124,7 +128,7 @@ def run(function: str, /, **arguments: Any) -> Any:
     leaves = [jnp.asarray(it) if hasattr(it, "__array__") and not isinstance(it, _CONSTANTS) else it for it in leaves]
     call = Call(function, leaves, structure)
     call = _calls.setdefault(call.name, call)
-    operands = primitives.varying_alike([it for it in leaves if isinstance(it, jax.Array)])
+    operands = primitives.varying_alike([primitives.whole(it) for it in leaves if isinstance(it, jax.Array)])
     return call.nesting.unflatten(call_p.bind(*operands, call=call))
 
 
@@ -140,7 +144,10 @@ def _lowered(*operands: Any, call: Call) -> list[Any]:
     with jax.enable_x64(True):
         shapes = [jax.ShapeDtypeStruct(*it) for it in call.allocations]
         arrays = [*operands, *jax.ffi.ffi_call(_TARGET, shapes)(*operands, call=call.name)]
-        return [arrays[at].astype(dtype) for at, (_, dtype) in zip(call.sources, call.results, strict=True)]
+        return [
+            (arrays[at].clip(-(2**31), 2**31 - 1) if saturates and dtype == "i4" else arrays[at]).astype(dtype)
+            for at, (_, dtype), saturates in zip(call.sources, call.results, call.saturates, strict=True)
+        ]
 
 
 def _types(*operands: Any, call: Call) -> list[Any]:

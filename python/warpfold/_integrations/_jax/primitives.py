@@ -32,6 +32,12 @@ def type_beside(operand: Any, shape: tuple[int, ...], dtype: Any) -> Any:
     return operand.update(shape=shape, dtype=dtype, weak_type=False, sharding=whole)
 
 
+def whole(array: Any) -> Any:
+    """Gathers an array whose type says that it is sharded. JAX then shards its gradient as the array is."""
+    own = jax.typeof(array).sharding
+    return jax.sharding.reshard(array, own.update(spec=jax.sharding.PartitionSpec())) if any(own.spec) else array
+
+
 def _varying_axes(array: Any) -> Any:
     own = jax.typeof(array)
     return own.manual_axis_type.varying if hasattr(own, "manual_axis_type") else own.vma

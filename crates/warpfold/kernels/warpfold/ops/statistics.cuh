@@ -164,7 +164,7 @@ template <class T> struct TileVariance : Operator<TileVariance<T>> {
     return acc;
   }
 
-  // Folds a run in two passes over the distances from the first item, with no division.
+  // Folds a run from its distances to the first item, with no division.
   template <class Run> static WF_INLINE Acc fold(const Run& run, u32) {
     V first = scaled(run[0]), mean = {};
     if constexpr (is_same<T, f16>) {
