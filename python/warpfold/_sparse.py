@@ -412,7 +412,9 @@ def spmv(
     """
     matrix, check = _matrix_of(A, check)
     # The other arrays of a matrix that has been read need no route.
-    way = route(stream, x, matrix.data if getattr(A, "_pending", None) is None else matrix[:3])
+    way = route(
+        stream, x, matrix.data if getattr(A, "_pending", None) is None else (matrix.indptr, matrix.indices, matrix.data)
+    )
     return way.spmv(matrix, x, _semiring_of(semiring), alpha, beta, check, out)
 
 
