@@ -47,7 +47,7 @@ pub struct Routed<'a> {
 #[derive(Clone, Copy)]
 pub struct Identified {
     pub items: *const u8,
-    /// They are unsigned, and of 4 or 8 bytes.
+    /// The ids are read as unsigned, and have 4 or 8 bytes.
     pub ids: Cells,
     pub count: usize,
     /// Each copy has so many cells, and then its waste.

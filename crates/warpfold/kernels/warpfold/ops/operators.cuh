@@ -35,7 +35,7 @@ template <class Op> struct Operator {
   // Whether items of zero change nothing, and so may stand for those of a run that are to be left out.
   static constexpr bool IGNORES_ZEROS = false;
 
-  // Whether it may be handed items that do not exist, if what it makes of them is thrown away. A user's never is.
+  // Whether a scan may apply the operator to the padding of a partial tile. Users' operators see only real items.
   static constexpr bool TAKES_PADDING = false;
 
   // Whether `of_sums` makes an accumulator from the sums of items' distances from one of them, and of their squares.

@@ -171,7 +171,7 @@ template <class Base, class Source, class Results, class Heads, class Policy> st
     return Accs::from([&](int lane) { return Op::lift(run[j % PIECES][slot(j, lane)], 0); });
   }
 
-  // Adds row `j` of a run to `acc`. What is only finished, and never combined again, may stay loose.
+  // Adds row `j` of a run to `acc`. A running product is normalised every LOOSE_ITEMS rows, and last if IS_KEPT.
   template <bool IS_KEPT> static WF_INLINE Accs follow(Accs acc, Accs row, int j) {
     if constexpr (Op::LOOSE_ITEMS > 0) {
       if (j == RUN - 1 ? !IS_KEPT : (j + 1) % Op::LOOSE_ITEMS)

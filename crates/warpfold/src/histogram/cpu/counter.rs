@@ -28,7 +28,7 @@ const PIECE: usize = 1024;
 pub const MOST_COPIES: usize = 8;
 /// If none of a piece's first so many samples is dropped, few of the others will be.
 const FORETELLING: usize = 32;
-/// A place that so many of those share is common.
+/// A place is common if so many of a piece's first samples share it.
 const COMMON: usize = 12;
 
 #[derive(Default)]
@@ -165,15 +165,19 @@ impl Counter<'_> {
             next = if next + span == batch_span { 0 } else { next + span };
             first
         };
-        let (counters, has_common) = (self.span, self.copies < MOST_COPIES && has_common(places, self.span));
+        let counters = self.span;
+        if span == batch_span
+            && self.copies < MOST_COPIES
+            && let Some(common) = common_place(places, counters)
+        {
+            // SAFETY: the table is one histogram of so many counters, and the common place is not dropped.
+            return unsafe { add_around(table, places, [counters, self.copies], common, amount) };
+        }
         // SAFETY: each of these starts a histogram of the table, which has so many counters: 256, if places are bytes.
         unsafe {
             match (span == batch_span, self.copies) {
                 (true, MOST_COPIES) => add_each(table, places, [counters, MOST_COPIES], || 0, amount),
                 (false, MOST_COPIES) => add_each(table, places, [counters, MOST_COPIES], next_histogram, amount),
-                (true, copies) if has_common => {
-                    add_around(table, places, [counters, copies], candidate(places), amount)
-                }
                 (true, 4) => add_each(table, places, [counters, 4], || 0, amount),
                 (true, 2) => add_each(table, places, [counters, 2], || 0, amount),
                 (true, 1) => add_each(table, places, [counters, 1], || 0, amount),
@@ -235,19 +239,13 @@ unsafe fn add_each<T: Arithmetic, P: Place>(
     });
 }
 
-/// The place that two of the first three samples have, if any two have the same.
-fn candidate<P: Place>(places: &[P]) -> u64 {
-    let [a, b, c] = [0, 1, 2].map(|index| places[index].into());
-    if b == c { b } else { a }
-}
-
-/// Whether the [`candidate`] is common, and few places are dropped.
-fn has_common<P: Place>(places: &[P], span: usize) -> bool {
-    places.first_chunk::<FORETELLING>().is_some_and(|first| {
-        let common = candidate(first);
-        first.iter().filter(|&&place| place.into() == common).count() >= COMMON
-            && !first.iter().any(|place| place.is_dropped(span))
-    })
+/// The place that many of the first samples share, if none of those is dropped. Only the first three are candidates.
+fn common_place<P: Place>(places: &[P], span: usize) -> Option<u64> {
+    let first = places.first_chunk::<FORETELLING>()?;
+    let [a, b, c] = [0, 1, 2].map(|index| first[index].into());
+    let candidate = if b == c { b } else { a };
+    let is_common = first.iter().filter(|&&place| place.into() == candidate).count() >= COMMON;
+    (is_common && !first.iter().any(|place| place.is_dropped(span))).then_some(candidate)
 }
 
 /// As [`add_each`], for one histogram whose table is too large for many copies. The `common` place gets them anyway.

@@ -26,7 +26,7 @@ pub trait Cellwise: Sync {
     type Item: Copy;
     type Acc: Copy;
     type Cell: Copy;
-    /// Whether it is used so often that a loop over ids is worth compiling. It then takes no positions.
+    /// Whether the operator is common enough to get a one-pass loop over ids, which passes it no positions.
     const IS_USUAL: bool = false;
 
     fn empty(&self) -> Self::Cell;
