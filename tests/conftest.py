@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.libraries import Lib, module, need
-from support.processes import run
+from support.processes import cluster_client, run
 from support.tensors import Tensors
 
 from benchmarks.gpu.cub import find_nvcc
@@ -33,6 +33,22 @@ def on(request):
 @pytest.fixture
 def torch():
     return module("torch")
+
+
+@pytest.fixture
+def pa():
+    return module("pyarrow")
+
+
+@pytest.fixture
+def pl(pa):
+    return module("polars")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with cluster_client() as client:
+        yield client
 
 
 @pytest.fixture(scope="session")

@@ -11,16 +11,6 @@ import warpfold as wf
 NEED_ITEMS = ("min", "max", "argmin", "argmax", "mean", "var", "std")
 
 
-@pytest.fixture
-def pa():
-    return module("pyarrow")
-
-
-@pytest.fixture
-def pl(pa):
-    return module("polars")
-
-
 def random_column(pa, rng, dtype, kind):
     """Sliced and chunked, with null lists that cover items, and null items over values that would show."""
     chunks = []

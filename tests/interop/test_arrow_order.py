@@ -11,16 +11,6 @@ import warpfold as wf
 DTYPES = ["?", "u1", "i2", "i8", "f4", "f8"]
 
 
-@pytest.fixture
-def pa():
-    return module("pyarrow")
-
-
-@pytest.fixture
-def pl(pa):
-    return module("polars")
-
-
 def random_numbers(pa, rng, dtype, count):
     """With ties, and at times with nulls and with the numbers that a sort puts last."""
     values = rng.integers(0 if dtype == "?" else 1, 2 if dtype == "?" else 7, count).astype(dtype)
