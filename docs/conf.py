@@ -9,6 +9,8 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_title = f"warpfold {version}"
 html_show_copyright = False
+html_static_path = ["style"]
+html_css_files = ["wide.css"]
 myst_heading_anchors = 3
 
 # A name in single backticks links to its entry, and `nitpicky` fails the build if there is none.

@@ -1,4 +1,4 @@
-"""The manual's Python examples run. Its Rust examples are doctests."""
+"""The manual's Python examples run. Its Rust examples are doctests, or parts of a program that is built."""
 
 import re
 
@@ -18,3 +18,9 @@ def test_the_examples_hold(page):
         for name in re.findall(r"\b(awkward|cupy|dask|jax|pandas|polars|pyarrow|torch)\b", example.partition("\n")[0]):
             module(name)
         exec(example, names)
+
+
+def test_the_cudarc_guide_quotes_its_program():
+    program = " ".join((ROOT / "crates/warpfold/examples/beside_cudarc.rs").read_text().split())
+    excerpts = re.findall(r"```rust\n(.*?)```", (ROOT / "docs/guides/cudarc.md").read_text(), re.DOTALL)
+    assert excerpts and [it for it in excerpts if " ".join(it.split()) not in program] == []
