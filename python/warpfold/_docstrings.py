@@ -28,14 +28,15 @@ _SHARED = {
     "keepdims": "Whether the reduced axes stay in the result, with length 1.",
     "exclusive": """Whether each item is left out of its own result. The first result is then ``initial``, or else the
         operator's identity.""",
-    "reverse": "Whether the scan runs backwards, so that each result is that of the items from there to the end.",
+    "reverse": """Whether each result is that of the items from there to the end. **The operator still sees its operands
+        in their own order**, so for a recurrence that runs backwards, use `linear_recurrence`.""",
     "log": "Whether to give the logarithms of the results, which then do not underflow.",
     "ddof": """A variance is divided by ``n - ddof``, and is NaN if that is not positive. Only var and std take a value
         other than 0.""",
     "initial": """A value that takes part once in every result, as if it were one more item. For a tuple of operators it
         may be a tuple, with None in it. argmin, argmax, mean, var, std, first and last refuse it.""",
     "dtype": """The type to which each item is cast, after any ``map``. Sums of integers are then not widened to 64
-        bits.""",
+        bits. **With argmin and argmax it casts the items too**, not the index.""",
     "skipna": """Whether NaN items, and a flat column's nulls, are skipped. **If all are skipped, the result is that of
         an empty segment**, which is -inf for max and -1 for argmax, where NumPy's ``nanmax`` gives NaN.""",
     "map": """A function of one item, whose result takes the item's place, with no temporary array. It is traced, so it
@@ -51,7 +52,7 @@ _SHARED = {
         axes as ``x`` have their items along ``axis``, as it does. With mean the result is **not a weighted mean**: it
         is divided by the count of items, not by the sum of the weights.""",
     "size": """The number of results, which are cut or padded to it. The call then does not wait for a GPU to count
-        them, so it can be captured and compiled.""",
+        them, so it can be captured and compiled. **Results beyond it are dropped without an error.**""",
     "fill_value": "What pads the results. It must fit their types.",
     "return_size": "Whether to give the true number of results too, last, as a 0-d array on their device.",
     "check": """Whether to refuse invalid offsets, ids or indices. On a GPU the check waits for the stream. Unchecked,

@@ -189,6 +189,8 @@ def linear_recurrence(
     """Gives the states ``y[t] = a[t] * y[t - 1] + b[t]`` of a first-order linear recurrence, along an axis.
 
     That is a moving average, a discounted return, or a layer of a state-space model. It takes one parallel pass.
+    That pass multiplies factors together, and **their product may overflow or underflow where no state does**. For
+    long runs of factors far from 1, use float64.
 
     Args:
         a: The factors: an array that is broadcast to the shape of ``b``, or any number, which takes its type.

@@ -109,8 +109,8 @@ def reduce_by_key(
 ) -> Any:
     """Reduces each run of equal, neighbouring keys to one result.
 
-    Equal keys that are apart give separate results: to group those, use `Segments.from_keys`. On a GPU this call waits
-    for the stream unless it is given a ``size``, because the keys decide how many results there are.
+    **Equal keys that are apart give separate results.** To group those, use `Segments.from_keys`. On a GPU this call
+    waits for the stream unless it is given a ``size``, because the keys decide how many results there are.
 
     Args:
         keys: One key for each row of ``x``, as a list or as an array on the device of ``x``. Keys are compared with

@@ -216,17 +216,32 @@ class CSR:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The numbers of rows and of columns."""
+        """The numbers of rows and of columns.
+
+        Examples:
+            >>> wf.CSR([0, 1], [2], shape=(1, 3)).shape
+            (1, 3)
+        """
         return self._shape
 
     @property
     def ndim(self) -> int:
-        """The number of axes, which is 2."""
+        """The number of axes, which is 2.
+
+        Examples:
+            >>> wf.CSR([0, 1], [2], shape=(1, 3)).ndim
+            2
+        """
         return 2
 
     @property
     def dtype(self) -> Any:
-        """The type of `data`, as NumPy's if it has one. A pattern's is float64, for a solver to work in."""
+        """The type of `data`, as NumPy's if it has one. A pattern's is float64, for a solver to work in.
+
+        Examples:
+            >>> wf.CSR([0, 1], [2], np.array([5], "f4"), shape=(1, 3)).dtype
+            dtype('float32')
+        """
         if self._arrays[2] is None:
             return np.dtype(np.float64)
         data, view = library_of(self._arrays[2]).read(detached(self._arrays[2]), "data")
@@ -236,17 +251,34 @@ class CSR:
 
     @property
     def indptr(self) -> Any:
-        """The first entry of each row, followed by the end of the last row."""
+        """The first entry of each row, followed by the end of the last row.
+
+        Examples:
+            >>> wf.CSR.from_coo([1, 0, 1], [2, 0, 1], shape=(2, 3)).indptr.tolist()
+            [0, 1, 3]
+        """
         return self._arrays[0]
 
     @property
     def indices(self) -> Any:
-        """The column of each entry."""
+        """The column of each entry.
+
+        Examples:
+            >>> wf.CSR.from_coo([1, 0, 1], [2, 0, 1], shape=(2, 3)).indices.tolist()
+            [0, 2, 1]
+        """
         return self._arrays[1]
 
     @property
     def data(self) -> Any:
-        """The value of each entry, or None for a pattern. Assigning to it, as ``A.data *= 2`` does, renews `T`."""
+        """The value of each entry, or None for a pattern. Assigning to it, as ``A.data *= 2`` does, renews `T`.
+
+        Examples:
+            >>> A = wf.CSR([0, 1], [2], np.array([5.0]), shape=(1, 3))
+            >>> A.data *= 2
+            >>> A @ np.ones(3)
+            array([10.])
+        """
         data = self._data()
         return np.asarray(data) if type(data) is Nullable else data
 
@@ -268,7 +300,14 @@ class CSR:
 
     @property
     def T(self) -> "CSR":
-        """The transpose, built on the device when it is first asked for. It holds a copy of `data` as that was then."""
+        """The transpose, built on the device when it is first asked for. It holds a copy of `data` as that was then.
+
+        **The copy does not see changes in place**, such as an optimiser's step. Assign to `data` to renew it.
+
+        Examples:
+            >>> wf.CSR([0, 1], [2], [5.0], shape=(1, 3)).T @ np.array([2.0])
+            array([ 0.,  0., 10.])
+        """
         if any(map(is_tracer, self._arrays)):
             return CSR(*jax_route().transpose(*self._arrays, self._shape), shape=self._shape[::-1])
         if self._transposed is None or self._transposed[1] != self._assignments[0] or needs_gradient(self.data):

@@ -23,15 +23,19 @@ METHODS = [
 ]
 
 
+def assert_holds(text, title, **names):
+    example = doctest.DocTestParser().get_doctest(text, {"np": np, "wf": wf} | names, title, None, 0)
+    outcome = doctest.DocTestRunner().run(example)
+    assert outcome.attempted and not outcome.failed
+
+
 def assert_complete(entry, **names):
     text = inspect.getdoc(entry)
     assert re.findall(r"^    (\w+): ", text.partition("Examples:")[0], re.M) == [
         it for it in inspect.signature(entry).parameters if it != "self"
     ]
     assert ("Returns:" in text) == (not inspect.isclass(entry) and entry.__annotations__["return"] is not None)
-    example = doctest.DocTestParser().get_doctest(text, {"np": np, "wf": wf} | names, entry.__name__, None, 0)
-    outcome = doctest.DocTestRunner().run(example)
-    assert outcome.attempted and not outcome.failed
+    assert_holds(text, entry.__name__, **names)
 
 
 @pytest.mark.parametrize("name", OWN + METHODS)
@@ -40,7 +44,14 @@ def test_an_entry_is_complete_and_its_example_holds(name):
     assert_complete(getattr(getattr(wf, owner), method) if method else getattr(wf, owner))
 
 
-def test_so_are_those_of_the_torch_module():
+@pytest.mark.parametrize("owner", [wf.Segments, wf.CSR])
+def test_each_property_has_an_example_that_holds(owner):
+    for name, entry in inspect.getmembers(owner, lambda it: isinstance(it, property)):
+        if not name.startswith("_"):
+            assert_holds(inspect.getdoc(entry), name)
+
+
+def test_the_entries_of_the_torch_module_are_complete():
     module("torch_geometric")
     torch, scatter = module("torch"), importlib.import_module("warpfold.torch")
     for name in scatter.__all__:

@@ -7,7 +7,7 @@ from .._docstrings import documented
 from .._integrations import route
 from .._integrations._arrow import column_route
 from .._segments import Segments
-from .._types import ArrayLike, Axis, Out, Stream
+from .._types import ArrayLike, Axis, Number, Out, Stream
 
 Method: TypeAlias = Literal["linear", "lower", "higher", "midpoint", "nearest"]
 
@@ -53,7 +53,7 @@ def segment_topk(
     *,
     largest: bool = True,
     absolute: bool = False,
-    empty: Any = None,
+    empty: Number | None = None,
     check: bool = True,
     out: tuple[Out, Out] | None = None,
     stream: Stream = None,

@@ -1,6 +1,6 @@
 """torch_scatter's functions, with the same bits every run: ``import warpfold.torch as torch_scatter``."""
 
-from .._native import VERSION
+from .. import _native
 from ._composite import scatter_log_softmax, scatter_logsumexp, scatter_softmax, scatter_std
 from ._coo import (
     gather_coo,
@@ -23,7 +23,7 @@ from ._csr import (
 from ._pyg import patch_pyg
 from ._scatter import scatter, scatter_add, scatter_max, scatter_mean, scatter_min, scatter_mul, scatter_sum
 
-__version__ = VERSION
+__version__ = _native.VERSION
 
 __all__ = [
     "gather_coo",
