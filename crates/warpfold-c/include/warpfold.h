@@ -26,7 +26,7 @@
 
 // A flag of the calls that take ids: an item whose id is out of range, such as -1, is in no group. The ids then need
 // no check, so the call never waits.
-#define WARPFOLD_DROP 8
+#define WARPFOLD_DROP 32
 
 // This header's release, as major * 1000000 + minor * 1000 + patch. A later library serves its callers too.
 #define WARPFOLD_VERSION 1000
@@ -44,8 +44,8 @@
 // A search's flag: the items that tie with a key are counted too.
 #define WARPFOLD_RIGHT 16
 
-// A flag of `warpfold_quantiles`: NaN items are left out.
-#define WARPFOLD_SKIP_NAN 16
+// A flag of `warpfold_quantiles`: NaN items are left out. If none is left, the result is NaN.
+#define WARPFOLD_SKIPNA 64
 
 // A sort's flag: the greatest come first. NaN is still last, and ties still keep their order.
 #define WARPFOLD_DESCENDING 8
@@ -646,7 +646,7 @@ warpfold_status warpfold_top_k(const struct warpfold_queue *queue,
 // - `offsets` may be left out. Otherwise each of their segments has its own quantiles.
 // - `q` points to `count` numbers from 0 to 1, in the host's memory.
 // - `method` says how a quantile is found between two items.
-// - `flags` is 0 or `WARPFOLD_SKIP_NAN`.
+// - `flags` is 0 or `WARPFOLD_SKIPNA`.
 // - `out` takes the results of the first `q`, then those of the next, and so on. They have the type of `x` if that is a
 //   float or the method takes one item, and else `WARPFOLD_F64`. Where they are integers, no items are an error.
 //

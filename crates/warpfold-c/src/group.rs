@@ -14,7 +14,7 @@ use crate::status::{invalid, warpfold_status};
 
 /// A flag of the calls that take ids: an item whose id is out of range, such as -1, is in no group. The ids then need
 /// no check, so the call never waits.
-pub const WARPFOLD_DROP: u32 = 8;
+pub const WARPFOLD_DROP: u32 = 32;
 
 fn out_of_range(call: &Call, flags: u32) -> Result<OutOfRange> {
     if flags & !WARPFOLD_DROP != 0 {

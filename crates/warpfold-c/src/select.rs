@@ -8,8 +8,8 @@ use crate::queue::{on_queue, warpfold_queue};
 use crate::sort::{WARPFOLD_DESCENDING, offsets_of};
 use crate::status::{invalid, warpfold_status};
 
-/// A flag of `warpfold_quantiles`: NaN items are left out.
-pub const WARPFOLD_SKIP_NAN: u32 = 16;
+/// A flag of `warpfold_quantiles`: NaN items are left out. If none is left, the result is NaN.
+pub const WARPFOLD_SKIPNA: u32 = 64;
 
 /// Gives the first `k` items of `warpfold_sort`, and their indices, with no sort of the whole. Items must be real.
 ///
@@ -56,7 +56,7 @@ pub unsafe extern "C" fn warpfold_top_k(
 /// - `offsets` may be left out. Otherwise each of their segments has its own quantiles.
 /// - `q` points to `count` numbers from 0 to 1, in the host's memory.
 /// - `method` says how a quantile is found between two items.
-/// - `flags` is 0 or `WARPFOLD_SKIP_NAN`.
+/// - `flags` is 0 or `WARPFOLD_SKIPNA`.
 /// - `out` takes the results of the first `q`, then those of the next, and so on. They have the type of `x` if that is a
 ///   float or the method takes one item, and else `WARPFOLD_F64`. Where they are integers, no items are an error.
 ///
@@ -80,7 +80,7 @@ pub unsafe extern "C" fn warpfold_quantiles(
     // SAFETY: the queue and the arrays are as the header asks, and a `q` that is not null holds `count` numbers.
     unsafe {
         on_queue(queue, |call| {
-            if flags & !WARPFOLD_SKIP_NAN != 0 {
+            if flags & !WARPFOLD_SKIPNA != 0 {
                 return Err(invalid(format!("the call's flags are {flags:#x}, which holds an unknown one")));
             }
             let count = size("count", count)?;
