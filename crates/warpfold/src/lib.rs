@@ -1,6 +1,9 @@
 //! Parallel primitives at the speed of memory, whatever the shape of the data, with NumPy's answers and the same
 //! bits every run. The same code runs on NVIDIA's and AMD's cards and on the CPU.
 //!
+//! Ragged data is one flat array of *items*, which offsets cut into *segments*. Here the offsets `[0, 2, 5]` give items
+//! 0 and 1 to one aircraft, and items 2 to 4 to another:
+//!
 //! ```
 //! use warpfold::{Context, Device, Max, Segments, Sum};
 //!
@@ -12,6 +15,24 @@
 //! assert_eq!(context.reduce(&delays, Sum)?.item()?, 9.5);
 //! # Ok::<(), warpfold::Error>(())
 //! ```
+//!
+//! A [`Context`] is a device and a stream, and a [`Buffer`] is an array on that device. Each primitive is a value that
+//! describes a call. Its methods set the options, and its `run` method runs it. The commonest calls are also methods of
+//! [`Context`], as above.
+//!
+//! | to | use |
+//! |---|---|
+//! | reduce | [`Reduce`], [`ReduceByKey`], [`ReduceById`] |
+//! | compute running results | [`Scan`], [`Rolling`], [`LinearRecurrence`] |
+//! | normalise | [`Softmax`] |
+//! | sort, or select by rank | [`Sort`], [`ArgSort`], [`SortByKey`], [`TopK`], [`Quantiles`] |
+//! | filter | [`Compress`], [`SegmentCompress`], [`FlatNonzero`], [`PartitionBy`] |
+//! | encode runs, or expand them | [`RunLengths`], [`Repeat`] |
+//! | search or merge sorted arrays | [`SearchSorted`], [`Merge`], [`MergeByKey`] |
+//! | group | [`Segments`], [`Unique`] |
+//! | count in bins | [`Histogram`], [`GridHistogram`] |
+//! | multiply by a sparse matrix | [`Spmv`], [`Csr`] |
+//! | use a function of your own | [`Custom`], [`Mapped`], [`CustomSemiring`] |
 //!
 //! Bad input is an [`Error`], never a panic, and leaves the output as it was.
 

@@ -78,6 +78,14 @@ impl<'a, T: Element> Bins<'a, T> {
     ///
     /// Edges on the context's device are borrowed, and on a GPU the check waits for the stream. Those on the host are
     /// checked there, and uploaded if the context is a GPU's.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let bins = Bins::from_edges(&context, &[0.0, 1.0, 10.0])?;
+    /// assert_eq!(context.histogram(&[0.5, 1.0, 10.0, 11.0], &bins, Tally::count())?.to_vec()?, [1, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn from_edges(context: &Context, edges: &'a (impl Input<Item: Element> + ?Sized)) -> Result<Self> {
         let list = context.admit("the edges", edges.to_read())?;
         let spacing = context.where_it_lies(&list, |queue| check_edges(queue, &list))?;
@@ -86,6 +94,13 @@ impl<'a, T: Element> Bins<'a, T> {
     }
 
     /// How many bins there are: at least one.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// assert_eq!(Bins::<f32>::even(&context, 4, 0.0..=1.0)?.count(), 4);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn count(&self) -> usize {
         self.edges.count() - 1
     }

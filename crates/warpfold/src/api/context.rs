@@ -91,16 +91,32 @@ impl Context {
     }
 
     /// The stream's handle, for queuing your own work in order with warpfold's. It is null on the CPU.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// assert!(context.stream().is_null());
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn stream(&self) -> *mut c_void {
         self.stream.as_ref().map_or(0, |stream| stream.queue.stream().0) as _
     }
 
     /// Waits until every call queued so far has run.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::best())?;
+    /// let total = context.reduce(&context.upload(&[1i32, 2])?, Sum)?;
+    /// context.synchronize()?; // A timer would be read here.
+    /// assert_eq!(total.item()?, 3);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn synchronize(&self) -> Result<()> {
         self.stream.as_ref().map_or(Ok(()), |stream| stream.queue.synchronize())
     }
 
-    /// An event that happens once every call queued so far has run.
+    /// Makes an event that happens once every call queued so far has run. [`Event`] has an example.
     pub fn record(&self) -> Result<Event> {
         self.stream.as_ref().map_or(Ok(Event(None)), |stream| stream.record())
     }
@@ -127,6 +143,12 @@ impl Context {
     /// let scratch = context.zeros(context.reduce_scratch_size(&ones, Sum)?)?;
     /// context.with_scratch(scratch)?.reduce_into(&ones, Sum, &mut total)?;
     /// assert_eq!(total.item()?, 50_000.0);
+    ///
+    /// // A call that is a value tells its own size.
+    /// let (call, mut running) = (Scan::new(&ones, Sum), context.zeros(50_000)?);
+    /// let scratch = context.zeros(call.scratch_size(&context)?)?;
+    /// call.run_into(&context.with_scratch(scratch)?, &mut running)?;
+    /// assert_eq!(running.to_vec()?[..3], [1.0, 2.0, 3.0]);
     /// # Ok::<(), Error>(())
     /// ```
     pub fn with_scratch(&self, scratch: Buffer<u8>) -> Result<Self> {

@@ -157,6 +157,13 @@ impl<'a, T: Element> Csr<'a, T> {
     }
 
     /// Its rows and columns.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// assert_eq!(Csr::new(&context, (1, 3), &[0, 1], &[2], &[5.0f32])?.shape(), (1, 3));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn shape(&self) -> (usize, usize) {
         self.matrix.shape().into()
     }

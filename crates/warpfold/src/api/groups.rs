@@ -51,6 +51,13 @@ impl Segments<'_> {
 
     /// A copy of the stable permutation that lists the items segment by segment, and last any that were dropped. Only
     /// segments of ids or keys have one.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// assert_eq!(Segments::from_ids(&context, &[1, 0, 1], 2)?.order(&context)?.to_vec()?, [1, 0, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn order(&self, context: &Context) -> Result<Buffer<i64>> {
         list(
             context,
@@ -68,6 +75,13 @@ impl Segments<'_> {
 
     /// The segment of each item, or -1 for one that is in none. Offsets give one for each item before their last.
     /// Ranges have none.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// assert_eq!(Segments::from_offsets(&context, &[0, 2, 2, 3])?.ids(&context)?.to_vec()?, [0, 0, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn ids(&self, context: &Context) -> Result<Buffer<i64>> {
         ensure!(!matches!(self.erased, erased::Segments::Ranges(_)), Value, "ranges have no ids: they may overlap");
         let numbers = list(context, Each::numbers(context.device(), self.len(), DType::I64)?)?;

@@ -48,6 +48,15 @@ impl<'a> Segments<'a> {
     ///
     /// Offsets that are negative or decrease are an error. Those on the context's device are borrowed, and on a GPU
     /// the check waits for the stream. Those on the host are checked there, and uploaded if the context is a GPU's.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// // The segments are [5, 6], [] and [3, 8, 4].
+    /// let segments = Segments::from_offsets(&context, &[0, 2, 2, 5])?;
+    /// assert_eq!(context.segment_reduce(&[5i32, 6, 3, 8, 4], &segments, Sum)?.to_vec()?, [11, 0, 15]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn from_offsets(context: &Context, offsets: &'a (impl Input<Item: Index> + ?Sized)) -> Result<Self> {
         Self::of_offsets(context, offsets.to_read(), true)
     }
@@ -122,6 +131,13 @@ impl<'a> Segments<'a> {
     }
 
     /// How many segments there are.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// assert_eq!(Segments::from_offsets(&context, &[0, 2, 2, 5])?.len(), 3);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn len(&self) -> usize {
         self.erased.count()
     }

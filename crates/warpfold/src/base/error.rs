@@ -52,6 +52,14 @@ impl Error {
     }
 
     /// What kind of thing went wrong.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let error = Segments::from_offsets(&context, &[2, 0]).unwrap_err();
+    /// assert_eq!(error.kind(), ErrorKind::Value);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }

@@ -45,6 +45,13 @@ impl<T> Drop for Memory<T> {
 
 impl Context {
     /// A copy of `items` on this context's device.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::best())?;
+    /// assert_eq!(context.upload(&[4, 9, 2])?.to_vec()?, [4, 9, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn upload<T: Item>(&self, items: &[T]) -> Result<Buffer<T>> {
         let mut buffer = self.allocate(items.len())?;
         buffer.copy_from(items)?;
@@ -52,6 +59,13 @@ impl Context {
     }
 
     /// `len` zeros on this context's device.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::best())?;
+    /// assert_eq!(context.zeros::<f32>(2)?.to_vec()?, [0.0, 0.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn zeros<T: Item>(&self, len: usize) -> Result<Buffer<T>> {
         let buffer = self.allocate(len)?;
         if let Memory::Card { stream, address, len: 1.., .. } = &buffer.0 {
@@ -143,6 +157,14 @@ impl<T: Item> Buffer<T> {
     }
 
     /// How many items it holds.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::best())?;
+    /// let points = context.upload(&[[1, 8], [3, 2], [0, 5]])?;
+    /// assert_eq!(points.len(), 3);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn len(&self) -> usize {
         match &self.0 {
             Memory::Host(items) => items.len(),
@@ -151,6 +173,13 @@ impl<T: Item> Buffer<T> {
     }
 
     /// Whether it holds no items.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::best())?;
+    /// assert!(context.zeros::<f32>(0)?.is_empty());
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -187,6 +216,14 @@ impl<T: Item> Buffer<T> {
     }
 
     /// All its items in `shape`, in C order, as the input of a call.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::best())?;
+    /// let table = context.upload(&[1i32, 7, 3, 4])?;
+    /// assert_eq!(context.reduce_axes(&table.shaped(&[2, 2])?, &[1], Max)?.to_vec()?, [7, 4]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn shaped(&self, shape: &[usize]) -> Result<View<'_, T>> {
         Ok(View::new(self.raw().reshape::<T>(shape)?))
     }
@@ -207,6 +244,15 @@ impl<T: Item> Buffer<T> {
     }
 
     /// Some of its items, as the output of a call.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::best())?;
+    /// let (items, mut maxima) = (context.upload(&[4i32, 9, 2])?, context.zeros(3)?);
+    /// context.reduce_into(&items, Max, &mut maxima.slice_mut(1..2)?)?;
+    /// assert_eq!(maxima.to_vec()?, [0, 9, 0]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T>> {
         Ok(ViewMut::new(self.raw_mut().slice(range)?))
     }

@@ -36,6 +36,15 @@ impl<T: Item> Shaped<T> {
     }
 
     /// Its items as a flat list.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let sorted = Sort::new(&[4i32, 9, 2]).run(&context)?;
+    /// assert_eq!(sorted.shape(), [3]);
+    /// assert_eq!(sorted.into_buffer().into_vec()?, [2, 4, 9]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn into_buffer(self) -> Buffer<T> {
         self.buffer
     }

@@ -148,6 +148,16 @@ impl<'a, T: Item> Picked<'a, T> {
     /// Multiplies item *i* by `weights[i]`: a number, or an array that is broadcast to the item's shape **from the last
     /// axis**. With [`Mean`](crate::Mean) the result is **not a weighted mean**: it is divided by the count of items,
     /// not by the sum of the weights.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let (x, all) = ([2.0f32, 6.0], Segments::from_lengths(&context, &[2])?);
+    /// let weighted = Picked::all(&x).weighted(&[3.0f32, 1.0]);
+    /// // This is (2 * 3 + 6 * 1) / 2. The weighted mean would be 3.
+    /// assert_eq!(context.segment_reduce(&weighted, &all, Mean)?.item()?, 6.0);
+    /// # Ok::<(), Error>(())
+    /// ```
     #[must_use]
     pub fn weighted(self, weights: &'a (impl Input<Item: Item<Lane = T::Lane>> + ?Sized)) -> Self {
         Self { weights: Some(weights.to_read()), ..self }

@@ -161,6 +161,14 @@ impl<'a, T> ViewMut<'a, T> {
     }
 
     /// The same items, to read.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let mut items = context.upload(&[4i32, 9, 2])?;
+    /// assert_eq!(context.reduce(&items.slice_mut(1..)?.view(), Min)?.item()?, 2);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn view(&self) -> View<'_, T> {
         View::new(self.0.clone())
     }

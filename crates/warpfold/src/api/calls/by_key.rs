@@ -46,7 +46,15 @@ impl<'a, K: Input<Item: Element> + ?Sized, X: Source + ?Sized, O: Operator<Lane<
         self.reducing(context, |primitive| Self::run_bounded(context, primitive))
     }
 
-    /// The same call with so many runs, which never waits.
+    /// Cuts or pads the results to `size` runs, so that the call never waits.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let ((days, rain), runs) = ReduceByKey::new(&[3u8, 3, 5], &[1i32, 2, 4], Max).size(3).run(&context)?;
+    /// assert_eq!((days.to_vec()?, rain.to_vec()?, runs.item()?), (vec![3, 5, 0], vec![2, 4, 0], 2));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn size(self, size: usize) -> WithSize<Self> {
         WithSize::new(self, size)
     }

@@ -79,11 +79,12 @@ macro_rules! runnable {
         }
 
         /// Runs the call into `out`, which has the results' shape or holds them in C order.
+        /// [`Context::with_scratch`] has an example.
         pub fn run_into(&self, context: &Context, out: &mut (impl Output<Item = $Item> + ?Sized)) -> Result<()> {
             self.perform(context, super::call::Into::<$Item>(out.to_write(), std::marker::PhantomData))
         }
 
-        /// The bytes that [`Context::with_scratch`] needs for the call.
+        /// Gives the bytes of scratch that the call needs. [`Context::with_scratch`] has an example.
         pub fn scratch_size(&self, context: &Context) -> Result<usize> {
             self.perform(context, super::call::ScratchSize)
         }

@@ -38,7 +38,8 @@ pub struct Compress<'a, F: ?Sized, X: ?Sized> {
 }
 
 impl<'a, F: Source + ?Sized, X: Source + ?Sized> Compress<'a, F, X> {
-    /// Of all of `x`, as one list in C order. The `flags` may be [`Mapped`](crate::Mapped) items, which need no array.
+    /// Filters all of `x`, as one list in C order. The `flags` may be [`Mapped`](crate::Mapped) items, which need no
+    /// array.
     pub fn new(flags: &'a F, x: &'a X) -> Self {
         Self { flags, x, axis: first_axis_of::<X::Item>() }
     }
@@ -87,7 +88,7 @@ pub struct SegmentCompress<'a, F: ?Sized, X: ?Sized> {
 }
 
 impl<'a, F: Source + ?Sized, X: Source + ?Sized> SegmentCompress<'a, F, X> {
-    /// Ranges and unsorted ids are refused.
+    /// Filters the rows of `x`, with one of the `flags` for each. Segments of ranges or of unsorted ids are refused.
     pub fn new(flags: &'a F, x: &'a X, segments: &'a Segments) -> Self {
         Self { flags, x, segments }
     }
@@ -125,7 +126,7 @@ impl<F: Source + ?Sized, X: Source + ?Sized> Describe for SegmentCompress<'_, F,
 pub struct FlatNonzero<'a, X: ?Sized>(&'a X);
 
 impl<'a, X: Source + ?Sized> FlatNonzero<'a, X> {
-    /// `x` may be [`Mapped`](crate::Mapped) items.
+    /// Finds the items of `x` that are not zero. They may be [`Mapped`](crate::Mapped).
     pub fn new(x: &'a X) -> Self {
         Self(x)
     }
@@ -162,7 +163,7 @@ impl<X: Source + ?Sized> Describe for FlatNonzero<'_, X> {
 pub struct RunLengths<'a, X: ?Sized>(&'a X);
 
 impl<'a, X: Source + ?Sized> RunLengths<'a, X> {
-    /// `x` is a list of numbers, tuples or records.
+    /// Finds the runs of `x`, which is a list of numbers, tuples or records.
     pub fn new(x: &'a X) -> Self {
         Self(x)
     }
@@ -203,7 +204,7 @@ pub struct PartitionBy<'a, F: ?Sized, X: ?Sized> {
 }
 
 impl<'a, F: Source + ?Sized, X: Source + ?Sized> PartitionBy<'a, F, X> {
-    /// There is one of the `flags` for each row along the first axis of `x`.
+    /// Partitions the rows along the first axis of `x`, with one of the `flags` for each.
     pub fn new(flags: &'a F, x: &'a X) -> Self {
         Self { flags, x }
     }

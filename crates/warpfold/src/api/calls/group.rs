@@ -38,8 +38,10 @@ pub struct ReduceById<'a, X: ?Sized, O> {
 }
 
 impl<'a, X: Source + ?Sized, O: Operator<Lane<X>>> ReduceById<'a, X, O> {
+    /// Reduces the items of each id with `op`, into `num_segments` results. Positions index `x`.
+    ///
     /// There is one of the `ids` for each item of the first axis of `x`: an integer from 0 to under `num_segments`, or
-    /// a bool. Any other is an error, and on a GPU that check waits for the stream. Positions index `x`.
+    /// a bool. Any other is an error, and on a GPU that check waits for the stream.
     pub fn new(ids: &'a (impl Input<Item: Element> + ?Sized), x: &'a X, num_segments: usize, op: O) -> Self {
         Self { ids: ids.to_read(), x, groups: num_segments, op, out_of_range: OutOfRange::Refuse }
     }
@@ -87,7 +89,7 @@ pub struct Unique<'a, X: Source + ?Sized, R = Shaped<<X as Source>::Item>> {
 }
 
 impl<'a, X: Source + ?Sized> Unique<'a, X> {
-    /// `x` holds numbers, tuples or records, in any shape.
+    /// Finds the distinct items of `x`, which holds numbers, tuples or records, in any shape.
     pub fn new(x: &'a X) -> Self {
         Self { x, extras: Vec::new(), results: PhantomData }
     }

@@ -225,6 +225,13 @@ impl Context {
 
     /// The least `len` for which [`bincount`](Self::bincount) drops nothing. A negative item is an error. On a GPU
     /// this waits for the stream.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// assert_eq!(context.bincount_len(&[1, 3, 3])?, 4);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn bincount_len(&self, x: &(impl Source<Item: Item<Lane: Element>> + ?Sized)) -> Result<usize> {
         self.on_queue(|queue| erased::bincount_len(queue, &x.describe(self)?))
     }

@@ -44,6 +44,15 @@ impl<'a, T: Item<Lane: Element>, A: Input<Item: Item<Lane = T::Lane>> + ?Sized, 
     }
 
     /// Runs along `axis` instead, which counts from the last if it is negative.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let steps = context.upload(&[8.0f32, 0.0, 2.0, 1.0])?;
+    /// let states = LinearRecurrence::new(&[0.5f32], &steps.shaped(&[2, 2])?).axis(1).run(&context)?;
+    /// assert_eq!(states.to_vec()?, [8.0, 4.0, 2.0, 2.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn axis(self, axis: isize) -> Self {
         Self { axis, ..self }
     }

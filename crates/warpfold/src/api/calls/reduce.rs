@@ -56,11 +56,27 @@ impl<'a, X: Source + ?Sized, O: Operator<Lane<X>>> Reduce<'a, X, O> {
     }
 
     /// Reduces along `axes` instead, which count from the last if they are negative.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let table = context.upload(&[1i32, 7, 3, 4])?;
+    /// assert_eq!(Reduce::new(&table.shaped(&[2, 2])?, Max).axes(&[0]).run(&context)?.to_vec()?, [3, 7]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn axes(self, axes: &'a [isize]) -> Self {
         Self { over: Over::Axes(Some(axes)), ..self }
     }
 
     /// Reduces each segment of the first axis instead. Any other axes stay.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let segments = Segments::from_offsets(&context, &[0, 2, 3])?;
+    /// assert_eq!(Reduce::new(&[4i32, 9, 2], Max).segments(&segments).run(&context)?.to_vec()?, [9, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn segments(self, segments: &'a Segments) -> Self {
         Self { over: Over::Segments(segments), ..self }
     }
@@ -99,6 +115,15 @@ impl Context {
     }
 
     /// As [`reduce`](Self::reduce), into `out`, which holds one item. It returns the context, so calls chain.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let (x, mut least, mut greatest) = ([4i32, 9, 2], [0], [0]);
+    /// context.reduce_into(&x, Min, &mut least)?.reduce_into(&x, Max, &mut greatest)?;
+    /// assert_eq!((least, greatest), ([2], [9]));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn reduce_into<X: Source + ?Sized, O: Operator<Lane<X>>>(
         &self,
         x: &X,
@@ -108,7 +133,8 @@ impl Context {
         Reduce::new(x, op).run_into(self, out).map(|()| self)
     }
 
-    /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`reduce`](Self::reduce).
+    /// The bytes that [`with_scratch`](Self::with_scratch) needs for such a [`reduce`](Self::reduce), as its
+    /// example shows.
     pub fn reduce_scratch_size<X: Source + ?Sized>(&self, x: &X, op: impl Operator<Lane<X>>) -> Result<usize> {
         Reduce::new(x, op).scratch_size(self)
     }

@@ -83,6 +83,14 @@ impl<'a, X: Source + ?Sized, O: Operator<Lane<X>>> Scan<'a, X, O> {
     }
 
     /// Scans each segment of the first axis instead. Items in no segment give the identity.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let segments = Segments::from_offsets(&context, &[0, 2, 3])?;
+    /// assert_eq!(Scan::new(&[4i32, 9, 2], Sum).segments(&segments).run(&context)?.to_vec()?, [4, 13, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn segments(self, segments: &'a Segments) -> Self {
         Self { along: Along::Segments(segments), ..self }
     }
@@ -94,6 +102,13 @@ impl<'a, X: Source + ?Sized, O: Operator<Lane<X>>> Scan<'a, X, O> {
     }
 
     /// Gives each item the result of the items from it to the end.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// assert_eq!(Scan::new(&[4i32, 9, 2], Sum).reverse().run(&context)?.to_vec()?, [15, 11, 2]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn reverse(mut self) -> Self {
         self.rules.reverse = true;
         self
@@ -232,6 +247,15 @@ impl Context {
     }
 
     /// As [`scan_axis`](Self::scan_axis), over the items themselves. Results must be of their type.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let mut table = context.upload(&[7i32, 1, 3, 4])?;
+    /// context.scan_axis_in_place(&mut table.shaped_mut(&[2, 2])?, 1, Max)?;
+    /// assert_eq!(table.to_vec()?, [7, 7, 3, 4]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn scan_axis_in_place<X: Output + ?Sized>(
         &self,
         x: &mut X,

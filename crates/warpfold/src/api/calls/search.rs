@@ -29,8 +29,8 @@ pub struct SearchSorted<'a, A: ?Sized, V: ?Sized> {
 }
 
 impl<'a, A: Input<Item: Element> + ?Sized, V: Input<Item: Element> + ?Sized> SearchSorted<'a, A, V> {
-    /// The table `a` is one list, or has a list along its last axis for each row of the keys `v`. If it is not sorted
-    /// the results are unspecified.
+    /// Searches the table `a` for the keys `v`. The table is one list, or has a list along its last axis for each row
+    /// of the keys. If it is not sorted, the results are unspecified.
     pub fn new(a: &'a A, v: &'a V) -> Self {
         Self { a, v, is_right: false }
     }
@@ -62,7 +62,7 @@ impl<'a, A: Input<Item: Element> + ?Sized, V: Input<Item: Element> + ?Sized> Sea
 pub struct Merge<'a, A: ?Sized, B: ?Sized>(&'a A, &'a B);
 
 impl<'a, A: Input<Item: Element> + ?Sized, B: Input<Item = A::Item> + ?Sized> Merge<'a, A, B> {
-    /// If either list is not in the order of a [`Sort`](crate::Sort), the results are unspecified.
+    /// Merges `a` and `b`. If either is not in the order of a [`Sort`](crate::Sort), the results are unspecified.
     pub fn new(a: &'a A, b: &'a B) -> Self {
         Self(a, b)
     }
@@ -104,7 +104,7 @@ where
     B: Input<Item = A::Item> + ?Sized,
     V: Source<Item = U::Item> + ?Sized,
 {
-    /// The values have a row for each key.
+    /// Merges the sorted keys `a` and `b`. Their values have a row for each key.
     pub fn new(a: &'a A, a_values: &'a U, b: &'a B, b_values: &'a V) -> Self {
         Self { keys: Merge(a, b), values: (a_values, b_values) }
     }

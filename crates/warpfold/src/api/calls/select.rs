@@ -80,6 +80,15 @@ impl<'a, X: Source<Item: Element> + ?Sized> TopK<'a, X> {
     }
 
     /// Runs the call into `values` and `indices`, which have the results' shape or hold them in C order.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let (mut values, mut indices) = ([0; 2], [0; 2]);
+    /// TopK::new(&[4i32, 9, 7], 2).run_into(&context, &mut values, &mut indices)?;
+    /// assert_eq!((values, indices), ([9, 7], [1, 2]));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn run_into(
         &self,
         context: &Context,
@@ -89,7 +98,7 @@ impl<'a, X: Source<Item: Element> + ?Sized> TopK<'a, X> {
         context.run_to::<Chosen<X>>(&mut self.primitive(context)?, (values, indices))
     }
 
-    /// The bytes that [`Context::with_scratch`] needs for the call.
+    /// Gives the bytes of scratch that the call needs. [`Context::with_scratch`] has an example.
     pub fn scratch_size(&self, context: &Context) -> Result<usize> {
         ScratchSize.apply(context, &mut self.primitive(context)?)
     }
@@ -114,7 +123,7 @@ impl<'a, X: Source<Item: Element> + ?Sized> TopK<'a, X> {
 /// assert_eq!(Quantiles::median(&x).segments(&segments).run(&context)?.to_vec()?, [4.0, 2.0]);
 /// assert_eq!(Quantiles::median(&x.shaped(&[2, 2])?).axes(&[0]).run(&context)?.to_vec()?, [5.5, 1.5]);
 /// let gaps = context.upload(&[5.0f32, f32::NAN, 1.0])?;
-/// assert_eq!(Quantiles::median(&gaps).skipping_nan().run(&context)?.item()?, 3.0);
+/// assert_eq!(Quantiles::median(&gaps).skipna().run(&context)?.item()?, 3.0);
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Debug)]
@@ -130,34 +139,62 @@ pub struct Quantiles<'a, X: ?Sized, R> {
 }
 
 impl<'a, X: Source<Item: Element<Inexact = R>> + ?Sized, R: Element> Quantiles<'a, X, R> {
-    /// Those of all of `x`. Each `q` is from 0 to 1, and the results' first axis is theirs.
+    /// Takes the quantiles of all of `x`. Each `q` is from 0 to 1, and the results' first axis is theirs.
     pub fn new(x: &'a X, q: &'a [f64]) -> Self {
         let rule = QuantileRule { method: QuantileMethod::Linear, skips_nan: false };
         Self { x, q: Some(q), rule, axes: None, segments: None, results: PhantomData }
     }
 
-    /// The middle item, or the mean of the two in the middle. The results have no axis for `q`.
+    /// Takes the middle item, or the mean of the two in the middle. The results have no axis for `q`.
     pub fn median(x: &'a X) -> Self {
         Self { q: None, ..Self::new(x, &[]).midpoint() }
     }
 
     /// Takes the mean of the two items.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// assert_eq!(Quantiles::new(&[10i32, 20], &[0.75]).midpoint().run(&context)?.item()?, 15.0);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn midpoint(self) -> Self {
         self.by(QuantileMethod::Midpoint)
     }
 
     /// Takes the lower of the two items. As with the next two methods, no items are an error if the type has no NaN. For
     /// segments on a GPU, that check waits.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// assert_eq!(Quantiles::new(&[10i32, 20], &[0.75]).lower().run(&context)?.item()?, 10);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn lower(self) -> Quantiles<'a, X, X::Item> {
         self.by(QuantileMethod::Lower)
     }
 
     /// Takes the higher of the two items.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// assert_eq!(Quantiles::new(&[10i32, 20], &[0.75]).higher().run(&context)?.item()?, 20);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn higher(self) -> Quantiles<'a, X, X::Item> {
         self.by(QuantileMethod::Higher)
     }
 
     /// Takes the nearer of the two items, or of two as near, that of the even position.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// assert_eq!(Quantiles::new(&[10i32, 20], &[0.75]).nearest().run(&context)?.item()?, 20);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn nearest(self) -> Quantiles<'a, X, X::Item> {
         self.by(QuantileMethod::Nearest)
     }
@@ -174,13 +211,13 @@ impl<'a, X: Source<Item: Element> + ?Sized, R: Element> Quantiles<'a, X, R> {
         Self { axes: Some(axes), ..self }
     }
 
-    /// Takes those of each segment of a list instead.
+    /// Takes the quantiles of each segment of a list instead.
     pub fn segments(self, segments: &'a Segments) -> Self {
         Self { segments: Some(segments), ..self }
     }
 
-    /// Leaves NaN items out.
-    pub fn skipping_nan(self) -> Self {
+    /// Leaves NaN items out. If none is left, the result is NaN.
+    pub fn skipna(self) -> Self {
         Self { rule: QuantileRule { skips_nan: true, ..self.rule }, ..self }
     }
 

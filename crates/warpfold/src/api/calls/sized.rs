@@ -190,7 +190,7 @@ macro_rules! counted {
             context.run_exactly(self, Scalar::Int(0))
         }
 
-        /// The same call with so many results, which need not be counted.
+        /// Cuts or pads the results to `size`, so that they need not be counted. [`WithSize`] has an example.
         pub fn size(self, size: usize) -> WithSize<Self> {
             WithSize::new(self, size)
         }
@@ -207,11 +207,12 @@ macro_rules! paired {
         }
 
         /// Runs the call into `out`, which has an array in place of each that [`run`](Self::run) gives.
+        /// [`WithSize`](crate::WithSize) has an example.
         pub fn run_into<'o>(&self, context: &Context, out: impl super::sized::Destination<'o, $Results>) -> Result<()> {
             context.run_to(&mut self.primitive(context)?, out)
         }
 
-        /// The bytes that [`Context::with_scratch`] needs for the call.
+        /// Gives the bytes of scratch that the call needs. [`Context::with_scratch`] has an example.
         pub fn scratch_size(&self, context: &Context) -> Result<usize> {
             super::call::Action::apply(super::call::ScratchSize, context, &mut self.primitive(context)?)
         }

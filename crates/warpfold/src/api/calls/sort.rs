@@ -197,7 +197,7 @@ impl<'a, K: Source + ?Sized, V: Source + ?Sized> SortByKey<'a, K, V> {
         context.run_to::<Pairs<K, V>>(&mut self.primitive(context)?, (keys, values))
     }
 
-    /// The bytes that [`Context::with_scratch`] needs for the call.
+    /// Gives the bytes of scratch that the call needs. [`Context::with_scratch`] has an example.
     pub fn scratch_size(&self, context: &Context) -> Result<usize> {
         super::call::ScratchSize.apply(context, &mut self.primitive(context)?)
     }

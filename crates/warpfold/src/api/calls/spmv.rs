@@ -86,6 +86,15 @@ impl Context {
 
     /// As [`spmv`](Self::spmv), into `out`, which has the results' shape or holds them in C order. It returns the
     /// context, so calls chain.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let (a, mut y) = (Csr::new(&context, (2, 2), &[0, 2, 3], &[0, 1, 1], &[1, 2, 3])?, [0; 2]);
+    /// context.spmv_into(&a, &[10, 1], PlusTimes, &mut y)?;
+    /// assert_eq!(y, [12, 3]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn spmv_into<T: Element, X: Source + ?Sized, S: Semiring<T, Lane<X>>>(
         &self,
         a: &Csr<T>,

@@ -38,6 +38,14 @@ impl<T: Record> Custom<T> {
     }
 
     /// An operator whose operands may be swapped, which is faster.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let xor = Custom::commutative(0u8, |a, b| a ^ b)?;
+    /// assert_eq!(context.reduce(&[6u8, 3, 6], &xor)?.item()?, 3);
+    /// # Ok::<(), Error>(())
+    /// ```
     #[track_caller]
     pub fn commutative(identity: T, combine: impl FnOnce(T::Traced, T::Traced) -> T::Traced) -> Result<Self> {
         Self::traced(identity, combine, true)
@@ -62,11 +70,28 @@ impl<T: Record> Custom<T> {
     }
 
     /// Has `value` take part once in every result: on the left, but in a reverse scan on the right.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let xor = Custom::commutative(0u8, |a, b| a ^ b)?;
+    /// assert_eq!(context.reduce(&[1u8, 2], &xor.initial(8))?.item()?, 11);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn initial(&self, value: T) -> Self {
         self.with(|options| options.initial = Some(value))
     }
 
     /// Gives an empty segment this result.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let xor = Custom::commutative(0u8, |a, b| a ^ b)?;
+    /// let segments = Segments::from_lengths(&context, &[0, 2])?;
+    /// assert_eq!(context.segment_reduce(&[1u8, 2], &segments, &xor.empty(255))?.to_vec()?, [255, 3]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn empty(&self, value: T) -> Self {
         self.with(|options| options.empty = Some(value))
     }
@@ -85,11 +110,27 @@ impl<T: Record> Custom<T> {
     }
 
     /// Has a scan leave each item out of its own result. It then starts with `initial`, or the identity.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let xor = Custom::commutative(0u8, |a, b| a ^ b)?;
+    /// assert_eq!(context.scan(&[1u8, 2, 4], &xor.exclusive())?.to_vec()?, [0, 1, 3]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn exclusive(&self) -> Self {
         self.with(|options| options.flags.scan.exclusive = true)
     }
 
     /// Has a scan give each item the result of the items from it to the end.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let xor = Custom::commutative(0u8, |a, b| a ^ b)?;
+    /// assert_eq!(context.scan(&[1u8, 2, 4], &xor.reverse())?.to_vec()?, [7, 6, 4]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn reverse(&self) -> Self {
         self.with(|options| options.flags.scan.reverse = true)
     }

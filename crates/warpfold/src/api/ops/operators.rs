@@ -100,6 +100,9 @@ impl<D: Element> Casting for D {
 /// assert_eq!(sums(Sum.initial(1).empty(99))?, [301, 99, 8]);
 /// assert_eq!(context.segment_reduce(&items, &segments, Sum.dtype::<u8>())?.to_vec()?, [44, 0, 7]);
 /// assert_eq!(context.segment_reduce(&items, &segments, ArgMax.absolute())?.to_vec()?, [0, -1, 2]);
+/// assert_eq!(context.scan(&items, Sum.exclusive())?.to_vec()?, [0, 200, 300]);
+/// assert_eq!(context.scan(&items, Sum.reverse())?.to_vec()?, [307, 107, 7]);
+/// assert_eq!(context.reduce(&[1.0f64, 3.0], Var.ddof(1))?.item()?, 2.0);
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
@@ -194,7 +197,7 @@ macro_rules! option {
     };
     (absolute, $Name:ident) => {
         impl $Name {
-            /// Counts from the first item passed, not from the start of each segment.
+            /// Counts from the first item passed, not from the start of each segment. [`With`] has an example.
             pub fn absolute(self) -> With<Self, i64> {
                 Self::plain().absolute()
             }
@@ -211,6 +214,7 @@ macro_rules! option {
     (@method $Name:ident, $(#[$doc:meta])* $method:ident($($argument:ident: $Type:ty)?), |$options:ident| $set:expr) => {
         impl $Name {
             $(#[$doc])*
+            /// [`With`] has an example.
             pub fn $method<R>(self $(, $argument: $Type)?) -> With<Self, R> {
                 Self::plain().$method($($argument)?)
             }
@@ -267,7 +271,7 @@ macro_rules! operators {
                 With(Options::NONE, PhantomData)
             }
 
-            /// Gives an empty segment this result.
+            /// Gives an empty segment this result. [`With`] has an example.
             pub fn empty<R>(self, value: R) -> With<Self, R> {
                 Self::plain().empty(value)
             }
@@ -277,7 +281,7 @@ macro_rules! operators {
                 Self::plain().skipna()
             }
 
-            /// Casts each item to `T` first, and widens nothing.
+            /// Casts each item to `T` first, and widens nothing. [`With`] has an example.
             pub fn dtype<T: Element>(self) -> With<Self, result!($gives, T, cast), T> {
                 Self::plain().dtype()
             }

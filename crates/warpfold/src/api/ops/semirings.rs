@@ -96,7 +96,8 @@ semirings! {
 pub struct Scaled<T>([T; 2]);
 
 impl PlusTimes {
-    /// Has a product write `alpha * A x + beta * out`. With a `beta` of zero, `out` is not read.
+    /// Has a product write `alpha * A x + beta * out`. With a `beta` of zero, `out` is not read. [`Scaled`] has an
+    /// example.
     pub fn scaled<T: Element>(self, alpha: T, beta: T) -> Scaled<T> {
         Scaled([alpha, beta])
     }
@@ -131,8 +132,8 @@ pub struct CustomSemiring<T, X, R> {
 }
 
 impl<T: Element, X: Record, R: Record> CustomSemiring<T, X, R> {
-    /// `add` is any operator. `multiply` is given an entry and the item of its column, and is traced as a
-    /// [`Mapped`](crate::Mapped) source is. A pattern skips it, and so needs products of type `X`.
+    /// Makes a semiring whose addition is any operator. `multiply` is given an entry and the item of its column, and is
+    /// traced as a [`Mapped`](crate::Mapped) source is. A pattern skips it, and so needs products of type `X`.
     #[track_caller]
     pub fn new<Item: Symbolic<Value = X>, Product: Symbolic<Value: Record>>(
         add: impl Operator<Product::Value, Output = R>,

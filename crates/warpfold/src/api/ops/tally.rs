@@ -103,6 +103,15 @@ impl<'a, K> Tally<'a, K> {
     }
 
     /// Takes samples along these axes only, and gives a histogram for each position of the others.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let context = Context::new(Device::Cpu)?;
+    /// let (table, bins) = (context.upload(&[0.5, 0.7, 0.2, 2.5])?, Bins::from_edges(&context, &[0, 1, 3])?);
+    /// let by_row = context.histogram(&table.shaped(&[2, 2])?, &bins, Tally::count().axes(&[1]))?;
+    /// assert_eq!(by_row.to_vec()?, [2, 0, 1, 1]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn axes(self, axes: &'a [isize]) -> Self {
         Self { axes: Some(axes), ..self }
     }

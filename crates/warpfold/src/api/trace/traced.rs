@@ -51,15 +51,32 @@ fn apply<R: Element>(name: &str, terms: &[Term]) -> Traced<R> {
     Traced(Term::apply(name, terms, R::DTYPE), PhantomData)
 }
 
+/// An example in which `$method`, given any `$other`, turns the number `$x` into `$result`.
+macro_rules! example {
+    ($method:ident, $x:literal, $other:literal, $result:literal) => {
+        concat!(
+            "\n```\n# use warpfold::*;\n",
+            concat!("let items = [", $x, "];\n"),
+            concat!("let mapped = Mapped::new(&items, |x| x.", stringify!($method), "(", $other, "))?;\n"),
+            "let result = Context::new(Device::Cpu)?.reduce(&mapped, First)?.item()?;\n",
+            concat!("assert_eq!(format!(\"{result:.5}\"), \"", $result, "\");\n"),
+            "# Ok::<(), Error>(())\n```"
+        )
+    };
+}
+
 macro_rules! methods {
-    ($Result:ty, ($other:ident); $($method:ident $name:literal $doc:literal,)*) => {$(
+    ($Result:ty, ($other:ident);
+        $($method:ident $name:literal $doc:literal $x:literal $y:literal => $result:literal,)*) => {$(
         #[doc = $doc]
+        #[doc = example!($method, $x, $y, $result)]
         pub fn $method(self, $other: impl Into<Self>) -> $Result {
             apply($name, &[self.0, $other.into().0])
         }
     )*};
-    ($Result:ty; $($method:ident $name:literal $doc:literal,)*) => {$(
+    ($Result:ty; $($method:ident $name:literal $doc:literal $x:literal => $result:literal,)*) => {$(
         #[doc = $doc]
+        #[doc = example!($method, $x, "", $result)]
         pub fn $method(self) -> $Result {
             apply($name, &[self.0])
         }
@@ -81,57 +98,58 @@ impl<T: Element> Traced<T> {
     }
 
     methods! { Traced<bool>, (other);
-        lt "less" "Whether `self < other`.",
-        le "less_equal" "Whether `self <= other`.",
-        gt "greater" "Whether `self > other`.",
-        ge "greater_equal" "Whether `self >= other`.",
-        eq "equal" "Whether `self == other`.",
-        ne "not_equal" "Whether `self != other`.",
+        lt "less" "Whether `self < other`." "1.0f64" "2.0" => "true",
+        le "less_equal" "Whether `self <= other`." "2.0f64" "2.0" => "true",
+        gt "greater" "Whether `self > other`." "1.0f64" "2.0" => "false",
+        ge "greater_equal" "Whether `self >= other`." "2.0f64" "2.0" => "true",
+        eq "equal" "Whether `self == other`." "1.0f64" "2.0" => "false",
+        ne "not_equal" "Whether `self != other`." "1.0f64" "2.0" => "true",
     }
 
     methods! { Traced<bool>;
-        is_nan "isnan" "Whether it is NaN.",
-        is_infinite "isinf" "Whether it is an infinity.",
-        is_finite "isfinite" "Whether it is neither NaN nor an infinity.",
+        is_nan "isnan" "Whether it is NaN." "f64::NAN" => "true",
+        is_infinite "isinf" "Whether it is an infinity." "f64::INFINITY" => "true",
+        is_finite "isfinite" "Whether it is neither NaN nor an infinity." "f64::INFINITY" => "false",
     }
 
     methods! { Self, (other);
-        minimum "minimum" "The lesser of the two. NaN wins, and -0 is less than +0.",
-        maximum "maximum" "The greater of the two. NaN wins, and -0 is less than +0.",
-        pow "power" "`self` to the power `other`. A negative power of an integer is truncated.",
-        atan2 "arctan2" "The angle of the point whose y is `self` and whose x is `other`.",
-        hypot "hypot" "`sqrt(self * self + other * other)`.",
-        copysign "copysign" "The absolute value of `self`, with the sign of `other`.",
+        minimum "minimum" "The lesser of the two. NaN wins, and -0 is less than +0." "1.0f64" "2.0" => "1.00000",
+        maximum "maximum" "The greater of the two. NaN wins, and -0 is less than +0." "1.0f64" "2.0" => "2.00000",
+        pow "power" "`self` to the power `other`. A negative power of an integer is truncated."
+            "2.0f64" "3.0" => "8.00000",
+        atan2 "arctan2" "The angle of the point whose y is `self` and whose x is `other`." "1.0f64" "1.0" => "0.78540",
+        hypot "hypot" "`sqrt(self * self + other * other)`." "3.0f64" "4.0" => "5.00000",
+        copysign "copysign" "The absolute value of `self`, with the sign of `other`." "3.0f64" "-1.0" => "-3.00000",
     }
 
     methods! { Self;
-        abs "absolute" "The absolute value.",
-        floor "floor" "The nearest whole number that is not above it.",
-        ceil "ceil" "The nearest whole number that is not below it.",
-        trunc "trunc" "Its whole part.",
-        round_ties_even "rint" "The nearest whole number, and of two the even one.",
-        sqrt "sqrt" "The square root.",
-        cbrt "cbrt" "The cube root.",
-        exp "exp" "e to the power `self`.",
-        exp2 "exp2" "2 to the power `self`.",
-        exp_m1 "expm1" "`exp(self) - 1`, accurate near 0.",
-        ln "log" "The natural logarithm.",
-        log2 "log2" "The logarithm to base 2.",
-        log10 "log10" "The logarithm to base 10.",
-        ln_1p "log1p" "`ln(1 + self)`, accurate near 0.",
-        sin "sin" "The sine.",
-        cos "cos" "The cosine.",
-        tan "tan" "The tangent.",
-        asin "arcsin" "The inverse sine.",
-        acos "arccos" "The inverse cosine.",
-        atan "arctan" "The inverse tangent.",
-        sinh "sinh" "The hyperbolic sine.",
-        cosh "cosh" "The hyperbolic cosine.",
-        tanh "tanh" "The hyperbolic tangent.",
-        asinh "arcsinh" "The inverse hyperbolic sine.",
-        acosh "arccosh" "The inverse hyperbolic cosine.",
-        atanh "arctanh" "The inverse hyperbolic tangent.",
-        erf "erf" "The error function.",
+        abs "absolute" "The absolute value." "-2.5f64" => "2.50000",
+        floor "floor" "The nearest whole number that is not above it." "-2.5f64" => "-3.00000",
+        ceil "ceil" "The nearest whole number that is not below it." "-2.5f64" => "-2.00000",
+        trunc "trunc" "Its whole part." "-2.5f64" => "-2.00000",
+        round_ties_even "rint" "The nearest whole number, and of two the even one." "2.5f64" => "2.00000",
+        sqrt "sqrt" "The square root." "9.0f64" => "3.00000",
+        cbrt "cbrt" "The cube root." "8.0f64" => "2.00000",
+        exp "exp" "e to the power `self`." "1.0f64" => "2.71828",
+        exp2 "exp2" "2 to the power `self`." "3.0f64" => "8.00000",
+        exp_m1 "expm1" "`exp(self) - 1`, accurate near 0." "0.5f64" => "0.64872",
+        ln "log" "The natural logarithm." "10.0f64" => "2.30259",
+        log2 "log2" "The logarithm to base 2." "8.0f64" => "3.00000",
+        log10 "log10" "The logarithm to base 10." "100.0f64" => "2.00000",
+        ln_1p "log1p" "`ln(1 + self)`, accurate near 0." "0.5f64" => "0.40547",
+        sin "sin" "The sine." "0.5f64" => "0.47943",
+        cos "cos" "The cosine." "0.5f64" => "0.87758",
+        tan "tan" "The tangent." "0.5f64" => "0.54630",
+        asin "arcsin" "The inverse sine." "0.5f64" => "0.52360",
+        acos "arccos" "The inverse cosine." "0.5f64" => "1.04720",
+        atan "arctan" "The inverse tangent." "0.5f64" => "0.46365",
+        sinh "sinh" "The hyperbolic sine." "0.5f64" => "0.52110",
+        cosh "cosh" "The hyperbolic cosine." "0.5f64" => "1.12763",
+        tanh "tanh" "The hyperbolic tangent." "0.5f64" => "0.46212",
+        asinh "arcsinh" "The inverse hyperbolic sine." "0.5f64" => "0.48121",
+        acosh "arccosh" "The inverse hyperbolic cosine." "2.0f64" => "1.31696",
+        atanh "arctanh" "The inverse hyperbolic tangent." "0.5f64" => "0.54931",
+        erf "erf" "The error function." "0.5f64" => "0.52050",
     }
 }
 
@@ -140,18 +158,25 @@ where
     Complex<T>: Element,
 {
     methods! { Traced<T>;
-        re "real" "The real part.",
-        im "imag" "The imaginary part.",
-        norm "absolute" "The absolute value.",
+        re "real" "The real part." "Complex::new(3.0f64, 4.0)" => "3.00000",
+        im "imag" "The imaginary part." "Complex::new(3.0f64, 4.0)" => "4.00000",
+        norm "absolute" "The absolute value." "Complex::new(3.0f64, 4.0)" => "5.00000",
     }
 
     methods! { Self;
-        conj "conjugate" "The conjugate.",
+        conj "conjugate" "The conjugate." "Complex::new(3.0f64, 4.0)" => "3.00000-4.00000i",
     }
 }
 
 impl Traced<bool> {
-    /// `then` where it is true, and else `otherwise`: two traced numbers, tuples or structs. Both are worked out.
+    /// Gives `then` where it is true, and else `otherwise`: two traced numbers, tuples or structs. Both are worked out.
+    ///
+    /// ```
+    /// # use warpfold::*;
+    /// let leaky = Mapped::new(&[-4.0f32, 3.0], |x| x.gt(0.0).select(x, 0.25 * x))?;
+    /// assert_eq!(Context::new(Device::Cpu)?.scan(&leaky, Last)?.to_vec()?, [-1.0, 3.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn select<S: Symbolic>(self, then: S, otherwise: S) -> S {
         let (mut thens, mut otherwises) = (Vec::new(), Vec::new());
         then.take_apart(&mut thens);
