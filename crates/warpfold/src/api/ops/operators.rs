@@ -77,6 +77,7 @@ pub trait Casting {
 
 /// Items that are reduced as they are.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Uncast;
 
 impl Casting for Uncast {
