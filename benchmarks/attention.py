@@ -83,9 +83,9 @@ def row(offsets: Any, sources: Any, heads: int) -> Row:
         return functools.partial(_step, attend, edges, leaves, is_deterministic)
 
     peers = {
-        "index_add": step(by_index, True),
-        "segment_reduce": step(by_offsets, True),
-        "atomics": step(by_index, False),
+        "PyTorch index_add": step(by_index, True),
+        "PyTorch segment_reduce": step(by_offsets, True),
+        "PyTorch atomics": step(by_index, False),
     }
-    speedups = {"index_add": 2.0, "segment_reduce": 2.0}
+    speedups = {"PyTorch index_add": 2.0, "PyTorch segment_reduce": 2.0}
     return Row(step(_in_warpfold, False), close(1e-3), peers, speedups=speedups, is_peer_right=close(1e-1))

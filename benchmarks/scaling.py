@@ -3,14 +3,22 @@
 import argparse
 import re
 import statistics
+import sys
 import time
+import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .cases import Case, cases, check
+import warpfold as wf
+
+from .cases import Case, cases
+from .cpu.host import processor
+from .gpu import card_name
 from .race import SAMPLES, installed, markdown
+from .runs import LATEST, Log, Result, Run, failure
 
 FACTOR = 10
 
@@ -41,34 +49,66 @@ def _seconds(xp: Any, case: Case) -> float:
     return time.perf_counter() - start
 
 
-def _measure(xp: Any, count: int) -> dict[str, tuple[float, int]]:
-    figures = {}
-    for name, case in cases(xp, count, dtype="f8").items():
+def _measure(xp: Any, name: str, case: Case) -> Result:
+    try:
         found, peak = _peak_bytes(xp, case)
-        check(name, found, case.answer)
+        case.check(name, found)
         del found
-        figures[name] = statistics.median(_seconds(xp, case) for _ in range(SAMPLES)), peak
-    return figures
+        return Result(name, statistics.median(_seconds(xp, case) for _ in range(SAMPLES)), memory=peak)
+    except Exception as error:
+        traceback.print_exc()
+        return failure(name, error)
 
 
-def main() -> None:
+def _results(xp: Any, count: int) -> Iterator[Result]:
+    own = cases(xp, count, dtype="f8")
+    for name in list(own):
+        # Each case is dropped once it is measured, and its answer with it.
+        result = _measure(xp, f"{name}, {count:,} items", own.pop(name))
+        result.primitive = name
+        yield result
+
+
+def table(run: Run) -> list[list[str]]:
+    """Sets the two sizes of each call side by side. The first line is the head."""
+    sizes: dict[str, list[Result]] = {}
+    for result in run.results.values():
+        sizes.setdefault(result.primitive, []).append(result)
+    lines = [["call", "µs", f"µs at {FACTOR} times the size", "ratio", "MB", f"MB at {FACTOR} times the size"]]
+    for name, results in sizes.items():
+        if len(results) >= 2 and not any(it.error for it in results[-2:]):
+            small, large = results[-2:]
+            times = [
+                f"{small.seconds * 1e6:,.0f}",
+                f"{large.seconds * 1e6:,.0f}",
+                f"{large.seconds / small.seconds:.1f}",
+            ]
+            lines.append([name, *times, *(f"{max(it.memory or 0, 0) / 1e6:,.0f}" for it in (small, large))])
+    return lines
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling", description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--count", type=int, default=10**7, help="the f64 items of the smaller size (default: 10^7)")
+    parser.add_argument("--threads", type=int, default=2, help="for the CPU (default: 2)")
+    parser.add_argument("--json", type=Path, default=LATEST, metavar="FILE", help="add the figures to this file")
     options = parser.parse_args()
     if not (xp := np if options.device == "cpu" else installed("cupy")):
         parser.error("the GPU's rows need CuPy")
+    wf.set_num_threads(options.threads)
+    device, machine = (f"cpu-{options.threads}", processor()) if xp is np else ("gpu", card_name(xp))
+    run = Run(device, "scaling", machine, {"warpfold": wf.__version__})
+    log = Log(options.json, run)
 
     # Compilers and kernels are loaded before anything is measured.
-    _measure(xp, options.count // FACTOR)
-    small, large = (_measure(xp, options.count * factor) for factor in (1, FACTOR))
-    lines = [["call", "µs", f"at {FACTOR} times the size", "ratio", "MB", f"at {FACTOR} times the size"]]
-    for name, (seconds, peak) in small.items():
-        longer, higher = large[name]
-        times = [f"{seconds * 1e6:,.0f}", f"{longer * 1e6:,.0f}", f"{longer / seconds:.1f}"]
-        lines.append([name, *times, f"{peak / 1e6:,.0f}", f"{higher / 1e6:,.0f}"])
-    print(markdown(lines))
+    list(_results(xp, options.count // FACTOR))
+    for factor in (1, FACTOR):
+        for result in _results(xp, options.count * factor):
+            log.add(result)
+    print(markdown(table(run)))
+    return run.status()
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -118,7 +118,7 @@ def _with_gradient(op: str, is_gathered: bool, check: bool, device: str) -> Row:
 
     peers = {"PyTorch": in_torch(lambda: x[gather] if is_gathered else x)}
     if is_gathered:
-        peers["with index_select"] = in_torch(lambda: x.index_select(0, gather))
+        peers["PyTorch index_select"] = in_torch(lambda: x.index_select(0, gather))
     ours = step(lambda: wf.segment_reduce(x, offsets, op, gather=gather, check=check))
     return Row(ours, _close_to(*peers["PyTorch"]()), peers, speedups={"any": 1 / 1.25})
 

@@ -1,22 +1,23 @@
 """Puts the worst workloads first."""
 
-from ..race import Result, table
+from ..race import table
+from ..runs import Result
 from .workloads import LEAST_SHARE, MOST_TIME
 
 _SHOWN = 25
 
 
 def _share(result: Result) -> float:
-    return (result.bytes_per_second or 0) / (result.ceiling or 1)
+    return result.share or 0
 
 
 def _time_over_peers(result: Result) -> float:
-    return result.seconds / min(filter(None, result.peers.values()))
+    return result.slowdown or 0
 
 
 def report(results: list[Result]) -> str:
     held = sorted((it for it in results if f"{LEAST_SHARE:.0%}" in it.targets), key=_share)
-    raced = sorted((it for it in results if any(it.peers.values())), key=_time_over_peers, reverse=True)
+    raced = sorted((it for it in results if it.best_peer), key=_time_over_peers, reverse=True)
     under, slower = sum(_share(it) < LEAST_SHARE for it in held), sum(_time_over_peers(it) > MOST_TIME for it in raced)
     parts = []
     if held:

@@ -32,13 +32,13 @@ def _privatised_sums(ids: Any, x: Any, groups: int, threads: int) -> Any:
 
 def _sum(groups: int, power: int = 1, dtypes: tuple[str, str] = ("i4", "f4")) -> Row:
     ids, x = _ids(groups, power, dtypes[0]), uniform_f32().astype(dtypes[1], copy=False)
-    peers: dict[str, Call] = {"bincount": lambda: np.bincount(ids, x, groups)}
+    peers: dict[str, Call] = {"np.bincount": lambda: np.bincount(ids, x, groups)}
     if numba:
         peers["Numba"] = functools.partial(parallel(_privatised_sums), ids, x, groups, numba.get_num_threads())
     if torch:
         indices, tensor = torch.from_numpy(ids), torch.from_numpy(x)
         peers["PyTorch"] = lambda: tensor.new_zeros(groups).index_add_(0, indices, tensor)
-    is_right, speedups = answers.close_to(np, np.bincount(ids, x, groups), 1e-6), {"bincount": 1.5, "any": 1}
+    is_right, speedups = answers.close_to(np, np.bincount(ids, x, groups), 1e-6), {"np.bincount": 1.5, "any": 1}
     row = Row(lambda: wf.reduce_by_id(ids, x, groups), is_right, peers, ids.nbytes + x.nbytes, None, speedups)
     # PyTorch adds in one chain of the items' type.
     row.is_peer_right = answers.close_to(np, np.bincount(ids, x, groups), 5e-2)

@@ -57,7 +57,7 @@ def _named(how: str) -> Row:
         "keys": lambda: wf.reduce_by_key(ids, x)[1],
         "shuffled ids": lambda: wf.segment_reduce(x, wf.Segments.from_ids(ids, segments)),
     }
-    peers: dict[str, Call] = {"bincount": lambda: np.bincount(ids, x)}
+    peers: dict[str, Call] = {"np.bincount": lambda: np.bincount(ids, x)}
     return Row(calls[how], answers.close_to(np, np.bincount(ids, x), 1e-5), peers)
 
 

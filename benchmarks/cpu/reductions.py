@@ -61,7 +61,7 @@ def _ragged(x: Any, offsets: Any, speedups: dict[str, float]) -> Row:
         # reduceat gives an empty segment its next item. Mending that is not charged to it.
         return is_close(np.where(empty, 0, found) if found is theirs else found)
 
-    peers: dict[str, Call] = {"reduceat": lambda: np.add.reduceat(x, starts, out=theirs)}
+    peers: dict[str, Call] = {"np.add.reduceat": lambda: np.add.reduceat(x, starts, out=theirs)}
     if numba:
         peers["Numba"] = functools.partial(parallel(_ragged_loop), x, offsets, np.empty_like(out))
     if torch:
@@ -73,7 +73,7 @@ def _ragged(x: Any, offsets: Any, speedups: dict[str, float]) -> Row:
 
 def _uniform_ragged(mean: int, speedup: float) -> Row:
     offsets = shapes.offsets_of(np, shapes.uniform(2 * mean), COUNT)
-    return _ragged(uniform_f32(), offsets, {"reduceat": speedup, "Numba": 1})
+    return _ragged(uniform_f32(), offsets, {"np.add.reduceat": speedup, "Numba": 1})
 
 
 def _real_ragged(path: Path) -> Row:

@@ -1,9 +1,7 @@
 """The host's clock, its ceilings and its rows."""
 
 import functools
-import re
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +9,9 @@ import numpy as np
 import warpfold as wf
 
 from ..race import Call, Suite
+from ..runs import versions
 from . import everyday, filters, groups, histograms, operators, products, reductions, scans, selections, sorts, windows
-from .host import COUNT, numba, parallel, torch, uniform_f32
+from .host import COUNT, numba, parallel, processor, torch, uniform_f32
 
 
 def _wait_for_quiet() -> None:
@@ -57,8 +56,8 @@ def suite(threads: int) -> Suite:
             compile_now()
     if torch:
         torch.set_num_threads(threads)
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    machine = f"{model[1] if model else 'CPU'}, {threads} threads, NumPy {np.__version__}"
     families = reductions, everyday, operators, products, scans, windows, histograms, sorts, filters, groups, selections
     rows = {name: row for family in families for name, row in family.rows().items()}
-    return Suite(machine, rows, _clock, ceilings)
+    peers = versions("NumPy", "SciPy", "torch", "Numba", "Bottleneck", "Polars", "pandas", "fast-histogram")
+    found = {"warpfold": wf.__version__} | peers
+    return Suite(f"cpu-{threads}", processor(), found, rows, _clock, ceilings, lambda peer: "Numba" not in peer)

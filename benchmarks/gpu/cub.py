@@ -54,6 +54,13 @@ def build(capability: str, name: str = "cub") -> Path | None:
     return library
 
 
+def built_version() -> str:
+    """Of the CUB in the library of whole arrays, which may have been built on another machine."""
+    nvcc, oldest = find_nvcc(), SOURCES["cub"]
+    found = cub_version(nvcc) if nvcc else (0, 0)
+    return "{}.{}".format(*found) if found >= oldest else "{}.{} or later".format(*oldest)
+
+
 def peer(library: Path, name: str, answer: Any, *arguments: Any) -> Call:
     """A call of the function `name` on the default stream, with its workspace made ahead. It returns `answer`."""
     import cupy

@@ -96,9 +96,12 @@ def _grouped_sum(bits: int, law: str) -> Row:
             finally:
                 torch.use_deterministic_algorithms(False)
 
-        row.peers = {"deterministic": functools.partial(index_add, True), "plain": functools.partial(index_add, False)}
+        row.peers = {
+            "PyTorch, deterministic": functools.partial(index_add, True),
+            "PyTorch": functools.partial(index_add, False),
+        }
         # They add in one chain.
-        row.speedups, row.is_peer_right = {"deterministic": 1}, answers.close_to(cp, expected, 2e-2)
+        row.speedups, row.is_peer_right = {"PyTorch, deterministic": 1}, answers.close_to(cp, expected, 2e-2)
     return row
 
 

@@ -194,7 +194,6 @@ def rows() -> dict[str, Callable[[], Row]]:
     rows |= {f"axis 0 of {n} columns": row(_along, "f4", n, 0, 0.9) for n in (3, 1024)}
     rows |= {f"layout: {name}": row(_layout, *how) for name, how in LAYOUTS.items()}
     rows |= {f"ragged sum, {name}": row(_drawn_ragged, law, "sum", share) for name, (law, share) in LAWS.items()}
-    # These fill in the chart.
     rows |= {f"ragged sum, 0..2^{n}": row(_drawn_ragged, shapes.uniform(2**n), "sum", None) for n in (11, 17, 24)}
     for name in ("0..8", "0..512", "power law"):
         rows[f"ragged argmax, {name}"] = row(_drawn_ragged, LAWS[name][0], "argmax", 0.75)

@@ -3,23 +3,30 @@
 import argparse
 import itertools
 import os
+import sys
 import time
+import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cupy as cp
-import numpy as np
 
 import warpfold as wf
 
-from ..cases import cases, check, run_all
+from ..cases import Case, cases, run_all, run_hostile
+from ..runs import LATEST, Log, Result, Run, failure
+from . import card_name
 
 
-def threads(seconds: float = 120, count: int = 16) -> str:
+def threads(seconds: float, count: int = 16) -> str:
     def work(seed: int) -> int:
         with cp.cuda.Stream(non_blocking=True):
-            sets, calls = [cases(cp, size + seed, seed) for size in (3_000, 200_000, 2_000_000)], 0
+            # Only the largest size has a matrix that is packed.
+            sizes = 3_000, 200_000, 2_000_000 if seed % 4 else 5_000_000
+            sets = [cases(cp, size + seed, seed) for size in sizes]
+            # The clock starts once the kernels are compiled.
+            calls = sum(map(run_all, sets))
             end = time.monotonic() + seconds
             for own in itertools.takewhile(lambda _: time.monotonic() < end, itertools.cycle(sets)):
                 calls += run_all(own)
@@ -48,13 +55,13 @@ def full() -> str:
     if len(refusals) != 2:
         raise AssertionError(f"a full card refused only {refusals}")
     run_all(own)
-    check("the refused call", wf.segment_reduce(x, wf.Segments.from_ids(ids, 2**27)).min(), 1)
-    return f"every call was right after these: {refusals}"
+    run_all({"the refused call": Case(lambda: wf.segment_reduce(x, wf.Segments.from_ids(ids, 2**27)).min(), lambda: 1)})
+    return f"a full card refused {len(refusals)} calls with a MemoryError, and every call was right afterwards"
 
 
 def graph() -> str:
     with cp.cuda.Stream(non_blocking=True) as stream:
-        own = dict(itertools.islice(cases(cp, 300_000, 0).items(), 6))
+        own = {name: case for name, case in cases(cp, 300_000, 0).items() if not case.waits}
         run_all(own)
         stream.begin_capture()
         results = {name: case.call() for name, case in own.items()}
@@ -65,11 +72,11 @@ def graph() -> str:
                 result.fill(-1)
             captured.launch(stream)
             for name, result in results.items():
-                check(name, result, own[name].answer)
+                own[name].check(name, result)
     return f"a graph of {len(own)} calls was right after each of two sets of larger ones"
 
 
-def growth(calls: int = 100_000) -> str:
+def growth(calls: int) -> str:
     """It watches the card's free memory, so nothing else should be using that."""
 
     def in_use() -> tuple[int, int]:
@@ -92,45 +99,42 @@ def growth(calls: int = 100_000) -> str:
 
 def hostile() -> str:
     """Run it under compute-sanitizer. Each array is an allocation of its own, so that a stray access shows."""
-    rng, calls = np.random.default_rng(0), 0
     with cp.cuda.using_allocator(None):
-        for count, index in itertools.product((5, 70_001), ("i4", "i8")):
-            top, x, wide = np.iinfo(index).max, cp.ones(count, "f4"), cp.ones((count, 12), "f4")
-            lists = [
-                rng.integers(-top, top, count),
-                rng.integers(-count, 2 * count, count),
-                np.arange(count)[::-1],
-                rng.choice([0, count, count + 1, -1, top], count),
-            ]
-            for bad, other in itertools.pairwise(cp.asarray(it.astype(index)) for it in (*lists, lists[0])):
-                matrix, strays = (
-                    wf.CSR(it, other, x, shape=(count - 1, count), check=False) for it in (bad, cp.arange(count))
-                )
-                results = [
-                    *(wf.segment_reduce(it, bad, check=False) for it in (x, wide)),
-                    *(wf.segment_reduce(it, bad, gather=other, weights=x, check=False) for it in (x, wide)),
-                    wf.segment_reduce(x, wf.Segments.from_ranges(bad, other, check=False)),
-                    wf.segment_reduce(x, wf.Segments.from_ids(bad, 99, check=False)),
-                    wf.segment_scan(x, wf.Segments.from_lengths(bad, check=False)),
-                    wf.segment_softmax(x, bad, check=False),
-                    matrix @ x,
-                    strays @ wide,
-                ]
-                calls += len(results)
+        calls = run_hostile(cp)
         run_all(cases(cp, 3_000, 0))
     return f"{calls} calls on bad offsets and indices ended, and good calls were right afterwards"
 
 
-def main() -> None:
-    parts: dict[str, Callable[[], str]] = {it.__name__: it for it in (threads, full, graph, growth, hostile)}
+def main() -> int:
+    parts: dict[str, Callable[[], str]] = {
+        "threads": lambda: threads(options.seconds),
+        "full": full,
+        "graph": graph,
+        "growth": lambda: growth(options.calls),
+        "hostile": hostile,
+    }
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu.soak", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default, all")
-    names = parser.parse_args().parts or list(parts)
-    if unknown := set(names) - set(parts):
+    parser.add_argument("--seconds", type=float, default=120, help="how long the threads run (default: 120)")
+    parser.add_argument("--calls", type=int, default=100_000, help="those over which memory is watched (default: 10^5)")
+    parser.add_argument("--json", type=Path, default=LATEST, metavar="FILE", help="add the outcomes to this file")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {min(unknown)}")
-    for name in names:
-        print(f"{name}: {parts[name]()}", flush=True)
+    run = Run("gpu", "soak", card_name(cp), {"warpfold": wf.__version__})
+    log = Log(options.json, run)
+    for name in options.parts or parts:
+        start = time.monotonic()
+        try:
+            result = Result(name, note=parts[name]())
+        except Exception as error:
+            traceback.print_exc()
+            result = failure(name, error)
+        result.seconds = time.monotonic() - start
+        log.add(result)
+        print(f"{name}: {result.note or result.error}", flush=True)
+    return run.status()
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -4,10 +4,15 @@ import functools
 
 import cupy as cp
 
+import warpfold as wf
+
 from .. import jitted
 from ..race import Call, Suite
+from ..runs import versions
 from . import (
+    card_name,
     collectives,
+    cub,
     filters,
     groups,
     histograms,
@@ -20,7 +25,7 @@ from . import (
     statistics,
     windows,
 )
-from .card import COUNT, torch, uniform_f32
+from .card import COUNT, cub_library, torch, uniform_f32
 from .order import searches, selections, sorts
 
 _BARE_READ = """
@@ -43,13 +48,19 @@ def _clock(call: Call, repeats: int) -> float:
     return float(cp.cuda.get_elapsed_time(start, end)) / 1e3
 
 
+def _versions() -> dict[str, str]:
+    runtime = cp.cuda.runtime.runtimeGetVersion()
+    found = {"warpfold": wf.__version__, "CUDA": f"{runtime // 1000}.{runtime // 10 % 100}", "CuPy": cp.__version__}
+    if cub_library:
+        found["CUB"] = cub.built_version()
+    return found | versions(*(["torch"] if torch else []), *(["JAX"] if jitted.rows() else []))
+
+
 def suite(sweep: bool) -> Suite:
     x, kernel, flag = uniform_f32(), cp.RawKernel(_BARE_READ, "bare_read"), cp.zeros(1, "i4")
     bare_read = functools.partial(kernel, (COUNT // 4096,), (256,), (x, flag))
     bare_read()
     copy = functools.partial(cp.empty_like(x).data.copy_from_device_async, x.data, x.nbytes)
-    card = cp.cuda.runtime.getDeviceProperties(cp.cuda.Device().id)["name"].decode()
-    versions = [f"CuPy {cp.__version__}", *([f"PyTorch {torch.__version__}"] if torch else [])]
     families = (
         [reductions.sweep_rows, scans.sweep_rows]
         if sweep
@@ -78,4 +89,4 @@ def suite(sweep: bool) -> Suite:
         families.append(training.rows)
     rows = {name: row for family in families for name, row in family().items()}
     ceilings: dict[str, tuple[Call, int]] = {"read": (bare_read, x.nbytes), "copy": (copy, 2 * x.nbytes)}
-    return Suite(", ".join([card, *versions]), rows, _clock, ceilings)
+    return Suite("gpu", card_name(cp), _versions(), rows, _clock, ceilings)

@@ -41,12 +41,12 @@ def _scatter(op: str, edges: int, features: int, nodes: int, check: bool) -> Row
         return index.view(-1, *[1] * (x.ndim - 1)).expand_as(x)
 
     forwards: dict[str, Call] = {
-        "scatter_add": lambda: x.new_zeros(upstream.shape).scatter_add_(0, each(), x),
-        "index_add": lambda: x.new_zeros(upstream.shape).index_add_(0, index, x),
+        "PyTorch scatter_add": lambda: x.new_zeros(upstream.shape).scatter_add_(0, each(), x),
+        "PyTorch index_add": lambda: x.new_zeros(upstream.shape).index_add_(0, index, x),
     }
     if op == "max":
         forwards = {
-            "scatter_reduce": lambda: x.new_zeros(upstream.shape).scatter_reduce_(
+            "PyTorch scatter_reduce": lambda: x.new_zeros(upstream.shape).scatter_reduce_(
                 0, each(), x, "amax", include_self=False
             )
         }

@@ -1,19 +1,18 @@
 """The benchmarks' tools, on small workloads. Only their answers are tested, never their times."""
 
-import dataclasses
-import json
-import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
 from support.libraries import need
-from support.processes import ROOT
 
-from benchmarks import cases, chart
+from benchmarks import __main__ as command
+from benchmarks import cases, primitives, runs, scaling
 from benchmarks.cliffs import ranking, workloads
 from benchmarks.gpu import cub
-from benchmarks.race import Result
+from benchmarks.race import Row, Suite, race
+from benchmarks.runs import Result, Run
 
 SIZES = 1 << 19, 1 << 22
 
@@ -65,7 +64,7 @@ def test_other_workloads_have_peers_that_agree_and_checks_that_see_a_change(fami
 
 def test_the_worst_come_first():
     def result(name, share, peer):
-        return Result(name, 1.0, {"CuPy": peer, "wrong": None}, share, 1.0, targets={"60%": share >= 0.6})
+        return Result(name, 1.0, {"CuPy": peer, "wrong": None}, share=share, targets={"60%": share >= 0.6})
 
     by_share, by_peer = ranking.report([result("a", 0.9, 0.5), result("b", 0.3, 2), result("c", 0.7, 1)]).split(
         "Of 3 that have"
@@ -76,24 +75,70 @@ def test_the_worst_come_first():
 
 def test_each_familys_case_tells_right_from_wrong():
     own = cases.cases(np, 5_000)
-    assert cases.run_all(own) == 9
+    assert cases.run_all(own) == len(own)
     for name, case in own.items():
         with pytest.raises(AssertionError, match=name):
-            cases.run_all({name: case._replace(answer=case.answer + 1)})
+            case.check(name, case.call() + 1)
 
 
-def test_the_chart_has_each_contestants_speed_by_mean_length(tmp_path):
-    results = [
-        Result("ragged sum, 0..8", 2.0, {"CUB": 8.0, "PyTorch": None}, 4e9, 5e9),
-        Result("ragged sum, 0..2^11", 1.0, {"CUB": 0.5}, 3e9, 5e9),
-        Result("ragged sum, power law", 1.0, {"CUB": 0.5}, 3e9, 5e9),
-    ]
-    rows = [dataclasses.asdict(it) for it in results]
-    assert chart.speeds(rows) == {"warpfold": {4: 4, 1024: 3}, "CUB": {4: 1, 1024: 6}}
-    (saved := tmp_path / "run.json").write_text(json.dumps({"a CPU": [], "Some card, CuPy 14": rows}))
-    command = [sys.executable, "-m", "benchmarks.chart", "--json", saved, "--out", tmp_path / "chart.svg"]
-    subprocess.run(command, cwd=ROOT, check=True)
-    assert "floats, Some card<" in (tmp_path / "chart.svg").read_text()
+def test_hostile_calls_end():
+    assert cases.run_hostile(np) > 0
+
+
+def test_the_scaling_saves_both_sizes_of_each_call(tmp_path, monkeypatch):
+    need("Linux", sys.platform == "linux")
+    monkeypatch.setattr(sys, "argv", ["scaling", "--count", "5000", "--json", str(tmp_path / "runs.json")])
+    monkeypatch.setattr(scaling.wf, "set_num_threads", lambda _: None)
+    assert scaling.main() == 0
+    (run,) = runs.load(tmp_path / "runs.json")
+    assert [line[0] for line in scaling.table(run)[1:]] == list(cases.cases(np, 500))
+
+
+def suite_of(rows, **options):
+    """Every call takes a millisecond by its clock."""
+    return Suite("cpu-2", "a CPU", {"NumPy": "2"}, rows, lambda _, repeats: repeats / 1e3, {}, **options)
+
+
+def test_a_run_goes_on_past_a_wrong_row_and_resumes_with_it_alone(tmp_path, monkeypatch):
+    answers, made = {"sort, a": 1, "cumsum b": 0, "merge": 1}, []
+
+    def row(name):
+        made.append(name)
+        return Row(lambda: answers[name], bool, {"NumPy": lambda: 1, "wrong": lambda: 0}, speedups={"any": 2})
+
+    def run(*options):
+        monkeypatch.setattr(sys, "argv", ["benchmarks", "--device", "cpu", "--json", str(path), *options])
+        return command.main(), runs.load(path)[0].results
+
+    path = tmp_path / "runs.json"
+    monkeypatch.setattr(command, "cpu_suite", lambda _: suite_of({it: lambda it=it: row(it) for it in answers}))
+    status, results = run()
+    assert status == 1 and [bool(it.error) for it in results.values()] == [False, True, False]
+    assert results["merge"] == Result(
+        "merge", 1e-3, {"NumPy": 1e-3, "wrong": None}, targets={"2x any": False}, primitive="searches"
+    )
+    answers["cumsum b"] = 1
+    status, results = run("--resume")
+    assert status == 0 and list(results) == list(answers) and made[3:] == ["cumsum b"]
+    assert run("--only", "sort") == (0, results) and made[4:] == ["sort, a"]
+
+
+def test_runs_of_two_machines_are_not_joined():
+    with pytest.raises(SystemExit, match="H100 and on H200"):
+        runs.merged([Run("gpu", "rows", "H100"), Run("gpu", "rows", "H200")])
+
+
+def test_a_slow_peer_is_called_once_unless_it_compiles(monkeypatch):
+    calls = []
+    monkeypatch.setattr(time, "perf_counter", lambda: 5.0 * len(calls))
+    row = Row(lambda: 1, bool, {it: lambda it=it: calls.append(it) or 1 for it in ("Polars", "Numba")})
+    assert race("a", row, suite_of({}, is_ready=lambda peer: peer != "Numba")).peers == {"Polars": 5, "Numba": 1e-3}
+    assert calls == ["Polars", "Numba"]
+
+
+def test_each_main_row_belongs_to_its_primitive():
+    for key, primitive in primitives.PRIMITIVES.items():
+        assert all(primitives.primitive_of(name) == key for name in (*primitive.gpu, *primitive.cpu)), key
 
 
 def test_a_toolkit_whose_cub_is_too_old_leaves_that_peer_out(tmp_path, monkeypatch, capsys):
