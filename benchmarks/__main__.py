@@ -61,7 +61,7 @@ def _run(suite: Suite, options: argparse.Namespace) -> Run | None:
     log = Log(options.json, run)
     names = [name for name in names if not (options.resume and name in log.done)]
     if is_gpu and options.warm:
-        from .gpu.warm import warm
+        from .warm import warm
 
         warm(names, options.warm, options.sweep, seeds, options.family)
     # Random workloads each have kernels of their own, so several are compiled at a time.

@@ -10,10 +10,10 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
 import cupy as cp
 
-from ..cliffs import sorts, workloads
-from ..primitives import primitive_of
-from ..race import Row
-from .suite import suite
+from .cliffs import sorts, workloads
+from .gpu.suite import suite
+from .primitives import primitive_of
+from .race import Row
 
 # These compile nothing that is cached, or keep a cache of their own.
 _SKIPPED = {"collectives", "first", "jax"}
