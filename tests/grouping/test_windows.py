@@ -61,6 +61,18 @@ def test_a_huge_value_leaves_no_trace(lib):
     np.testing.assert_array_equal(lib.get(found), [1e20, 1e20, 2, np.inf, np.inf, 2, np.nan, np.nan, 2])
 
 
+@pytest.mark.parametrize("window", [3, 700])
+@pytest.mark.parametrize("odd", [1e9 + 1, 1e15, 1e200, np.inf, np.nan])
+def test_a_variance_keeps_its_digits_beside_a_large_mean_and_an_odd_item(lib, window, odd):
+    x = 1e9 + np.random.default_rng(0).integers(0, 9, 5_000)
+    x[[2_100, 3_001]], x[4_000:] = odd, 1e9
+    with np.errstate(all="ignore"):
+        expected = np.lib.stride_tricks.sliding_window_view(x - 1e9, window).var(1)
+    found = lib.get(wf.rolling(lib.put(x), window, "var"))[window - 1 :]
+    np.testing.assert_allclose(found, expected, 1e-5)
+    assert not found[4_000:].any()
+
+
 def test_a_long_window_of_floats_keeps_its_digits(lib):
     found = lib.get(wf.rolling(lib.put(np.full(3_000_000, 0.1, "f4")), 1_000_000, "mean"))
     np.testing.assert_allclose(found[999_999:], 0.1, 3e-5)

@@ -21,6 +21,16 @@ pub trait Inexact:
     fn exp(self) -> Self;
 }
 
+/// The accumulator of a variance.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Moments<V> {
+    pub mean: V,
+    /// The sum of the squared distances from the mean.
+    pub squares: f64,
+    pub count: u64,
+}
+
 macro_rules! inexact {
     ($($type:ty: $real:ty, $doubled:ty, $exp:path, |$value:ident| $squared:expr;)*) => {$(
         impl Inexact for $type {

@@ -3,6 +3,7 @@
 mod inexact;
 mod log_sum_exp;
 mod mean;
+mod sliding_moments;
 mod variance;
 
 pub use self::inexact::Inexact;

@@ -4,32 +4,26 @@
 use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use fearless_simd::Level;
 use smallvec::SmallVec;
 
-use super::inexact::{Inexact, LANES, sum_of};
+use super::inexact::{Inexact, LANES, Moments, sum_of};
+use super::sliding_moments::{self, LONGEST_WINDOW};
 use crate::backend::cpu::bits::marked;
-use crate::backend::cpu::rows::Origin;
+use crate::backend::cpu::rows::{Origin, Rows, Windows};
 use crate::backend::cpu::simd::{in_vectors, prefetch_after, vectorised, vectorised_widest};
 use crate::base::number::Number;
 use crate::ops::cpu::basic::Accumulate;
 use crate::ops::cpu::cells::Cellwise;
 use crate::ops::cpu::fold::{Fold, Table, add_rows, finish_in_vectors};
 use crate::ops::cpu::lanes::{BATCH, collapse, first_vector};
+use crate::ops::cpu::windows::are_plain;
 use crate::ops::scatter::Scatter;
 
 /// Chains are short, since what cancels later multiplies their rounding errors.
 const CHAIN_STEPS: usize = 32;
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Moments<V> {
-    mean: V,
-    /// The sum of the squared distances from the mean.
-    squares: f64,
-    count: u64,
-}
 
 /// The variance of items `T`, as a real `R`, computed in `V`.
 pub struct Variance<T, V, R> {
@@ -126,7 +120,7 @@ fn in_two_passes<T: Number, V: Inexact<Real = f64>>(items: &[T], beyond_first: V
     Moments { mean: first.add(beyond_first), squares, count }
 }
 
-/// Writes the moments of at most [`BATCH`] segments. Each step is a loop over them all, so that none waits for the last.
+/// Writes the moments of at most [`BATCH`] segments. Each step is a loop over them all, so none waits for the last.
 #[inline(never)]
 fn fold_batch<T: Number, V: Inexact<Real = f64>>(items: &[T], bounds: &[u32], accs: &mut [MaybeUninit<Moments<V>>]) {
     vectorised_widest(
@@ -218,6 +212,15 @@ impl<T: Number, V: Inexact<Real = f64>, R: Number> Fold for Variance<T, V, R> {
 
     fn resume(&self, _: R) -> Option<Self::Acc> {
         None
+    }
+
+    unsafe fn slide(&self, rows: Rows, windows: Windows, accs: *mut Self::Acc) -> Option<()> {
+        (are_plain(rows, windows) && windows.len <= LONGEST_WINDOW).then_some(())?;
+        // SAFETY: the rows are one dense column, and there is room for an accumulator for each.
+        let (items, accs) = unsafe {
+            (from_raw_parts(rows.items.cast::<T>(), rows.count), from_raw_parts_mut(accs.cast(), rows.count))
+        };
+        sliding_moments::slide::<T, V>(items, windows, accs)
     }
 
     fn fold(&self, items: &[T], _: u64) -> Self::Acc {
