@@ -49,6 +49,11 @@ pub trait CpuVTable: Any + Send + Sync {
 
     unsafe fn finish(&self, accs: *const u8, count: usize, results: *mut u8);
 
+    /// Whether any accumulator [`is_absorbing`](Self::is_absorbing).
+    fn may_absorb(&self) -> bool {
+        false
+    }
+
     /// Whether `acc` absorbs every other on either side, so that no item can change the result.
     unsafe fn is_absorbing(&self, _acc: *const u8) -> bool {
         false

@@ -207,6 +207,7 @@ impl<F: Rule, A: Arithmetic, R: Number> Fold for ByRule<F, A, R> {
     const IS_EXACT: bool = F::SELECTS || matches!(A::DTYPE.kind(), Kind::Signed | Kind::Unsigned);
     const SELECTS_FLOATS: bool = F::SELECTS && matches!(A::DTYPE.kind(), Kind::Float);
     const ADDS_INTEGERS: bool = F::ADDS && Self::IS_EXACT;
+    const MAY_ABSORB: bool = F::SHORT_CIRCUITS;
     const IS_USUAL: bool = (F::ADDS || F::SELECTS) && F::SCANS && matches!(F::Item::DTYPE, DType::F32 | DType::F64);
 
     #[inline(always)]

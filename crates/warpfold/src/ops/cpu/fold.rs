@@ -55,6 +55,8 @@ pub trait Fold: Send + Sync + 'static {
     const IS_USUAL: bool = false;
     /// Whether `combine` costs so much that even the shortest segments are better left to `fold_segments`.
     const IS_DEAR: bool = false;
+    /// Whether any accumulator [`is_absorbing`](Self::is_absorbing).
+    const MAY_ABSORB: bool = false;
 
     fn identity(&self) -> Self::Acc;
 
@@ -142,7 +144,7 @@ pub trait Fold: Send + Sync + 'static {
         None
     }
 
-    /// As [`CpuVTable::slide`]. It gives None, and writes nothing, unless the operator has a faster way than that of
+    /// As [`CpuVTable::slide`]. It gives None unless the operator has a faster way for these items than that of
     /// `windows.rs`.
     ///
     /// # Safety

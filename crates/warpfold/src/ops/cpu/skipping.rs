@@ -258,6 +258,10 @@ impl CpuVTable for Skipping {
         self.inner.commutes
     }
 
+    fn may_absorb(&self) -> bool {
+        self.inner.table().may_absorb()
+    }
+
     fn scatter(&self) -> Option<Box<dyn Scatter + '_>> {
         Some(Box::new(SkippingCells { skipping: self, inner: self.inner.table().scatter()? }))
     }

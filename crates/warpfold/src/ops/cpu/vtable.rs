@@ -146,6 +146,10 @@ impl<F: Fold> CpuVTable for Erased<F> {
         F::FINISHES_AS_IS
     }
 
+    fn may_absorb(&self) -> bool {
+        F::MAY_ABSORB
+    }
+
     unsafe fn is_absorbing(&self, acc: *const u8) -> bool {
         // SAFETY: the caller passes one accumulator.
         self.0.is_absorbing(unsafe { acc.cast::<F::Acc>().read() })
