@@ -152,6 +152,8 @@ def _bins(bins: Any) -> int | Edges:
 
 
 def _lengths(minlength: Any, length: Any) -> tuple[int, int | None]:
+    if length is None and type(minlength) is int and minlength == 0:
+        return 0, None
     least, length = _count(minlength, "minlength"), None if length is None else _count(length, "length")
     if length is not None and least > length:
         raise ValueError(f"minlength is {least}, but length is only {length}")

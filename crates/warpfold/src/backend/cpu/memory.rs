@@ -54,14 +54,34 @@ pub fn zeroed_words(count: usize) -> Result<Vec<u64>> {
 
 /// Linux often gives huge pages only on request, as NumPy makes for its arrays. They take a fraction of the faults.
 pub fn ask_for_huge_pages(address: usize, bytes: usize) {
+    advise(address, bytes, true);
+}
+
+/// Runs `work`, which writes a few places of new memory, without huge pages: the system clears a whole page for each
+/// place. What stays untouched may take huge pages afterwards.
+pub fn in_small_pages<T>(address: usize, bytes: usize, work: impl FnOnce() -> T) -> T {
+    advise(address, bytes, false);
+    let outcome = work();
+    advise(address, bytes, true);
+    outcome
+}
+
+#[cfg(target_os = "linux")]
+fn advise(address: usize, bytes: usize, wants_huge_pages: bool) {
+    use rustix::mm::{Advice, madvise};
+    // A multiple of every small page.
+    const ALIGNMENT: usize = 64 << 10;
     const HUGE_PAGE: usize = 2 << 20;
-    let (start, end) = (address.next_multiple_of(HUGE_PAGE), (address + bytes) / HUGE_PAGE * HUGE_PAGE);
-    if start < end {
+    let (start, end) = (address.next_multiple_of(ALIGNMENT), (address + bytes) / ALIGNMENT * ALIGNMENT);
+    if start + HUGE_PAGE <= end {
+        let advice = if wants_huge_pages { Advice::LinuxHugepage } else { Advice::LinuxNoHugepage };
         // SAFETY: this advice changes neither what any memory holds nor who may use it.
-        #[cfg(target_os = "linux")]
-        let _ = unsafe { rustix::mm::madvise(start as _, end - start, rustix::mm::Advice::LinuxHugepage) };
+        let _ = unsafe { madvise(start as _, end - start, advice) };
     }
 }
+
+#[cfg(not(target_os = "linux"))]
+fn advise(_address: usize, _bytes: usize, _wants_huge_pages: bool) {}
 
 #[cfg(unix)]
 fn is_limited() -> bool {

@@ -24,6 +24,7 @@ use self::counter::{Counter, MOST_COPIES};
 use self::finish::{Total, finish};
 use self::locate::{Grid, bins_of_bytes, locator};
 use super::counting::Counting;
+use crate::backend::cpu::memory::in_small_pages;
 use crate::backend::cpu::ordered_section::OrderedSection;
 use crate::backend::cpu::threads::{FEWEST_TASKS, for_each_task_in_order, num_threads};
 use crate::base::dtype::DType;
@@ -40,10 +41,22 @@ const FEWEST_BY_VALUE: usize = 1024;
 const SAMPLES_A_COUNTER: usize = 8;
 /// What the copies of a table would take as totals. Narrow counters take half, rather than more copies.
 const COPIED_BYTES: usize = 128 << 10;
+/// With so many bytes of results for each sample, mapping a small page for each costs less than clearing huge ones.
+const SPARSE_BYTES: usize = 64 << 10;
 
 /// The `countings` differ only in their weights and results, and those with one type of totals take one pass.
 /// `is_cleared` says that the results are zero already.
 pub fn histograms(countings: &[Counting], is_cleared: bool) -> Result<()> {
+    if let ([Counting { samples, results, .. }], true) = (countings, is_cleared) {
+        let bytes = results.count() * results.dtype.size();
+        if samples.count() < bytes / SPARSE_BYTES {
+            return in_small_pages(results.address, bytes, || by_type(countings, true));
+        }
+    }
+    by_type(countings, is_cleared)
+}
+
+fn by_type(countings: &[Counting], is_cleared: bool) -> Result<()> {
     for total in [DType::I64, DType::F64, DType::C128] {
         let alike = SmallVec::<[_; 2]>::from_iter(countings.iter().filter(|counting| counting.total == total));
         let Some(first) = alike.first() else { continue };
