@@ -376,3 +376,13 @@ def test_short_windows_of_every_length_in_long_segments(op):
         windows = np.concatenate([np.lib.stride_tricks.sliding_window_view(it, window)[1:] for it in padded])
         found = wf.rolling(x, window, op, segments=offsets, min_periods=1)
         np.testing.assert_allclose(found, getattr(np, "nan" + op)(windows, 1), 1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("ties", [(), (0.0, -0.0), (-0.0, 0.0), (-np.nan, np.nan), (np.nan, -np.nan)])
+def test_many_distinct_floats_keep_the_first_of_those_that_tie(dtype, ties):
+    x = np.random.default_rng(0).normal(size=(70_000, 2)).astype(dtype)[:, 0]
+    x[[40_000, 69_999][: len(ties)]] = ties
+    _, firsts, counts = np.unique(x, return_index=True, return_counts=True)
+    assert wf.unique(x).tobytes() == x[firsts].tobytes()
+    np.testing.assert_array_equal(wf.unique(x, return_counts=True)[1], counts)

@@ -20,7 +20,8 @@ pub enum Also<'a> {
     Nothing,
     /// The other items, after them. On a GPU, `size` must have been written already.
     Rest,
-    /// Each flag ends a run. The run's first item is moved, and its length goes to this sink of i64.
+    /// Each flag ends a run. The run's first item is moved, and its length goes to this sink of i64. If the sink is
+    /// empty, the CPU moves the run's last item instead, which is faster.
     Lengths(&'a Array<'a>),
     /// For each of some offsets, which are clamped, how many items are written from before it.
     Offsets {

@@ -153,6 +153,24 @@ impl Dictionary {
     }
 }
 
+/// Whether any member of the keys is complex, or holds a -0 or a NaN.
+pub fn ties_may_differ(members: &[Array]) -> Result<bool> {
+    let is_found = AtomicBool::new(members.iter().any(|member| member.dtype.kind() == Kind::Complex));
+    for floats in members.iter().filter(|member| member.dtype.kind() == Kind::Float).map(Array::simplified) {
+        for_each_task(floats.count().div_ceil(TASK), |staging: &mut Staging, task| {
+            let numbers = staging.read_as::<f64>(&floats, task * TASK..floats.count().min((task + 1) * TASK));
+            let is_odd = |number: &f64| number.is_nan() | (number.to_bits() == (-0.0f64).to_bits());
+            if vectorised(
+                #[inline(always)]
+                |_| numbers.iter().fold(false, |any, number| any | is_odd(number)),
+            ) {
+                is_found.store(true, Relaxed);
+            }
+        })?;
+    }
+    Ok(is_found.into_inner())
+}
+
 /// Enters every key, and writes its slot to any `items`. If the table fills up, it gives an estimate of how many keys
 /// are distinct.
 fn fill<const WORDS: usize>(

@@ -50,7 +50,8 @@ impl<'a> Unique<'a> {
     /// `x` is flattened. `times` has a bit for each of its members that holds NumPy's times, and `name` is the caller's
     /// word for it.
     pub fn new(name: &'static str, x: Arrays<'a>, times: u64, extras: &[Extra]) -> Self {
-        Self { wanted: Wanted { name, x, times, extras: extras.into() }, found: None }
+        let ties_may_differ = x.iter().any(|member| !member.dtype.is_exact());
+        Self { wanted: Wanted { name, x, times, extras: extras.into(), ties_may_differ }, found: None }
     }
 
     fn by_sorting(&self, composer: &mut impl Composer, Sinks(sinks): Sinks) -> Result<()> {
@@ -115,6 +116,10 @@ impl Bounded for Unique<'_> {
         if let Some((count, found)) = hashed {
             self.found = Some(found);
             return Ok(count);
+        }
+        // A read of the keys costs far less than the order that it may spare the sort. A GPU would have to wait for it.
+        if queue.gpu().is_none() && !self.wanted.has(Extra::Index) && !self.wanted.has(Extra::Inverse) {
+            self.wanted.ties_may_differ = cpu::ties_may_differ(&self.wanted.x)?;
         }
         let (runs, mut memory) = (Runs(&self.wanted), Held::default());
         let lists = runs.lists().map(|list| memory.temporary(queue, &list)).collect::<Result<Arrays>>()?;

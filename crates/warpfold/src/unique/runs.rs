@@ -8,6 +8,7 @@
 use super::wanted::{Extra, Wanted};
 use crate::backend::primitive::{Composer, Output};
 use crate::base::array::Array;
+use crate::base::device::Device;
 use crate::base::dtype::DType;
 use crate::base::error::Result;
 use crate::compact::{Compact, Equality, Kept, changes};
@@ -48,7 +49,8 @@ impl<'a> Runs<'a> {
     pub fn write(&self, composer: &mut impl Composer, lists: &[Array], sinks: &[Array]) -> Result<()> {
         let (wanted, members, count) = (self.0, self.0.x.len(), self.0.count());
         composer.scoped(|composer| {
-            let room = Output::list(DType::I64, sinks[0].count());
+            let has_lengths = wanted.needs_firsts() || sinks[0].device != Device::Cpu;
+            let room = Output::list(DType::I64, if has_lengths { sinks[0].count() } else { 0 });
             let counts = wanted.sink(sinks, Extra::Counts).map_or_else(|| composer.temporary(&room), Ok)?;
             let others = wanted.sink(sinks, Extra::Index).into_iter().chain([counts, sinks[sinks.len() - 1].clone()]);
             composer.run_part(&self.compaction(lists)?, sinks[..members].iter().cloned().chain(others).collect())

@@ -22,6 +22,8 @@ pub struct Wanted<'a> {
     pub times: u64,
     /// None comes twice.
     pub extras: SmallVec<[Extra; 3]>,
+    /// Whether keys that tie may differ in their bits, as floats do if any is -0 or NaN.
+    pub ties_may_differ: bool,
 }
 
 impl Wanted<'_> {
@@ -33,9 +35,9 @@ impl Wanted<'_> {
         self.extras.contains(&extra)
     }
 
-    /// Whether it matters which of a key's items is its first. Floats that tie may differ in their bits.
+    /// Whether it matters which of a key's items is its first.
     pub fn needs_firsts(&self) -> bool {
-        self.has(Extra::Index) || self.x.iter().any(|member| !member.dtype.is_exact())
+        self.has(Extra::Index) || self.ties_may_differ
     }
 
     /// Whether a sort must make an order, beside the sorted keys.

@@ -69,7 +69,9 @@ pub fn compact(job: &Compaction, counted: Option<&Mask>) -> Result<()> {
                     let others = mask.total() + start - done..mask.total() + count.min((task + 1) * TASK) - last;
                     move_piece(moves, spare, start, others, &mut room);
                 }
-                if let Also::Lengths(sink) = also {
+                if let Also::Lengths(sink) = also
+                    && sink.count() > 0
+                {
                     let positions = positions_of(words, start, &mut room);
                     spare.extend(positions.iter_mut().map(|position| {
                         (*position, run_start) = (run_start, *position + 1);
