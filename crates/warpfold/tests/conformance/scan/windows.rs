@@ -39,22 +39,27 @@ const WINDOWS: [(Items, Builtin, [usize; 2]); 10] = [
 ];
 
 /// With whether to give logarithms.
-const SOFTMAXES: [(Items, bool); 10] = [
+const SOFTMAXES: [(Items, bool); 15] = [
     ((DType::F32, [6_144, 1], Even(2_048)), false),
     ((DType::F32, [3_000, 8], Ragged(14)), false),
     ((DType::BF16, [5_005, 1], Even(1_001)), true),
+    ((DType::F64, [49_155, 1], Even(16_385)), false),
     ((DType::F64, [9_000, 1], Ragged(4_000)), true),
     ((DType::F32, [700, 37], Even(350)), false),
     ((DType::F16, [21, 300], Even(7)), false),
+    ((DType::F32, [51, 300], Even(17)), true),
+    ((DType::F16, [140_000, 1], Even(70_000)), true),
+    ((DType::F32, [2_000_001, 1], Even(2_000_001)), false),
+    ((DType::F64, [3_002, 1], Even(2)), true),
     ((DType::F32, [700_000, 1], Ragged(200_000)), false),
     ((DType::F64, [40, 600], Even(10)), true),
     ((DType::F32, [6_400, 1], Even(32)), true),
     ((DType::F32, [3_000, 300], Ragged(900)), true),
 ];
 
-/// Each emulator takes three of them.
-fn share<'a, T>(fixture: &Fixture, cases: &'a [T]) -> &'a [T] {
-    if let BackEnd::Emulator(width) = fixture.back_end { &cases[width as usize / 64 * 3..][..3] } else { cases }
+/// Each emulator takes `each` of them.
+fn share<'a, T>(fixture: &Fixture, cases: &'a [T], each: usize) -> &'a [T] {
+    if let BackEnd::Emulator(width) = fixture.back_end { &cases[width as usize / 64 * each..][..each] } else { cases }
 }
 
 /// Small whole numbers on a back end.
@@ -138,7 +143,7 @@ fn check_windows(fixture: &Fixture, case @ (items, op, [len, least]): (Items, Bu
 }
 
 fn windows_match_a_loop(fixture: &Fixture) -> Result<()> {
-    share(fixture, &WINDOWS).iter().try_for_each(|&case| check_windows(fixture, case))
+    share(fixture, &WINDOWS, 3).iter().try_for_each(|&case| check_windows(fixture, case))
 }
 
 fn check_softmax(fixture: &Fixture, case @ (items, log): (Items, bool)) -> Result<()> {
@@ -158,11 +163,11 @@ fn check_softmax(fixture: &Fixture, case @ (items, log): (Items, bool)) -> Resul
 }
 
 fn a_softmax_matches_a_loop(fixture: &Fixture) -> Result<()> {
-    share(fixture, &SOFTMAXES).iter().try_for_each(|&case| check_softmax(fixture, case))
+    share(fixture, &SOFTMAXES, 4).iter().try_for_each(|&case| check_softmax(fixture, case))
 }
 
 /// Each of four cards takes other cases.
 pub fn compile_only(fixture: &Fixture, index: usize) -> Result<()> {
     check_windows(fixture, WINDOWS[index])?;
-    [[0, 1], [2, 3], [8, 1], [0, 4]][index].iter().try_for_each(|&case| check_softmax(fixture, SOFTMAXES[case]))
+    [[3, 1], [2, 4], [13, 6], [3, 5]][index].iter().try_for_each(|&case| check_softmax(fixture, SOFTMAXES[case]))
 }
