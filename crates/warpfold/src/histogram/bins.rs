@@ -103,7 +103,9 @@ impl Spacing {
     /// Refuses edges that decrease or are NaN.
     pub fn of_edges<T: Number>(edges: &[T]) -> Result<Self> {
         let is_bad = |pair: &[T]| pair[0].to_scalar().order(pair[1].to_scalar()).is_none_or(Ordering::is_gt);
-        if let Some(at) = edges.windows(2).position(is_bad) {
+        // A loop that does not stop early is vectorised, and a GPU is idle meanwhile.
+        if edges.windows(2).fold(false, |any, pair| any | is_bad(pair)) {
+            let at = edges.windows(2).take_while(|pair| !is_bad(pair)).count();
             let (before, after) = (edges[at].to_scalar(), edges[at + 1].to_scalar());
             let found = format!("edges[{}] is {after} and edges[{at}] is {before}", at + 1);
             return Err(error!(Value, "edges must not decrease or be NaN, but {found}"));

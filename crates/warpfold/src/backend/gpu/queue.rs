@@ -4,7 +4,7 @@ use std::sync::MutexGuard;
 
 use super::device::GpuDevice;
 use super::driver::{Driver, EventHandle, Stream};
-use super::scratch::{Contents, Region, SLOT};
+use super::scratch::{Contents, DOWNLOAD_BUFFER, Region, SLOT};
 use crate::base::array::Array;
 use crate::base::error::{Result, ensure, reserved};
 use crate::base::number::Number;
@@ -138,12 +138,12 @@ impl GpuQueue {
         self.card.scratch.with_slot(self.driver(), |slot| {
             // Work that fails may still have queued a store.
             work(slot).and(self.synchronize())?;
-            // SAFETY: the slot is aligned memory of the host, which only this call uses, and the stream is done with it.
+            // SAFETY: the slot is aligned memory of the host that only this call uses. The stream is done with it.
             Ok(unsafe { (slot as *const [u64; SLOT / 8]).read_volatile() })
         })
     }
 
-    /// Has `work` queue steps, of which the first may write to a slot, and gives the slot's first word, which is at first
+    /// Has `work` queue steps, of which the first may write to a slot, and gives the slot's first word, which starts as
     /// all ones. It waits only for the event that `work` sets after those first steps.
     pub(crate) fn read_back_early(
         &self,
@@ -177,12 +177,32 @@ impl GpuQueue {
             bytes.resize(ends[0].abs_diff(ends[1]) + size_of::<T>(), 0);
             // SAFETY: the bytes lie between two items of the array, and so in its allocation. Each item lies in them.
             unsafe {
-                self.driver().download(bytes.as_mut_ptr(), lowest, bytes.len(), self.stream)?;
+                self.download_bytes(&mut bytes, lowest)?;
                 let start = bytes.as_ptr().add(ends[0] - lowest);
                 items
                     .extend((0..count as isize).map(|index| start.offset(index * stride).cast::<T>().read_unaligned()));
             }
         }
         Ok(items)
+    }
+
+    /// A copy to page-locked memory is queued behind the stream's work, where any other first waits for that.
+    ///
+    /// # Safety
+    ///
+    /// The card must hold as many bytes at `from`.
+    unsafe fn download_bytes(&self, to: &mut [u8], from: usize) -> Result<()> {
+        let (driver, count) = (self.driver(), to.len());
+        // SAFETY: a queue's stream is live, and either place has room for the bytes. A download waits for its copy.
+        unsafe {
+            if count > DOWNLOAD_BUFFER {
+                return driver.download(to.as_mut_ptr(), from, count, self.stream);
+            }
+            self.card.scratch.with_download_buffer(driver, |buffer| {
+                driver.download(buffer as *mut u8, from, count, self.stream)?;
+                to.as_mut_ptr().copy_from_nonoverlapping(buffer as *const u8, count);
+                Ok(())
+            })
+        }
     }
 }

@@ -18,6 +18,8 @@ pub const COUNTER: usize = 16;
 /// The bytes of a mapped slot, and of the page that slots are cut from.
 pub const SLOT: usize = 64;
 const PAGE: usize = 4096;
+/// The most bytes of a download that go through page-locked memory of our own.
+pub const DOWNLOAD_BUFFER: usize = 64 << 10;
 /// Nothing tells us when a stream is destroyed, so later streams do without.
 const MAX_PERSISTENT: usize = 128;
 const MAX_WORKSPACES: usize = 32;
@@ -68,6 +70,7 @@ pub struct StreamScratch {
     persistent: Mutex<HashMap<(u64, Contents), Persistent>>,
     workspaces: Mutex<HashMap<u64, &'static Mutex<Region>>>,
     idle_slots: Mutex<Vec<usize>>,
+    idle_buffers: Mutex<Vec<usize>>,
 }
 
 impl StreamScratch {
@@ -102,16 +105,12 @@ impl StreamScratch {
 
     /// Lends `work` the address of a mapped slot. Whatever it has the card write there must be done when it returns.
     pub fn with_slot<T>(&self, driver: &dyn Driver, work: impl FnOnce(usize) -> Result<T>) -> Result<T> {
-        let mut idle = lock(&self.idle_slots);
-        if idle.is_empty() {
-            let page = driver.allocate_persistent(PAGE, Place::Host)?;
-            idle.extend((page..page + PAGE).step_by(SLOT));
-        }
-        let slot = idle.pop().expect("a page has slots");
-        drop(idle);
-        let outcome = work(slot);
-        lock(&self.idle_slots).push(slot);
-        outcome
+        lend(&self.idle_slots, SLOT, driver, work)
+    }
+
+    /// As [`with_slot`](Self::with_slot), for [`DOWNLOAD_BUFFER`] bytes.
+    pub fn with_download_buffer<T>(&self, driver: &dyn Driver, work: impl FnOnce(usize) -> Result<T>) -> Result<T> {
+        lend(&self.idle_buffers, DOWNLOAD_BUFFER, driver, work)
     }
 
     /// A stream's workspace, grown to at least `bytes`, unless it is in use or too many streams have one.
@@ -145,4 +144,23 @@ impl StreamScratch {
         }
         Ok(Some(workspace))
     }
+}
+
+/// Lends `work` so many `bytes` of page-locked memory, from among the `idle` addresses or else from a new allocation.
+fn lend<T>(
+    idle: &Mutex<Vec<usize>>,
+    bytes: usize,
+    driver: &dyn Driver,
+    work: impl FnOnce(usize) -> Result<T>,
+) -> Result<T> {
+    let mut addresses = lock(idle);
+    if addresses.is_empty() {
+        let first = driver.allocate_persistent(bytes.max(PAGE), Place::Host)?;
+        addresses.extend((first..first + bytes.max(PAGE)).step_by(bytes));
+    }
+    let address = addresses.pop().expect("an allocation holds at least one");
+    drop(addresses);
+    let outcome = work(address);
+    lock(idle).push(address);
+    outcome
 }
