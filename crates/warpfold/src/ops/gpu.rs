@@ -50,6 +50,7 @@ impl Job<'_> {
         kernel
             .number("rules.absolute", absolute)
             .number("rules.origin", self.source.base as usize)
+            .number("rules.has_start", self.start.is_some())
             .value("rules.start", &start.repeated(&self.operator.accumulator, columns))
             .value("rules.empty", &empty.repeated(self.written(), columns));
     }

@@ -90,6 +90,10 @@ template <class T, class Plain, class Exact> struct OverIntegers : Operator<Over
     mean = multiply_add(multiply_add(-mean, count, sum), share, mean);
     return {mean, CountedSquares<T>::scaled_squares(part) * share, part.count};
   }
+
+  // With no start to join, a variance needs no mean.
+  static constexpr bool FINISHES_LOCALLY = true;
+  static WF_INLINE f64 finish_locally(typename Exact::Acc part) { return finish(widen(part)); }
 };
 
 template <class T> using IntegerMean = OverIntegers<T, Mean<f64>, CountedSum<T>>;

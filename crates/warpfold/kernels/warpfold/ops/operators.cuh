@@ -114,6 +114,7 @@ template <bool ALL, class Run> WF_INLINE bool test_bytes(const Run& run) {
 // Gives accumulators as results, so that the chunks of a larger job can be joined.
 template <class Op> struct Unfinished : Op {
   using Result = typename Op::Acc;
+  static constexpr bool FINISHES_LOCALLY = false;
   static WF_INLINE Result finish(Result acc) { return acc; }
 };
 

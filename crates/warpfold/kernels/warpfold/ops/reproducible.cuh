@@ -144,11 +144,13 @@ template <class T> struct ReproducibleSum : Operator<ReproducibleSum<T>>, Grid<T
     digits[0] = carry;
   }
 
+  static WF_INLINE T infinite(bool rises, bool falls) {
+    return rises && falls ? T(bit_cast<f32>(0x7fc00000u)) : rises ? weakest<false, T>() : weakest<true, T>();
+  }
+
   static WF_INLINE T finish(Acc acc) {
-    if (acc.top == SPECIAL) {
-      bool rises = acc.bins[0].carries | acc.bins[0].units, falls = acc.bins[1].carries | acc.bins[1].units;
-      return rises && falls ? T(bit_cast<f32>(0x7fc00000u)) : rises ? weakest<false, T>() : weakest<true, T>();
-    }
+    if (acc.top == SPECIAL)
+      return infinite(acc.bins[0].carries | acc.bins[0].units, acc.bins[1].carries | acc.bins[1].units);
     i64 digits[BINS + 1];
     to_digits(acc, 1, digits);
     bool is_negative = digits[0] < 0;
@@ -163,6 +165,32 @@ template <class T> struct ReproducibleSum : Operator<ReproducibleSum<T>>, Grid<T
     }
     f64 size = f64(T(bits | is_inexact)) * two_to(power / 2) * two_to(power - power / 2);
     return T(is_negative ? -size : size);
+  }
+
+  // Rounds to the same bits as `finish`, by error-free additions of f64 (Dekker, 1971).
+  static constexpr bool FINISHES_LOCALLY = true;
+  static WF_INLINE T finish_locally(typename Local::Acc part) {
+    if (part.top == SPECIAL) return infinite(part.bins[0] != 0, part.bins[1] != 0);
+    // Carry upwards, so that each term is at most half a unit of the one before.
+    f64 terms[BINS];
+    WF_UNROLL for (int k = 0; k < BINS; k++) terms[k] = part.bins[k] * two_to(-k * WIDTH);
+    WF_UNROLL for (int k = BINS - 1; k > 0; k--) {
+      f64 rounder = 0x1.8p52 * two_to((1 - k) * WIDTH), carry = terms[k] + rounder - rounder;
+      terms[k] -= carry, terms[k - 1] += carry;
+    }
+    // Once an addition has rounded, later terms can only break a tie, so each nudges the error by less than the last.
+    f64 sum = terms[0], error = 0;
+    WF_UNROLL for (int k = 1; k < BINS; k++) {
+      f64 next = sum + terms[k], nudge = two_to(-41 - 3 * k);
+      if (error == 0) error = terms[k] - (next - sum), sum = next;
+      else if (terms[k] != 0) error *= (error > 0) == (terms[k] > 0) ? 1 + nudge : 1 - nudge;
+    }
+    int power = LEAST_UNIT + part.top * WIDTH;
+    if constexpr (sizeof(T) == 8) return (sum + error) * two_to(power / 2) * two_to(power - power / 2);
+    // An f64 that is rounded to odd can be rounded again (Boldo and Melquiond, 2008).
+    u64 bits = bit_cast<u64>(sum);
+    if (error != 0) bits = (bits - ((error > 0) != (sum > 0))) | 1;
+    return T(bit_cast<f64>(bits) * two_to(power));
   }
 };
 

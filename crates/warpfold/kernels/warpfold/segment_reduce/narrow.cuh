@@ -69,7 +69,7 @@ template <class Op, class Source, class Results, class Offsets, class Policy> st
         if (span.has_items()) flag_tail(span.end());
       }
     }
-    WF_INLINE Acc partial(Span span) { return Op::widen(partials.of(span.begin(), span.end(), tails)); }
+    WF_INLINE Partial partial(Span span) { return partials.of(span.begin(), span.end(), tails); }
   };
 
   // A block's tile, and how many items it has.
@@ -133,12 +133,12 @@ template <class Op, class Source, class Results, class Offsets, class Policy> st
     i64 tile_start = p.tiling.tile_start(tile);
     // `fix_up` sets the result of a closing partial. Skipping it here takes a register, so most are just set twice.
     bool closes = threadIdx.x == 0 && work.began_earlier && kept[0].has_items();
-    if (closes) store(p.closings + tile, Op::shift(shared.partial(kept[0]), tile_start)), kept[0] = {};
+    if (closes) store(p.closings + tile, promote<Op>(shared.partial(kept[0]), tile_start)), kept[0] = {};
     WF_NO_UNROLL for (u32 k = threadIdx.x; k < taken.count;) {
       WF_UNROLL for (int r = 0; r < KEPT; r++) {
-        auto result = kept[r].has_items()
-                          ? p.rules.finish(p.source, shared.partial(kept[r]), tile_start, tile_start + kept[r].begin())
-                          : p.rules.empty.get();
+        i64 start = tile_start + kept[r].begin();
+        auto result = kept[r].has_items() ? p.rules.finish_partial(p.source, shared.partial(kept[r]), tile_start, start)
+                                          : p.rules.empty.get();
         if (k + r * THREADS < taken.count && !(Results::ARE_READ && r == 0 && k == 0 && closes))
           p.results.set(work.first + k + r * THREADS, result);
       }
@@ -167,12 +167,12 @@ template <class Op, class Source, class Results, class Offsets, class Policy> st
         if (k >= end) break;
         auto result = p.rules.empty.get();
         if (kept[r].has_items()) {
-          Acc acc = shared.partial(kept[r]);
+          Partial part = shared.partial(kept[r]);
           if (r == 0 && k == 0 && work.began_earlier) {
-            store(p.closings + tile, Op::shift(acc, tile_start));
+            store(p.closings + tile, promote<Op>(part, tile_start));
             if (Results::ARE_READ) continue;
           }
-          result = p.rules.finish(p.source, acc, tile_start, tile_start + kept[r].begin());
+          result = p.rules.finish_partial(p.source, part, tile_start, tile_start + kept[r].begin());
         }
         p.results.set(work.first + k, result);
       }

@@ -109,6 +109,7 @@ template <class Offsets, class Policy> struct KeptPlan {
 template <class Op> struct SegmentRules {
   i64 absolute;  // whether positions count from `origin` items before item 0, not from a segment's start
   i64 origin;
+  i64 has_start;  // else `start` is the identity
   Argument<typename Op::Acc> start;
   Argument<typename Op::Result> empty;
 
@@ -120,6 +121,15 @@ template <class Op> struct SegmentRules {
     }
     acc = Op::combine(start.get(), Op::shift(acc, zero + (absolute ? origin : -segment_start)));
     return Op::unless_emptied(acc, Op::finish(acc), empty.get());
+  }
+
+  // The same, for the partial of a segment that lies within one tile.
+  template <class Source, class Partial>
+  WF_INLINE auto finish_partial(const Source& source, Partial part, i64 zero, i64 segment_start) const {
+    if constexpr (Op::FINISHES_LOCALLY) {
+      if (!has_start) return Op::unless_emptied(Op::widen(part), Op::finish_locally(part), empty.get());
+    }
+    return finish(source, Op::widen(part), zero, segment_start);
   }
 };
 

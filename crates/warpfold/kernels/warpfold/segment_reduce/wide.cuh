@@ -21,17 +21,19 @@ namespace wf {
 //   THREADS   the threads of a block
 //   TILE      the items of a tile
 //   RUN       the neighbouring columns of a thread of `reduce`
-//   ROWS      the items from which a thread loads its run in each step
+//   ROWS      the items from which a thread loads its run in each step; times the width, they fit a u32
 //   GROUP     the tiles whose carries `group` totals
 //   STRAND    the neighbouring columns of a thread of `group` or `fix_up`
+//   TEAM      the neighbouring lanes that share the carries of one strand
 template <class Op, class Source, class Results, class Offsets, class Policy> struct WideSegmentReduce : Policy {
-  using Policy::THREADS, Policy::TILE, Policy::RUN, Policy::ROWS, Policy::GROUP, Policy::STRAND;
+  using Policy::THREADS, Policy::TILE, Policy::RUN, Policy::ROWS, Policy::GROUP, Policy::STRAND, Policy::TEAM;
   using Acc = typename Op::Acc;
   using Local = typename Op::Local;
   using Partial = typename Local::Acc;
   using Strands = Lanewise<Op, STRAND>;
   using Strand = typename Strands::Acc;
   static constexpr bool IS_GATHERED = Source::ROW_REUSE == Reuse::GATHERED;
+  static constexpr bool IS_PLAIN = is_same<decltype(Source{}.row(0, 0)), RowOf<Source>>;
 
   struct Params {
     Source source;
@@ -59,8 +61,14 @@ template <class Op, class Source, class Results, class Offsets, class Policy> st
   struct Shared {
     // For each item, 1 more than the index of the block's segment that it ends, or else 0.
     u32 ends[TILE];
+    // A bit for each of those that is not 0. Ranks read these with no bank conflicts.
+    u32 tails[TILE / 32 + 1];
+    u32 has_empty;
     Partial rests[THREADS * RUN];
     bool has_end[THREADS];
+
+    // Only bad offsets end two segments at one item.
+    WF_INLINE void mark(u32 item, u32 as) { atomicMax(ends + item, as), atomicOr(tails + item / 32, 1u << item % 32); }
   };
 
   // What one thread knows as it walks.
@@ -74,9 +82,9 @@ template <class Op, class Source, class Results, class Offsets, class Policy> st
     Partial waiting[RUN];
     u32 waiting_mark, begin;
 
-    WF_INLINE void finish(u32 mark, const Partial (&parts)[RUN], i64 segment_start) const {
-      i64 first = (first_segment + mark - 1) * p.width + column;
-      auto result = [&](int j) { return p.rules.finish(p.source, Op::widen(parts[j]), tile_start, segment_start); };
+    // Sets `result(j)` for each of its columns of the block's segment `k`.
+    template <class Result> WF_INLINE void set_results(u32 k, Result result) const {
+      i64 first = (first_segment + k) * p.width + column;
       if constexpr (RUN > 1 && sizeof(Partial) <= 8 && !Results::ARE_READ) {
         if (p.width % RUN == 0) {
           typename Op::Result results[RUN];
@@ -87,6 +95,10 @@ template <class Op, class Source, class Results, class Offsets, class Policy> st
       WF_UNROLL for (int j = 0; j < RUN; j++) {
         if (j < columns) p.results.set(first + j, result(j));
       }
+    }
+
+    WF_INLINE void finish(u32 mark, const Partial (&parts)[RUN], i64 start) const {
+      set_results(mark - 1, [&](int j) { return p.rules.finish_partial(p.source, parts[j], tile_start, start); });
     }
 
     template <class Run> WF_INLINE void take(const Run& run, u32 item, u32 mark) {
@@ -112,35 +124,50 @@ template <class Op, class Source, class Results, class Offsets, class Policy> st
       }
     }
 
-    static WF_INLINE bool any_end(const u32* ends) {
-      u32 marks = 0;
-      WF_UNROLL for (int r = 0; r < ROWS; r++) marks |= ends[r];
-      return marks;
+    // Starts to load the runs of the first `count` of ROWS items.
+    template <class Run> WF_INLINE void load_runs(u32 item, u32 count, Run (&runs)[ROWS]) const {
+      decltype(p.source.row(0, 0)) rows[ROWS];
+      WF_UNROLL for (int r = 0; r < ROWS; r++) {
+        u32 apart = IS_PLAIN ? 0 : IS_GATHERED ? lesser<u32>(r, count - 1) : r;
+        rows[r] = p.source.row(tile_start + item + apart, p.width);
+      }
+      // Plain rows are reached from the first, which spares each a multiplication of 64 bits.
+      WF_UNROLL for (int r = 0; r < ROWS; r++) {
+        i64 apart = IS_PLAIN ? r * u32(p.width) : 0;
+        if (r < count) runs[r] = rows[r].template run<RUN, Source::ROW_REUSE>(column + apart);
+      }
     }
 
-    WF_INLINE void walk(u32 item, u32 end, const u32* ends) {
+    template <class Run> WF_INLINE void take_each(Run (&runs)[ROWS], u32 item, u32 count, u32 tails, const u32* ends) {
+      if constexpr (sizeof(Acc) > 16) {
+        // Finishing takes much code, so one copy of it serves all, and the runs move up.
+        WF_NO_UNROLL for (u32 end = item + count; item < end; item++, tails >>= 1) {
+          take(runs[0].settled(), item, tails & 1 ? ends[item] : 0);
+          WF_UNROLL for (int r = 1; r < ROWS; r++) runs[r - 1] = runs[r];
+        }
+      } else {
+        WF_UNROLL for (int r = 0; r < ROWS; r++) {
+          if (r < count) take(runs[r].settled(), item + r, tails >> r & 1 ? ends[item + r] : 0);
+        }
+      }
+    }
+
+    WF_INLINE void walk(u32 item, u32 end, const Shared& shared) {
       i64 width = p.width;
+      const u32* ends = shared.ends;
       // Only in the last item can a run pass the array's end. The runs of gathered items divide their width.
       bool is_cut = item < end && columns < RUN && tile_start + end == p.count;
       end -= is_cut;
       WF_NO_UNROLL while (item < end) {
-        u32 loaded = lesser<u32>(end - item, ROWS);
-        decltype(p.source.row(0, 0)) rows[ROWS];
-        decltype(rows[0].template run<RUN, Source::ROW_REUSE>(0)) runs[ROWS];
-        WF_UNROLL for (int r = 0; r < ROWS; r++) {
-          rows[r] = p.source.row(tile_start + item + (IS_GATHERED ? lesser<u32>(r, loaded - 1) : r), width);
-        }
-        WF_UNROLL for (int r = 0; r < ROWS; r++) {
-          if (r < loaded) runs[r] = rows[r].template run<RUN, Source::ROW_REUSE>(column);
-        }
-        if (ROWS > 1 && loaded == ROWS && !any_end(ends + item)) {
-          take_all(runs, item);
-        } else {
-          WF_UNROLL for (int r = 0; r < ROWS; r++) {
-            if (r < loaded) take(runs[r].settled(), item + r, ends[item + r]);
-          }
-        }
-        item += loaded;
+        u32 count = lesser<u32>(end - item, ROWS);
+        decltype(p.source.row(0, 0).template run<RUN, Source::ROW_REUSE>(0)) runs[ROWS];
+        // A whole step needs no test for each load.
+        if (count == ROWS) load_runs(item, ROWS, runs);
+        else load_runs(item, count, runs);
+        u32 tails = funnel(shared.tails[item / 32], shared.tails[item / 32 + 1], item % 32) % (1u << ROWS);
+        if (ROWS > 1 && count == ROWS && !tails) take_all(runs, item);
+        else take_each(runs, item, count, tails, ends);
+        item += count;
       }
       if (!is_cut) return;
       // The spare columns, whose results nobody reads, start afresh with a real item.
@@ -158,6 +185,8 @@ template <class Op, class Source, class Results, class Offsets, class Policy> st
   template <bool PLANS> static WF_INLINE void reduce_tile(const Params& p) {
     WF_SHARED(Shared, shared);
     WF_NO_UNROLL for (u32 item = threadIdx.x; item < TILE; item += THREADS) shared.ends[item] = 0;
+    WF_NO_UNROLL for (u32 word = threadIdx.x; word <= TILE / 32; word += THREADS) shared.tails[word] = 0;
+    if (threadIdx.x == 0) shared.has_empty = 0;
     i64 block = p.bands.quotient(blockIdx.x), width = p.width;
     u32 across = p.band_runs, ranks = THREADS / across, rank = threadIdx.x / across, each = (TILE + ranks - 1) / ranks;
     i64 column = ((blockIdx.x - block * p.bands.value) * across + threadIdx.x % across) * RUN;
@@ -179,16 +208,16 @@ template <class Op, class Source, class Results, class Offsets, class Policy> st
     };
     __syncthreads();
 
-    // Only bad offsets end two segments at one item.
-    if (threadIdx.x == 0 && work.begin) atomicMax(shared.ends + work.begin - 1, FOREIGN);
+    if (threadIdx.x == 0 && work.begin) shared.mark(work.begin - 1, FOREIGN);
     WF_NO_UNROLL for (u32 k = threadIdx.x; k < work.count; k += THREADS) {
-      if (u32 begin = bound(k), end = bound(k + 1); begin < end) atomicMax(shared.ends + end - 1, k + 1);
+      if (u32 begin = bound(k), end = bound(k + 1); begin < end) shared.mark(end - 1, k + 1);
+      else atomicOr(&shared.has_empty, 1u);
     }
     __syncthreads();
 
     Walker walker = {p, i64(work.first), tile_start, column, is_active ? u32(lesser<i64>(width - column, RUN)) : 0};
     WF_UNROLL for (Partial& part : walker.open) part = Local::identity();
-    if (is_active) walker.walk(first_item, lesser(first_item + each, in_tile), shared.ends);
+    if (is_active) walker.walk(first_item, lesser(first_item + each, in_tile), shared);
     WF_UNROLL for (int j = 0; j < RUN; j++) shared.rests[j * THREADS + threadIdx.x] = walker.open[j];
     shared.has_end[threadIdx.x] = walker.waiting_mark;
     __syncthreads();
@@ -237,10 +266,9 @@ template <class Op, class Source, class Results, class Offsets, class Policy> st
       if (!walker.waiting_mark) complete(walker.open);
       leave(p.carries, walker.open);
     }
+    if (!shared.has_empty) return;
     WF_NO_UNROLL for (u32 k = rank; k < work.count; k += ranks) {
-      if (bound(k) < bound(k + 1)) continue;
-      WF_NO_UNROLL for (u32 j = 0; j < walker.columns; j++)
-          p.results.set((work.first + k) * width + column + j, p.rules.empty.get());
+      if (bound(k) >= bound(k + 1)) walker.set_results(k, [&](int) { return p.rules.empty.get(); });
     }
   }
 
@@ -259,40 +287,64 @@ template <class Op, class Source, class Results, class Offsets, class Policy> st
     reduce_tile<true>(p);
     WF_SHARED(bool, flag);
     if (p.tiling.tiles == 1 || !is_last_block((u32*)((Vector*)p.closings - 1), flag)) return;
-    u32 strands = p.tiling.tiles * p.strands.value;
-    WF_NO_UNROLL for (u32 index = threadIdx.x; index < strands / GROUP; index += THREADS) group_strand(p, index);
+    u32 threads = p.tiling.tiles * p.strands.value * TEAM;
+    WF_NO_UNROLL for (u32 first = 0; first < threads / GROUP; first += THREADS) group_strand(p, first + threadIdx.x);
     __syncthreads();
-    WF_NO_UNROLL for (u32 index = threadIdx.x; index < strands; index += THREADS) fix_up_strand(p, index);
+    WF_NO_UNROLL for (u32 first = 0; first < threads; first += THREADS) fix_up_strand(p, first + threadIdx.x);
   }
 
-  // There is an `index` for each group but the last, and each strand.
-  static WF_INLINE void group_strand(const Params& p, i64 index) {
-    i64 group = p.strands.quotient(index), pitch = p.strands.value;
-    if ((group + 1) * GROUP >= p.tiling.tiles) return;
-    Assignment first = load(p.tiling.assignments + group * GROUP),
-               next = load(p.tiling.assignments + (group + 1) * GROUP);
-    if (first.first != next.first || !first.began_earlier) return;
-    store(p.groups + index, fold_strided<Strands>(p.carries + index + group * (GROUP - 1) * pitch, GROUP, pitch));
-  }
-
-  // There is an `index` for each tile and strand.
-  static WF_INLINE void fix_up_strand(const Params& p, i64 index) {
-    i64 tile = p.strands.quotient(index), pitch = p.strands.value;
-    Assignment work = tile < p.tiling.tiles ? load(p.tiling.assignments + tile) : Assignment{};
-    if (!work.count || !work.began_earlier) return;
-
-    i64 segment_start = p.tiling.offset(work.first), strand = index - tile * pitch;
-    Strand closing = load(p.closings + index), acc = Strands::identity();
-    // Carries up to the first whole group after the segment's start, then whole groups, then carries again.
-    i64 from = tile - p.tiling.carries_before(tile, segment_start);
-    WF_NO_UNROLL for (int leg = 0; from < tile; leg++) {
-      i64 stop = leg == 0 ? lesser(tile, (from / GROUP + 1) * GROUP) : leg == 1 ? tile / GROUP * GROUP : tile;
-      const Strand* accs = leg == 1 ? p.groups + from / GROUP * pitch : p.carries + from * pitch;
-      u32 count = u32(stop - from);
-      acc = Strands::combine(acc, fold_strided<Strands>(accs + strand, leg == 1 ? count / GROUP : count, pitch));
-      from = stop;
+  // Gives the first lane of a team the total of `count` strands, of which `fold(begin, end)` folds some. One chain
+  // through them all would take longer than the reduction does. Every lane of the warp must call this.
+  template <class Fold> static WF_INLINE Strand fold_in_team(u32 count, Fold fold) {
+    u32 member = threadIdx.x % TEAM, each = greater<u32>((count + TEAM - 1) / TEAM, GROUP / 16);
+    Strand acc = fold(lesser(member * each, count), lesser((member + 1) * each, count));
+    WF_NO_UNROLL for (u32 apart = 1; apart < TEAM && ballot(apart * each < count); apart *= 2) {
+      Strand later = shuffle_down(acc, apart);
+      if (member % (2 * apart) == 0 && (member + apart) * each < count) acc = Strands::combine(acc, later);
     }
-    acc = Strands::combine(acc, closing);
+    return acc;
+  }
+
+  // There is a team for each group but the last, and each strand.
+  static WF_INLINE void group_strand(const Params& p, i64 thread) {
+    i64 index = thread / TEAM, group = p.strands.quotient(index), pitch = p.strands.value;
+    bool is_covered = (group + 1) * GROUP < p.tiling.tiles;
+    if (is_covered) {
+      Assignment first = load(p.tiling.assignments + group * GROUP),
+                 next = load(p.tiling.assignments + (group + 1) * GROUP);
+      is_covered = first.first == next.first && first.began_earlier;
+    }
+    Strand total = fold_in_team(is_covered ? GROUP : 0, [&](u32 begin, u32 end) {
+      return fold_strided<Strands>(p.carries + index + (group * (GROUP - 1) + begin) * pitch, end - begin, pitch);
+    });
+    if (is_covered && thread % TEAM == 0) store(p.groups + index, total);
+  }
+
+  // There is a team for each tile and strand.
+  static WF_INLINE void fix_up_strand(const Params& p, i64 thread) {
+    i64 index = thread / TEAM, tile = p.strands.quotient(index), pitch = p.strands.value, strand = index - tile * pitch;
+    Assignment work = tile < p.tiling.tiles ? load(p.tiling.assignments + tile) : Assignment{};
+    bool closes = work.count && work.began_earlier;
+    i64 segment_start = closes ? p.tiling.offset(work.first) : 0;
+
+    // Carries up to the first whole group after the segment's start, then whole groups, then carries again.
+    i64 from = closes ? tile - p.tiling.carries_before(tile, segment_start) : tile;
+    i64 grouped = lesser(tile, (from / GROUP + 1) * GROUP), groups = (tile - grouped) / GROUP;
+    u32 near = grouped - from, far = near + groups, count = far + (tile - grouped) % GROUP;
+    Strand acc = fold_in_team(count, [&](u32 at, u32 end) {
+      Strand own = Strands::identity();
+      WF_NO_UNROLL while (at < end) {
+        u32 stop = lesser(end, at < near ? near : at < far ? far : count);
+        const Strand* accs = at < near  ? p.carries + (from + at) * pitch
+                             : at < far ? p.groups + (grouped / GROUP + (at - near)) * pitch
+                                        : p.carries + (tile - (count - at)) * pitch;
+        own = Strands::combine(own, fold_strided<Strands>(accs + strand, stop - at, pitch)), at = stop;
+      }
+      return own;
+    });
+    if (!closes || thread % TEAM) return;
+
+    acc = Strands::combine(acc, load(p.closings + index));
     WF_UNROLL for (int j = 0; j < STRAND; j++) {
       i64 column = strand * STRAND + j;
       if (column < p.width)

@@ -43,6 +43,8 @@ template <class T> struct Dense {
       return run;
     } else if constexpr (BYTES == 4 || BYTES == 8) {
       return bit_cast<Packed<T, N>>(load((const Choose<BYTES == 4, u32, u64>*)(data + first)));
+    } else if constexpr (BYTES == 2 && N == 2) {
+      return {{load((const u16*)(data + first))}};
     } else {
       return Packed<T, N>::from([&](int j) { return load(data + first + j); });
     }

@@ -20,6 +20,8 @@ const LEAST_READ_RATIO: usize = 256;
 const MAX_STEP_ROWS: usize = 8;
 /// The most strands that each thread of a last block fixes up, one after another.
 const MAX_FIX_UP_STEPS: usize = 8;
+/// The lanes that share a strand of the fix-up, in a call whose segments may span many tiles.
+const TEAM: usize = 8;
 
 pub fn reduce(plan: &mut Plan, job: &BoundJob, width: usize, offsets: &Offsets, absolute: bool) -> Result<()> {
     let (tuning, operator, item_bytes) = (plan.tuning().wide, job.operator, job.source.item_bytes());
@@ -48,8 +50,10 @@ pub fn reduce(plan: &mut Plan, job: &BoundJob, width: usize, offsets: &Offsets, 
     let (strands, blocks) = (width.next_multiple_of(run) / strand, tiling.blocks().saturating_mul(band.count));
     // One tile leaves nothing to fix up.
     let fixed_up = if tiling.tiles == 1 { 0 } else { tiling.tiles };
+    let team = if tiling.tiles > tuning.group { TEAM } else { 1 };
     // The last block of a single launch does the fix-up, and finds the counter before the closing partials.
-    let is_single = blocks <= plan.tuning().single_launch_blocks && fixed_up * strands <= MAX_FIX_UP_STEPS * threads;
+    let is_single =
+        blocks <= plan.tuning().single_launch_blocks && fixed_up * strands * team <= MAX_FIX_UP_STEPS * threads;
     if is_single {
         plan.reserve_prepared(Contents::Counter, COUNTER, COUNTER);
     }
@@ -57,24 +61,27 @@ pub fn reduce(plan: &mut Plan, job: &BoundJob, width: usize, offsets: &Offsets, 
         .map(|rows| plan.reserve(rows.saturating_mul(width.next_multiple_of(run)), acc));
     let assignments = plan.reserve(tiling.words(), 8);
 
-    let resident = match partial {
-        _ if run * partial <= 16 => tuning.resident,
-        ..=4 => tuning.resident - 1,
-        _ => 2,
+    // Large partials make long chains of arithmetic, which more warps hide better than more loads do.
+    let (resident, most_rows) = match partial {
+        _ if run * partial <= 16 => (tuning.resident, MAX_STEP_ROWS),
+        ..=4 => (tuning.resident - 1, MAX_STEP_ROWS),
+        17..=40 => (3 * tuning.threads / threads, MAX_STEP_ROWS / 2),
+        _ => (2, MAX_STEP_ROWS),
     };
+    let rows = items_in(tuning.thread_bytes, run * item_bytes).min(most_rows).min(items_in(1 << 31, width));
     let [reduce, group, fix_up] =
         [("reduce", resident), ("group", 1), ("fix_up", 1)].map(|it| Entry::new(it.0, threads, it.1));
     let launches = [
         (PARTITION, PARTITION.cover(tiling.blocks())?),
         (reduce, reduce.grid(blocks)?),
-        (group, group.cover((tiling.tiles - 1) / tuning.group * strands)?),
-        (fix_up, fix_up.cover(fixed_up * strands)?),
+        (group, group.cover((tiling.tiles - 1) / tuning.group * strands * team)?),
+        (fix_up, fix_up.cover(fixed_up * strands * team)?),
     ];
     let single = [(Entry::new("whole", threads, 2), launches[1].1)];
     plan.launch_each(&TEMPLATE, if is_single { &single } else { &launches }, &|kernel| {
         kernel.constant("THREADS", threads).constant("TILE", tile).constant("RUN", run);
-        kernel.constant("ROWS", items_in(tuning.thread_bytes, run * item_bytes).min(MAX_STEP_ROWS));
-        kernel.constant("GROUP", tuning.group).constant("STRAND", strand);
+        kernel.constant("ROWS", rows);
+        kernel.constant("GROUP", tuning.group).constant("STRAND", strand).constant("TEAM", team);
         job.describe(kernel, !width.is_multiple_of(run));
         tiling.describe(kernel, offsets, assignments);
         job.describe_rules(kernel, absolute, 1);

@@ -23,6 +23,7 @@ crate::tests! {
         a_reproducible_sum_is_the_rounded_exact_sum_in_any_order,
         a_reproducible_sum_drops_the_same_bits_on_every_device,
         a_reproducible_sum_spans_the_whole_range,
+        short_reproducible_sums_break_ties_as_the_cpu_does,
     ],
 }
 
@@ -339,5 +340,30 @@ fn a_reproducible_sum_spans_the_whole_range(fixture: &Fixture) -> Result<()> {
     assert_eq!(whole(fixture, &[-0.0f32; 3], ReproducibleSum)?.to_bits(), 0);
     // Just past a tie, by a bit that only the last bin holds.
     assert_eq!(whole(fixture, &[1.0, 2f32.powi(-24), 2f32.powi(-74)], ReproducibleSum)?, 1.0 + f32::EPSILON);
+    Ok(())
+}
+
+/// A GPU rounds the segments that lie within a tile in a way of their own.
+fn short_reproducible_sums_break_ties_as_the_cpu_does(fixture: &Fixture) -> Result<()> {
+    let (cpu, rng) = (Fixture::new(BackEnd::Cpu)?, &mut Rng::with_seed(0));
+    let offsets = Vec::from_iter((0..=20_000).step_by(5));
+    // Each segment has a large item, half of its last place, and three items that may cancel either or break the tie.
+    let mut draw = |digits: i32, exponents: std::ops::Range<i32>| {
+        Vec::from_iter(offsets[1..].iter().flat_map(|_| {
+            let (top, odd) = (rng.i32(exponents.clone()), f64::from(rng.u8(..2)) * 2f64.powi(1 - digits));
+            let mut below = || [0, digits, digits + 1, rng.i32(0..140), 999][rng.usize(..5)];
+            let sizes = [0, digits, below(), below(), below()].map(|below| f64::from(top - below).exp2());
+            let mut items = sizes.map(|size| if rng.bool() { size } else { -size });
+            items[0] *= 1.0 + odd;
+            items
+        }))
+    };
+    let (doubles, floats) = (draw(53, -1074..1024), Vec::from_iter(draw(24, -149..128).iter().map(|&it| it as f32)));
+    let sums = |fixture: &Fixture| -> Result<_> {
+        let doubles = ragged(fixture, &doubles, &offsets, ReproducibleSum)?.into_iter().map(f64::to_bits);
+        let floats = ragged(fixture, &floats, &offsets, ReproducibleSum)?.into_iter().map(|it| it.to_bits().into());
+        Ok(Vec::from_iter(doubles.chain(floats)))
+    };
+    assert_eq!(sums(fixture)?.iter().zip(sums(&cpu)?).position(|(&ours, theirs)| ours != theirs), None);
     Ok(())
 }
