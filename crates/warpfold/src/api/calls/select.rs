@@ -85,15 +85,14 @@ impl<'a, X: Source<Item: Element> + ?Sized> TopK<'a, X> {
     /// # use warpfold::*;
     /// let context = Context::new(Device::Cpu)?;
     /// let (mut values, mut indices) = ([0; 2], [0; 2]);
-    /// TopK::new(&[4i32, 9, 7], 2).run_into(&context, &mut values, &mut indices)?;
+    /// TopK::new(&[4i32, 9, 7], 2).run_into(&context, (&mut values, &mut indices))?;
     /// assert_eq!((values, indices), ([9, 7], [1, 2]));
     /// # Ok::<(), Error>(())
     /// ```
     pub fn run_into(
         &self,
         context: &Context,
-        values: &mut (impl Output<Item = X::Item> + ?Sized),
-        indices: &mut (impl Output<Item = i64> + ?Sized),
+        (values, indices): (&mut (impl Output<Item = X::Item> + ?Sized), &mut (impl Output<Item = i64> + ?Sized)),
     ) -> Result<()> {
         context.run_to::<Chosen<X>>(&mut self.primitive(context)?, (values, indices))
     }
@@ -162,8 +161,8 @@ impl<'a, X: Source<Item: Element<Inexact = R>> + ?Sized, R: Element> Quantiles<'
         self.by(QuantileMethod::Midpoint)
     }
 
-    /// Takes the lower of the two items. As with the next two methods, no items are an error if the type has no NaN. For
-    /// segments on a GPU, that check waits.
+    /// Takes the lower of the two items. As with the next two methods, no items are an error if the type has no NaN.
+    /// For segments on a GPU, that check waits.
     ///
     /// ```
     /// # use warpfold::*;

@@ -162,7 +162,7 @@ impl<'a, K: Source + ?Sized> ArgSort<'a, K> {
 /// let call = SortByKey::new(&cells, &points);
 /// let (mut cells, mut points) = call.run(&context).map(|it| (it.0.into_buffer(), it.1.into_buffer()))?;
 /// assert_eq!((cells.to_vec()?, points.to_vec()?), (vec![0, 2, 2], vec![[2.0, 2.5], [1.0, 1.5], [3.0, 3.5]]));
-/// call.descending().run_into(&context, &mut cells, &mut points)?;
+/// call.descending().run_into(&context, (&mut cells, &mut points))?;
 /// assert_eq!(points.to_vec()?, [[1.0, 1.5], [3.0, 3.5], [2.0, 2.5]]);
 /// # Ok::<(), Error>(())
 /// ```
@@ -191,8 +191,7 @@ impl<'a, K: Source + ?Sized, V: Source + ?Sized> SortByKey<'a, K, V> {
     pub fn run_into(
         &self,
         context: &Context,
-        keys: &mut (impl Output<Item = K::Item> + ?Sized),
-        values: &mut (impl Output<Item = V::Item> + ?Sized),
+        (keys, values): (&mut (impl Output<Item = K::Item> + ?Sized), &mut (impl Output<Item = V::Item> + ?Sized)),
     ) -> Result<()> {
         context.run_to::<Pairs<K, V>>(&mut self.primitive(context)?, (keys, values))
     }
