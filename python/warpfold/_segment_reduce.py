@@ -75,6 +75,10 @@ def segment_reduce(
     """
     fold = fold_of(op, ddof, initial, dtype, skipna, map, empty)
     if type(axis) is int and axis == 0:
+        # The usual call is spared a Python frame, which shows in a small one's time.
+        if gather is None and segments is not None:
+            way = route(stream, x, weights, segments)
+            return way.segment_reduce(x, segments, fold, bool(absolute), None, weights, bool(check), out)
         return _reduce(x, weights, out, segments, fold, absolute, gather, check, stream)
     if segments is None and axis != 0:
         raise TypeError("with no segments, x must be a column of lists, which takes no axis: each list is a segment")
