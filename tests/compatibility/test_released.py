@@ -133,6 +133,21 @@ def test_an_exported_program_runs(release, torch):
     np.testing.assert_allclose(torch.autograd.grad(results[3].sum(), x)[0], [1, 1 / 3, 1 / 3, 1 / 3])
 
 
+@pytest.mark.parametrize("later", RELEASES[1:], ids=lambda it: it.name)
+def test_an_exported_program_that_sorts_and_groups_runs(later, torch):
+    module("warpfold.torch")
+    program = torch.export.load(later / "order.pt2").module()
+    results = program(torch.tensor([4.0, 9, 2, 7]), torch.tensor([0, 2, 4]), torch.tensor([0, 1, 1, 1]))
+    assert [it.tolist() for it in results[:5]] == [[2, 4, 7, 9], [1, 0, 1, 0], [9, 7], [6.5, 4.5], [4, 9]]
+    assert [it.tolist() for it in results[5:]] == [[0.25] * 4, [4, 45, 92, 651], [0, 1, 1, 1], [9, 2, 7], [0, 1]]
+
+
+@pytest.mark.parametrize("later", RELEASES[1:], ids=lambda it: it.name)
+def test_segments_from_keys_load_with_their_keys(later):
+    groups = load(later, "keys")
+    assert groups.keys.tolist() == [-5, 70] and wf.segment_reduce(X, groups).tolist() == [16, 6]
+
+
 def test_the_released_backward_operator_runs(torch):
     """Only saved graphs call it."""
     module("warpfold.torch")

@@ -29,7 +29,7 @@
 #define WARPFOLD_DROP 32
 
 // This header's release, as major * 1000000 + minor * 1000 + patch. A later library serves its callers too.
-#define WARPFOLD_VERSION 1000
+#define WARPFOLD_VERSION 2000
 
 // A queue's flag: offsets, ids, indices, counts and edges are not checked, so no call waits, as graph capture
 // requires. Bad ones then give unspecified results, but no other memory is touched.

@@ -4,7 +4,7 @@ use crate::arrays::size;
 use crate::status::{guarded, warpfold_status};
 
 /// This header's release, as major * 1000000 + minor * 1000 + patch. A later library serves its callers too.
-pub const WARPFOLD_VERSION: i32 = 1000;
+pub const WARPFOLD_VERSION: i32 = 2000;
 
 /// Gives the `WARPFOLD_VERSION` of the library that is loaded.
 ///

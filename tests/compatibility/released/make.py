@@ -63,6 +63,24 @@ class Model(torch.nn.Module):
         )
 
 
+class OrderModel(torch.nn.Module):
+    """Calls the operators that 0.2.0 added."""
+
+    def forward(self, x, offsets, ids):
+        return (
+            wf.sort(x),
+            wf.segment_argsort(x, offsets, descending=True),
+            wf.topk(x, 2)[0],
+            wf.segment_median(x, offsets),
+            wf.reduce_by_id(ids, x, 2, "max"),
+            wf.softmax(x * 0),
+            wf.linear_recurrence(x, x),
+            wf.searchsorted(offsets, ids),
+            wf.compress(ids > 0, x, size=3),
+            wf.unique(ids, size=2),
+        )
+
+
 def main():
     folder = Path(__file__).with_name(wf.__version__)
     folder.mkdir()
@@ -77,6 +95,7 @@ def main():
         "names": functions,
         "torch": segments(torch.tensor) | matrices(torch.tensor),
         "deferred": deferred,
+        "keys": wf.Segments.from_keys(np.array([70, -5, 70, -5])),
     }
     for name, objects in saved.items():
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(objects, 4))
@@ -86,11 +105,12 @@ def main():
     (folder / "schemas.txt").write_text("".join(f"{it}\n" for it in schemas))
 
     inputs = torch.ones(4), torch.tensor([0, 2, 4]), torch.tensor([0, 0, 1, 1])
-    program = torch.export.export(Model(), inputs, strict=False)
-    # These hold the paths of the machine that exported the program.
-    for node in program.graph.nodes:
-        node.meta.pop("stack_trace", None)
-    torch.export.save(program, folder / "program.pt2")
+    for name, model in {"program": Model(), "order": OrderModel()}.items():
+        program = torch.export.export(model, inputs, strict=False)
+        # These hold the paths of the machine that exported the program.
+        for node in program.graph.nodes:
+            node.meta.pop("stack_trace", None)
+        torch.export.save(program, folder / f"{name}.pt2")
 
 
 if __name__ == "__main__":
