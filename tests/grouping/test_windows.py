@@ -98,6 +98,14 @@ def test_unsorted_ids_leave_each_result_at_its_place(lib):
     np.testing.assert_array_equal(lib.get(places), [0, 1, 0, -1, 4, 5])
 
 
+@pytest.mark.parametrize("op", ["sum", "reproducible_sum"])
+def test_initial_takes_part_in_each_window_and_each_short_segment(lib, op):
+    x = lib.put(np.arange(1.0, 6))
+    assert lib.get(wf.rolling(x, 2, op, initial=100, min_periods=1)).tolist() == [101, 103, 105, 107, 109]
+    assert lib.get(wf.segment_reduce(x, [0, 2, 5], op, initial=100)).tolist() == [103, 112]
+    assert lib.get(wf.segment_reduce(lib.put(np.ones((5, 9))), [0, 2, 5], op, initial=100))[:, 8].tolist() == [102, 103]
+
+
 def test_the_options_of_a_reduction(lib):
     x, out = lib.put(np.array([[1, -2, 3, -4]], "i1")), lib.put(np.zeros((1, 4)))
     assert wf.rolling(x, 2, axis=-1, map=abs, initial=10, empty=0, out=out) is out

@@ -386,3 +386,8 @@ def test_many_distinct_floats_keep_the_first_of_those_that_tie(dtype, ties):
     _, firsts, counts = np.unique(x, return_index=True, return_counts=True)
     assert wf.unique(x).tobytes() == x[firsts].tobytes()
     np.testing.assert_array_equal(wf.unique(x, return_counts=True)[1], counts)
+
+
+def test_the_bytes_of_distinct_bools_do_not_depend_on_their_counts():
+    keys = np.arange(1_000).repeat(2), np.tile(np.array([2, 3], "u1"), 1_000).view("?")
+    assert wf.unique(keys)[1].tobytes() == wf.unique(keys, return_counts=True)[0][1].tobytes()

@@ -82,6 +82,7 @@ impl Policy {
         kernel.constant("RUN", staged * job.source.run_len().min(items_in(16, operator.item.size())));
         kernel.constant("OUT", staged * items_in(16, operator.result.size()));
         kernel.constant("IS_FAR", self.is_far()).constant("IS_ORDERED", order.is_some());
+        kernel.constant("HAS_START", job.start.is_some());
         kernel.constant("COUNT_END", if let Skips::NanAndCounts(at) = operator.skips { at + 8 } else { 0 });
     }
 }

@@ -57,6 +57,7 @@ struct PowerSums {
 //   HALO         the most rows before the tile that shared memory holds
 //   IS_FAR       whether the middle comes from the totals of tiles
 //   IS_ORDERED   whether positions are to be looked up in `order`
+//   HAS_START    whether `start` is any other than the identity
 //   COUNT_END    0, or where in an accumulator its count of the items that are present ends
 template <class Op, class Source, class Results, class Heads, class Order, class Policy> struct Rolling : Policy {
   using Policy::HALO, Policy::IS_FAR, Policy::IS_ORDERED, Policy::COUNT_END;
@@ -210,7 +211,7 @@ template <class Op, class Source, class Results, class Heads, class Order, class
   }
 
   static WF_INLINE Result finish(const Params& p, Acc part, i64 origin) {
-    if constexpr (Op::FINISHES_LOCALLY && !IS_FAR) {
+    if constexpr (Op::FINISHES_LOCALLY && !IS_FAR && !Policy::HAS_START) {
       return Op::finish_locally(part);
     } else {
       typename Op::Acc acc;
