@@ -19,6 +19,26 @@ impl Operator {
     }
 }
 
+/// The members of a `wf::SegmentRules`.
+pub(crate) struct SegmentRules<'a> {
+    pub absolute: bool,
+    pub origin: usize,
+    pub has_start: bool,
+    pub start: &'a Value,
+    pub empty: &'a Value,
+}
+
+impl SegmentRules<'_> {
+    pub fn describe(&self, kernel: &mut Kernel) {
+        kernel
+            .number("rules.absolute", self.absolute)
+            .number("rules.origin", self.origin)
+            .number("rules.has_start", self.has_start)
+            .value("rules.start", self.start)
+            .value("rules.empty", self.empty);
+    }
+}
+
 impl Job<'_> {
     /// Whether every array of the source is read in aligned vectors.
     pub(crate) fn is_aligned(&self) -> bool {
@@ -46,13 +66,10 @@ impl Job<'_> {
 
     /// Adds the member `rules`, a `wf::SegmentRules`, for an operator that takes so many `columns` at once.
     pub(crate) fn describe_rules(&self, kernel: &mut Kernel, absolute: bool, columns: usize) {
-        let (start, empty) = (self.start_or_identity(), self.written_for_no_items());
-        kernel
-            .number("rules.absolute", absolute)
-            .number("rules.origin", self.source.base as usize)
-            .number("rules.has_start", self.start.is_some())
-            .value("rules.start", &start.repeated(&self.operator.accumulator, columns))
-            .value("rules.empty", &empty.repeated(self.written(), columns));
+        let start = &self.start_or_identity().repeated(&self.operator.accumulator, columns);
+        let empty = &self.written_for_no_items().repeated(self.written(), columns);
+        let (origin, has_start) = (self.source.base as usize, self.start.is_some());
+        SegmentRules { absolute, origin, has_start, start, empty }.describe(kernel);
     }
 }
 

@@ -10,11 +10,12 @@ use crate::backend::primitive::{Composer, Output};
 use crate::base::array::{Array, Arrays};
 use crate::base::dtype::DType;
 use crate::base::error::Result;
-use crate::base::record::Record;
+use crate::base::record::{Record, Value};
 use crate::by_id::gpu::{Rows, Tables};
 use crate::by_key::ReduceByKey;
 use crate::histogram::counting::Counting;
 use crate::ops::builtin::{Builtin, Widening};
+use crate::ops::gpu::SegmentRules;
 use crate::ops::job::Job;
 use crate::ops::summary::Statistics;
 use crate::reduce::Reduce;
@@ -75,9 +76,8 @@ fn in_tables(plan: &mut Plan, tables: &Tables, countings: &[&Counting]) -> Resul
         describe_rows(kernel, &weights);
         Fields::new(&totals, Record::of(DType::F64), Access::for_items).describe(kernel, "results", "wf::f64");
         binned.describe(kernel, "ids");
-        for rule in ["rules.absolute", "rules.origin", "rules.start", "rules.empty"] {
-            kernel.number(rule, 0usize);
-        }
+        let zero = Value::zeroed(&Record::of(DType::F64));
+        SegmentRules { absolute: false, origin: 0, has_start: false, start: &zero, empty: &zero }.describe(kernel);
     })?;
     let Some(totals) = apart else { return Ok(()) };
     let mut columns = countings.iter().enumerate();
