@@ -11,12 +11,13 @@
 //! that needs shuffles or `compress` is generic over `fearless_simd::Simd`, and takes its token from the closure's
 //! [`Level`], or from `fearless_simd::dispatch!(level(), simd => ...)`.
 //!
-//! Each level compiles a loop once more, so AVX-512 is used only where it was measured to pay: reductions, `exp` and the
-//! filters. Histograms gain nothing from it.
+//! Each level compiles a loop once more, so AVX-512 is used only where it was measured to pay: reductions, `exp`, the
+//! filters and the sorting network. Histograms gain nothing from it.
 //!
 //! `WARPFOLD_SIMD=baseline` or `=avx2` caps the level, and is read once. Any other value leaves the processor's best.
 
 use std::mem::MaybeUninit;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 use std::sync::LazyLock;
 
 use fearless_simd::{Level, Select, Simd, SimdBase, SimdMask, f32x8, mask32x8, u8x32};
@@ -39,7 +40,8 @@ pub fn level() -> Level {
 }
 
 /// Runs an `#[inline(always)]` closure, compiled for AVX2 if [`level`] allows, and else for the baseline. The closure
-/// is handed the token of the level that it was compiled for. What it calls gets that level only if inlined.
+/// is handed the token of the level that it was compiled for. What it calls gets that level only if inlined, so
+/// its loops are `for` loops: the compiler may leave an iterator's `for_each` or `fold` out of line.
 #[inline(always)]
 pub fn vectorised<R>(work: impl FnOnce(Level) -> R) -> R {
     #[cfg(target_arch = "x86_64")]
@@ -161,17 +163,32 @@ pub fn widen_halves<T: Number>(level: Level, items: &[T]) -> Option<[f32; 8]> {
     None
 }
 
-/// Casts each item. Floats become halves in the processor's own instructions, which round as a cast does.
+/// Casts floats to halves in the processor's own instructions, which round as a cast does. It gives false, and writes
+/// nothing, for other types or misaligned numbers.
+///
+/// # Safety
+///
+/// `items` must hold `count` numbers, and `results` have room for as many. They must not overlap.
+#[inline(always)]
+pub unsafe fn narrow_to_halves<T: Number, R: Number>(items: *const T, results: *mut R, count: usize) -> bool {
+    let are_halves = const { matches!((T::DTYPE, R::DTYPE), (DType::F32, DType::F16)) };
+    if !(are_halves && items.is_aligned() && results.is_aligned()) {
+        return false;
+    }
+    // SAFETY: both hold `count` aligned numbers of these types, and the results are set before they are borrowed.
+    unsafe {
+        results.write_bytes(0, count);
+        from_raw_parts_mut(results.cast::<f16>(), count).convert_from_f32_slice(from_raw_parts(items.cast(), count));
+    }
+    true
+}
+
 #[inline(always)]
 pub fn cast_each<T: Number, R: Number>(items: &[T], results: &mut [MaybeUninit<R>]) {
-    if const { matches!((T::DTYPE, R::DTYPE), (DType::F32, DType::F16)) } {
-        results.fill(MaybeUninit::zeroed());
-        // SAFETY: these are the types of the two slices, and the results were just set.
-        let (floats, halves) =
-            unsafe { (&*(&raw const *items as *const [f32]), &mut *(&raw mut *results as *mut [f16])) };
-        return halves.convert_from_f32_slice(floats);
+    // SAFETY: both slices hold so many, and one is borrowed mutably.
+    if !unsafe { narrow_to_halves(items.as_ptr(), results.as_mut_ptr().cast::<R>(), items.len().min(results.len())) } {
+        items.iter().zip(results).for_each(|(&item, result)| _ = result.write(item.cast()));
     }
-    items.iter().zip(results).for_each(|(&item, result)| _ = result.write(item.cast()));
 }
 
 /// The running sums of eight floats (Sklansky's scan, grouped as in `prefixes.rs`), if the level has cheap shuffles.

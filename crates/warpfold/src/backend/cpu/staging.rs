@@ -14,7 +14,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::interleave::transpose;
-use super::simd::vectorised_widest;
+use super::simd::{narrow_to_halves, vectorised_widest};
 use crate::backend::cpu::rows::Rows;
 use crate::base::array::{Array, Arrays};
 use crate::base::device::Device;
@@ -312,16 +312,16 @@ unsafe fn copy<From: Number, To: Number>(from: Patch, to: Patch, [rows, columns]
         unsafe {
             if dense && columns >= 16 && From::DTYPE == To::DTYPE && To::DTYPE != DType::Bool {
                 target.cast::<u8>().copy_from_nonoverlapping(source.cast(), columns * size_of::<To>());
+            } else if dense && columns >= 16 && narrow_to_halves(source, target, columns) {
+                continue;
             } else if dense && columns >= 16 {
-                let cast = move |j| target.add(j).write_unaligned(source.add(j).read_unaligned().cast());
-                // Means and variances of 64-bit integers take this cast, for which only AVX-512 has an instruction.
-                if const { matches!((From::DTYPE, To::DTYPE), (DType::I64 | DType::U64, DType::F64)) } {
+                if const { is_costly(From::DTYPE, To::DTYPE) } {
                     vectorised_widest(
                         #[inline(always)]
-                        move |_| (0..columns).for_each(cast),
+                        move |_| cast_run(source, target, columns),
                     );
                 } else {
-                    (0..columns).for_each(cast);
+                    cast_run(source, target, columns);
                 }
             } else {
                 for j in 0..columns as isize {
@@ -330,5 +330,23 @@ unsafe fn copy<From: Number, To: Number>(from: Patch, to: Patch, [rows, columns]
                 }
             }
         }
+    }
+}
+
+/// Whether a cast is common, and gains from the widest vectors. Only AVX-512 has an instruction for that of 64-bit
+/// integers.
+const fn is_costly(from: DType, to: DType) -> bool {
+    use DType::{BF16, F16, F32, F64, I64, U64};
+    matches!((from, to), (I64 | U64, F64) | (F16 | BF16, F32) | (F32, BF16))
+}
+
+/// # Safety
+///
+/// `from` must hold `count` numbers, and `to` have room for as many.
+#[inline(always)]
+unsafe fn cast_run<From: Number, To: Number>(from: *const From, to: *mut To, count: usize) {
+    for j in 0..count {
+        // SAFETY: both have a place `j`.
+        unsafe { to.add(j).write_unaligned(from.add(j).read_unaligned().cast()) };
     }
 }
