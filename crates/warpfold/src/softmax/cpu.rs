@@ -125,13 +125,24 @@ fn cut(heads: &Heads, rows: usize, columns: usize) -> Vec<Piece> {
 
 /// Makes the first of `parts` the totals of every `step`th.
 fn join<V: Float>(parts: &mut [Totals<V>], step: usize) {
-    for column in 0..parts[0].tops.len() {
-        let own =
-            || parts.iter().step_by(step).map(|it| (it.tops[column].cast::<f64>(), it.sums[column].cast::<f64>()));
-        let top = own().fold(f64::MIN, |top, (own, _)| top.max(own));
-        let sum: f64 = own().map(|(own, sum)| sum * exp(own - top)).sum();
-        (parts[0].tops[column], parts[0].sums[column]) = (top.cast(), sum.cast());
-    }
+    let (mut tops, mut sums) = (vec![f64::MIN; parts[0].tops.len()], vec![0.0; parts[0].tops.len()]);
+    vectorised_widest(
+        #[inline(always)]
+        |_| {
+            for part in parts.iter().step_by(step) {
+                for (top, own) in tops.iter_mut().zip(&part.tops) {
+                    *top = top.max(own.cast());
+                }
+            }
+            for part in parts.iter().step_by(step) {
+                for ((sum, top), (own_top, own)) in sums.iter_mut().zip(&tops).zip(part.tops.iter().zip(&part.sums)) {
+                    *sum += own.cast::<f64>() * exp(own_top.cast::<f64>() - top);
+                }
+            }
+        },
+    );
+    let [tops, sums] = [tops, sums].map(|wide| wide.into_iter().map(Number::cast).collect());
+    parts[0] = Totals { tops, sums };
 }
 
 enum Step<'a, V> {
@@ -325,9 +336,13 @@ unsafe fn map_run<V: Float>(items: *const V, out: *mut V, places: Range<usize>, 
         for first in (places.start..whole).step_by(LANES) {
             prefetch_after(out.add(first));
             let mut vector = items.add(first).cast::<[V; LANES]>().read();
-            (0..LANES).for_each(|j| vector[j] = apply(first + j, vector[j]));
+            for (j, lane) in vector.iter_mut().enumerate() {
+                *lane = apply(first + j, *lane);
+            }
             out.add(first).cast::<[V; LANES]>().write(vector);
         }
-        (whole..places.end).for_each(|at| out.add(at).write(apply(at, items.add(at).read())));
+        for at in whole..places.end {
+            out.add(at).write(apply(at, items.add(at).read()));
+        }
     }
 }

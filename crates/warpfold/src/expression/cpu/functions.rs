@@ -25,7 +25,9 @@ unsafe fn each<A: Copy, B: Copy, R>(
 ) {
     #[inline(always)]
     fn apart<A: Copy, B: Copy, R>(a: &[A], b: &[B], c: &[B], to: &mut [R], function: impl Fn(A, B, B) -> R) {
-        to.iter_mut().zip(a).zip(b).zip(c).for_each(|(((to, &a), &b), &c)| *to = function(a, b, c));
+        for (((to, &a), &b), &c) in to.iter_mut().zip(a).zip(b).zip(c) {
+            *to = function(a, b, c);
+        }
     }
     vectorised(
         #[inline(always)]

@@ -55,7 +55,9 @@ fn fold_group<F: Fold>(op: &F, items: &[F::Item], first: usize, rows: usize, pit
         // SAFETY: the last row's group lies within the items, as was just asserted.
         let group = unsafe { &*items.as_ptr().add(first + row * pitch).cast::<[F::Item; GROUP]>() };
         prefetch_after(group.as_ptr().wrapping_add(CHAIN_ROWS * pitch));
-        (0..GROUP).for_each(|j| totals[j] = op.combine(totals[j], op.lift(group[j], 0)));
+        for j in 0..GROUP {
+            totals[j] = op.combine(totals[j], op.lift(group[j], 0));
+        }
     }
     totals
 }

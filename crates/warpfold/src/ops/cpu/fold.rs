@@ -228,10 +228,9 @@ pub fn add_rows<F: Fold + ?Sized>(op: &F, table: Table<F::Item>, totals: &mut [F
                 }
             }
             for (items, position) in (rows / ROWS * ROWS..rows).map(row) {
-                totals
-                    .iter_mut()
-                    .zip(items)
-                    .for_each(|(total, &item)| *total = op.combine(*total, op.lift(item, position)));
+                for (total, &item) in totals.iter_mut().zip(items) {
+                    *total = op.combine(*total, op.lift(item, position));
+                }
             }
         },
     );

@@ -245,8 +245,16 @@ fn lift<L: Lanewise, const N: usize>(level: Level, items: &[L::Item; N]) -> [L::
     let mut lanes = [L::neutral(); N];
     for (lanes, items) in lanes.as_chunks_mut::<8>().0.iter_mut().zip(items.as_chunks::<8>().0) {
         match widen_halves(level, items).filter(|_| L::Lane::DTYPE == DType::F32) {
-            Some(floats) => (0..8).for_each(|j| lanes[j] = floats[j].cast()),
-            None => (0..8).for_each(|j| lanes[j] = L::lift(items[j])),
+            Some(floats) => {
+                for j in 0..8 {
+                    lanes[j] = floats[j].cast();
+                }
+            }
+            None => {
+                for j in 0..8 {
+                    lanes[j] = L::lift(items[j]);
+                }
+            }
         }
     }
     lanes

@@ -121,7 +121,9 @@ impl<F: Fold> Ordered<'_, F> {
                     for (items, accs) in items.as_chunks().0.iter().zip(accs.as_chunks_mut::<GROUP>().0) {
                         prefetch_after(items.as_ptr());
                         let group = self.scan_group(level, items);
-                        (0..GROUP).for_each(|j| _ = accs[j].write(self.join(total, group[j])));
+                        for j in 0..GROUP {
+                            accs[j].write(self.join(total, group[j]));
+                        }
                         let so_far = within.map_or(group[GROUP - 1], |within| self.join(within, group[GROUP - 1]));
                         (total, within) = (self.join(before, so_far), Some(so_far));
                     }
@@ -137,7 +139,9 @@ impl<F: Fold> Ordered<'_, F> {
             return accs;
         }
         let mut accs = [self.op.lift(items[0], 0); GROUP];
-        (1..GROUP).for_each(|j| accs[j] = self.op.lift(items[j], 0));
+        for j in 1..GROUP {
+            accs[j] = self.op.lift(items[j], 0);
+        }
         // Spelled out, because the compiler does not unroll a loop over the halves.
         macro_rules! take_in {
             ($($from:literal: $($to:literal)+,)*) => { $($(accs[$to] = self.join(accs[$from], accs[$to]);)+)* };
@@ -178,7 +182,7 @@ impl<F: Fold> Ordered<'_, F> {
                 accs[row * width].write(self.join(above, acc));
             }
         }
-        if heads.count_ones() > MOST_BRANCHES {
+        if heads.count_ones() > MOST_BRANCHES && !are_evenly_spaced(heads) {
             // A choice between floats would be compiled as a branch, so the loop visits only rows that are no heads.
             (open..rows).for_each(|row| _ = accs[row * width].write(lift(row)));
             let mut followers = !heads & u64::MAX >> (BLOCK - rows) & u64::MAX << open << 1;
@@ -223,15 +227,23 @@ impl<F: Fold> Ordered<'_, F> {
                         let (items, is_head) = (group_at(items, row * pitch + first), (heads | 1) >> row & 1 == 1);
                         prefetch_after(items);
                         if is_head {
-                            (0..GROUP).for_each(|j| chain[j] = self.op.lift(items[j], 0));
+                            for j in 0..GROUP {
+                                chain[j] = self.op.lift(items[j], 0);
+                            }
                         } else {
-                            (0..GROUP).for_each(|j| chain[j] = self.join(chain[j], self.op.lift(items[j], 0)));
+                            for j in 0..GROUP {
+                                chain[j] = self.join(chain[j], self.op.lift(items[j], 0));
+                            }
                         }
                         let accs = &mut accs[row * width + first..][..GROUP];
                         if row < open {
-                            (0..GROUP).for_each(|j| _ = accs[j].write(self.join(carry[j], chain[j])));
+                            for j in 0..GROUP {
+                                accs[j].write(self.join(carry[j], chain[j]));
+                            }
                         } else {
-                            (0..GROUP).for_each(|j| _ = accs[j].write(chain[j]));
+                            for j in 0..GROUP {
+                                accs[j].write(chain[j]);
+                            }
                         }
                     }
                 }
@@ -256,10 +268,13 @@ impl<F: Fold> Ordered<'_, F> {
                 for (row, (accs, items)) in accs.chunks_mut(width).zip(items.chunks(pitch)).enumerate() {
                     let each = accs.iter_mut().zip(&items[..width]);
                     if above.is_empty() || heads >> row & 1 == 1 {
-                        each.for_each(|(acc, &item)| _ = acc.write(self.op.lift(item, 0)));
+                        for (acc, &item) in each {
+                            acc.write(self.op.lift(item, 0));
+                        }
                     } else {
-                        each.zip(above)
-                            .for_each(|((acc, &item), &above)| _ = acc.write(self.join(above, self.op.lift(item, 0))));
+                        for ((acc, &item), &above) in each.zip(above) {
+                            acc.write(self.join(above, self.op.lift(item, 0)));
+                        }
                     }
                     // SAFETY: the whole row was just written.
                     above = unsafe { assume_written(accs) };
@@ -282,15 +297,28 @@ impl<F: Fold> Ordered<'_, F> {
         vectorised(
             #[inline(always)]
             move |_| match *row {
-                [earlier] => accs.iter_mut().for_each(|acc| *acc = self.join(earlier, *acc)),
+                [earlier] => {
+                    for acc in accs {
+                        *acc = self.join(earlier, *acc);
+                    }
+                }
                 _ => {
                     for accs in accs.chunks_mut(row.len()) {
-                        accs.iter_mut().zip(row).for_each(|(acc, &earlier)| *acc = self.join(earlier, *acc));
+                        for (acc, &earlier) in accs.iter_mut().zip(row) {
+                            *acc = self.join(earlier, *acc);
+                        }
                     }
                 }
             },
         );
     }
+}
+
+/// Whether a block's heads, of which there are at least two, are those of even rows. Their branches are predicted.
+#[inline(always)]
+fn are_evenly_spaced(heads: u64) -> bool {
+    let gap = (heads & (heads - 1)).trailing_zeros() - heads.trailing_zeros();
+    gap > 2 && heads >> gap == heads & u64::MAX >> gap
 }
 
 #[inline(always)]

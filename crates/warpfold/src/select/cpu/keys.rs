@@ -115,7 +115,10 @@ pub fn keep_within<K: Key>(codes: &[K::Code], first: usize, [low, high]: [K::Cod
             let is_within = |code: K::Code| (low <= code) & (code <= high);
             let (blocks, rest) = codes.as_chunks::<32>();
             for (block, first) in blocks.iter().zip((first..).step_by(32)) {
-                let mut marks = (0..32).fold(0u32, |marks, at| marks | u32::from(is_within(block[at])) << at);
+                let mut marks = 0u32;
+                for (at, &code) in block.iter().enumerate() {
+                    marks |= u32::from(is_within(code)) << at;
+                }
                 while marks != 0 {
                     let at = marks.trailing_zeros() as usize;
                     keys.push(K::new(block[at], first + at));

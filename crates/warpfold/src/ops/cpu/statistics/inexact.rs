@@ -69,7 +69,9 @@ pub fn sum_of<T: Copy, S: Arithmetic>(items: &[T], term: impl Fn(T) -> S) -> S {
         return rest;
     }
     for vector in vectors {
-        (0..LANES).for_each(|lane| sums[lane] = sums[lane].add(term(vector[lane])));
+        for lane in 0..LANES {
+            sums[lane] = sums[lane].add(term(vector[lane]));
+        }
     }
     rest.add(sum_of_lanes(sums))
 }

@@ -87,7 +87,9 @@ fn power_sums<T: Number, V: Inexact<Real = f64>>(
     let (mut padded, left, zero) = (MaybeUninit::uninit(), (count - whole.len()) as i32, 0u8.cast::<V>());
     let (last, mut sums) = (first_vector::<T, LANES>(last, &mut padded), [zero; LANES]);
     prefetch_after(last);
-    (0..LANES).for_each(|j| sums[j] = select_unpredictable((j as i32) < left, last[j].cast::<V>() - pivot, zero));
+    for j in 0..LANES {
+        sums[j] = select_unpredictable((j as i32) < left, last[j].cast::<V>() - pivot, zero);
+    }
     let mut squares = [0.0; LANES];
     (0..LANES).for_each(|j| squares[j] = sums[j].squared_size());
     for chain in whole.as_chunks::<LANES>().0.chunks(CHAIN_STEPS) {
@@ -248,7 +250,9 @@ impl<T: Number, V: Inexact<Real = f64>, R: Number> Fold for Variance<T, V, R> {
             |_| {
                 let (means, squares, firsts) = (&mut means[..width], &mut squares[..width], row(0));
                 for items in (1..rows).map(row) {
-                    (0..width).for_each(|j| means[j] = means[j].add(items[j].cast::<V>() - firsts[j].cast()));
+                    for j in 0..width {
+                        means[j] = means[j].add(items[j].cast::<V>() - firsts[j].cast());
+                    }
                 }
                 means.iter_mut().for_each(|mean| *mean = *mean / rows as f64);
                 for items in (0..rows).map(row) {
