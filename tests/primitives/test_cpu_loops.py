@@ -1,5 +1,6 @@
 """The CPU's special loops, on the inputs that tell each from the general one."""
 
+import itertools
 import statistics
 from itertools import accumulate
 
@@ -391,3 +392,17 @@ def test_many_distinct_floats_keep_the_first_of_those_that_tie(dtype, ties):
 def test_the_bytes_of_distinct_bools_do_not_depend_on_their_counts():
     keys = np.arange(1_000).repeat(2), np.tile(np.array([2, 3], "u1"), 1_000).view("?")
     assert wf.unique(keys)[1].tobytes() == wf.unique(keys, return_counts=True)[0][1].tobytes()
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i2", "?", "c8"])
+@pytest.mark.parametrize("name", ["argmin", "argmax"])
+def test_an_extreme_of_a_few_items_is_the_first_nan_or_the_first_that_ties(dtype, name):
+    values = np.array([0, -0.0, 1, -1, *([np.nan, np.inf, -np.inf] if dtype[0] in "fc" else [])]).astype(dtype)
+    for shape in itertools.product([400], range(2, 8), [1, 3]):
+        x = np.random.default_rng(0).choice(values, shape)
+        np.testing.assert_array_equal(getattr(wf, name)(x, axis=1), getattr(np, name)(x, axis=1))
+
+
+def test_results_that_are_halves_round_as_a_cast_does():
+    x = np.random.default_rng(0).standard_normal((50, 300)).astype("f2") * 4
+    np.testing.assert_array_equal(wf.softmax(x, axis=0), wf.softmax(x.astype("f4"), axis=0).astype("f2"))

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::basic::{Arithmetic, Extreme, weakest};
 use super::cells::chained;
 use super::fold::{Fold, ROWS, Table, add_rows};
-use super::lanes;
+use super::lanes::{self, Lanewise};
 use crate::backend::cpu::rows::Origin;
 use crate::backend::cpu::simd::{bits_of, vectorised_widest};
 use crate::base::dtype::Kind;
@@ -113,6 +113,19 @@ impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtre
 
     fn resume(&self, _: i64) -> Option<Located<A>> {
         None
+    }
+
+    /// A choice between floats with their positions would be compiled as a branch, which is often mispredicted.
+    #[inline(always)]
+    fn fold_few(&self, items: &[T], count: usize, pitch: usize, position: u64) -> Option<Located<A>> {
+        let (mut best, mut place) = (items[0].cast::<L>(), count - 1);
+        for index in 1..count {
+            best = Extreme::<MAX, T, L>::merge(best, items[index * pitch].cast());
+        }
+        for index in (0..count - 1).rev() {
+            place = select_unpredictable(best.beats::<MAX>(items[index * pitch].cast()), place, index);
+        }
+        Some(Located { value: best.cast(), position: position.wrapping_add(place as u64) })
     }
 
     #[inline(never)]

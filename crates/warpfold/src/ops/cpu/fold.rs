@@ -119,6 +119,12 @@ pub trait Fold: Send + Sync + 'static {
         fold_in_order(self, items, position)
     }
 
+    /// The accumulator of a few items that lie `pitch` apart, if there is a faster way than a chain of `combine`.
+    #[inline(always)]
+    fn fold_few(&self, _items: &[Self::Item], _count: usize, _pitch: usize, _position: u64) -> Option<Self::Acc> {
+        None
+    }
+
     /// Adds a run to `acc`. It is a later one, unless the operator commutes.
     #[inline(always)]
     fn extend(&self, acc: Self::Acc, items: &[Self::Item], position: u64) -> Self::Acc {

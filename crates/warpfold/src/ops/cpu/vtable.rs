@@ -25,7 +25,11 @@ fn fold_even<F: Fold>(
     accs: &mut [MaybeUninit<F::Acc>],
 ) {
     for ((segment, &begin), acc) in items[bounds[0] as usize..].chunks_exact(len).zip(bounds).zip(accs) {
-        acc.write(op.combine(op.identity(), fold_chain(op, segment, origin.position(begin))));
+        let position = origin.position(begin);
+        acc.write(match op.fold_few(segment, len, 1, position) {
+            Some(total) => total,
+            None => op.combine(op.identity(), fold_chain(op, segment, position)),
+        });
     }
 }
 
@@ -73,7 +77,8 @@ impl<F: Fold> CpuVTable for Erased<F> {
                 let (batch, position) = (&items[begin as usize * pitch..], origin.position(begin));
                 for (column, acc) in accs.iter_mut().enumerate() {
                     let lift = |row: usize| op.lift(batch[row * pitch + column], position.wrapping_add(row as u64));
-                    acc.write((0..first_len as usize).fold(op.identity(), |acc, row| op.combine(acc, lift(row))));
+                    let chain = || (0..first_len as usize).fold(op.identity(), |acc, row| op.combine(acc, lift(row)));
+                    acc.write(op.fold_few(&batch[column..], first_len as usize, pitch, position).unwrap_or_else(chain));
                 }
             }
         } else if pitch > 1 {
@@ -85,6 +90,7 @@ impl<F: Fold> CpuVTable for Erased<F> {
             match first_len {
                 2 => fold_even(op, items, bounds, 2, origin, accs),
                 3 => fold_even(op, items, bounds, 3, origin, accs),
+                4 => fold_even(op, items, bounds, 4, origin, accs),
                 len => fold_even(op, items, bounds, len as usize, origin, accs),
             }
         } else {
