@@ -100,25 +100,34 @@ impl Linspace {
     /// estimate add up to under nine epsilons of the largest edge. Only two of them are to the edges' type, that of an
     /// edge and that of the first, and for halves the estimate is far finer.
     pub(crate) fn is_regular(&self) -> bool {
+        self.has_step_of([20.0, if self.dtype.size() == 2 { 3.0 } else { 20.0 }])
+    }
+
+    /// Whether the edges rise, if that can be told with no look at each. The roundings of two neighbours add up to under
+    /// five epsilons of the largest edge, and one more in the edges' type.
+    fn surely_rises(&self) -> bool {
+        self.has_step_of([8.0, 3.0])
+    }
+
+    /// Whether a step is at least so many epsilons of the largest edge, in the working type and in the edges'.
+    fn has_step_of(&self, margins: [f64; 2]) -> bool {
         let largest = self.start.abs().max(self.stop.abs());
-        [(self.work, 20.0), (self.dtype, if self.dtype.size() == 2 { 3.0 } else { 20.0 })].into_iter().all(
-            |(dtype, margin)| {
-                let (epsilon, least_normal, most) = match dtype {
-                    DType::F16 => (1e-3, 7e-5, 3e4),
-                    DType::BF16 => (8e-3, 2e-38, 1e37),
-                    DType::F32 => (f32::EPSILON.into(), 2e-38, 1e37),
-                    _ => (f64::EPSILON, 1e-300, 1e300),
-                };
-                self.step >= (margin * epsilon * largest).max(least_normal) && largest <= most
-            },
-        )
+        [self.work, self.dtype].into_iter().zip(margins).all(|(dtype, margin)| {
+            let (epsilon, least_normal, most) = match dtype {
+                DType::F16 => (1e-3, 7e-5, 3e4),
+                DType::BF16 => (8e-3, 2e-38, 1e37),
+                DType::F32 => (f32::EPSILON.into(), 2e-38, 1e37),
+                _ => (f64::EPSILON, 1e-300, 1e300),
+            };
+            self.step >= (margin * epsilon * largest).max(least_normal) && largest <= most
+        })
     }
 
     /// Refuses edges that do not rise, as NumPy does.
     pub(crate) fn check(&self) -> Result<()> {
         let rises = |bin: usize| self.edge(bin) < self.edge(bin + 1);
         // Floats are sparsest at one of the ends.
-        if self.is_regular() || (0..self.count.div_ceil(2)).all(|bin| rises(bin) && rises(self.count - 1 - bin)) {
+        if self.surely_rises() || (0..self.count.div_ceil(2)).all(|bin| rises(bin) && rises(self.count - 1 - bin)) {
             return Ok(());
         }
         let Self { count, start, stop, dtype, .. } = self;
@@ -127,5 +136,28 @@ impl Linspace {
             "too many bins for the range: {dtype} cannot hold {count} rising edges from {start:?} to {stop:?}; \
              ask for fewer, or give the edges in a wider type"
         ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn edges_that_surely_rise_do() {
+        let (mut rng, types) = (fastrand::Rng::with_seed(0), [DType::F16, DType::BF16, DType::F32, DType::F64]);
+        let mut unlooked = 0;
+        for _ in 0..20_000 {
+            let (samples, dtype) = (types[rng.usize(..4)], types.get(rng.usize(..6)).copied());
+            let (count, low) = (rng.usize(1..300), (rng.f64() - 0.5) * 64.0);
+            let high = low + low.abs() * count as f64 * (-54.0 * rng.f64()).exp2();
+            let range = [low, high].map(|end| Bound { value: Scalar::Float(end), dtype });
+            let line = Linspace::new(count, range, samples).unwrap();
+            if line.surely_rises() {
+                assert!((0..count).all(|bin| line.edge(bin) < line.edge(bin + 1)), "{line:?}");
+                unlooked += usize::from(!line.is_regular());
+            }
+        }
+        assert!(unlooked > 100);
     }
 }
