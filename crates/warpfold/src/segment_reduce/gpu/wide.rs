@@ -50,7 +50,8 @@ pub fn reduce(plan: &mut Plan, job: &BoundJob, width: usize, offsets: &Offsets, 
     let (strands, blocks) = (width.next_multiple_of(run) / strand, tiling.blocks().saturating_mul(band.count));
     // One tile leaves nothing to fix up.
     let fixed_up = if tiling.tiles == 1 { 0 } else { tiling.tiles };
-    let team = if tiling.tiles > tuning.group { TEAM } else { 1 };
+    // Teams multiply the fix-up's threads, which pays only for costly joins, or for rows of few strands.
+    let team = if tiling.tiles > tuning.group && (acc > 16 || strands < TEAM) { TEAM } else { 1 };
     // The last block of a single launch does the fix-up, and finds the counter before the closing partials.
     let is_single =
         blocks <= plan.tuning().single_launch_blocks && fixed_up * strands * team <= MAX_FIX_UP_STEPS * threads;
