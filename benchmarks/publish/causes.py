@@ -9,7 +9,7 @@ _GPU = {
         "The time is the host's. Both passes run Python, where PyTorch's run none, and even an `autograd.Function` "
         "that does nothing takes much of PyTorch's whole step. Raw indices also take three launches to group."
     ),
-    r"^small (sum|argmax|searchsorted), 2\^|^small sums under": (
+    r"^small (sum|argmax|histogram|run_lengths|searchsorted), 2\^|^small sums under": (
         "The time is the host's. Python runs before the native call, in part to ask whether a gradient or a trace is "
         "wanted."
     ),
@@ -48,11 +48,20 @@ _GPU = {
     ),
     r"power law, packed": (
         "So many rows need three bands for each multiprocessor, so few of a band's entries share a sector of memory, "
-        "and a second launch joins their slots."
+        "and a second launch joins their slots. The kernel waits at its barriers, and other sizes of bands and slots "
+        "were no faster."
     ),
     r"^first ragged sum, empty": "The call compiles two kernels, one after the other.",
-    r"^ragged, (3|33|1001) wide": "Rows of an odd width are misaligned, so they are read an item at a time.",
-    r"^ranges, power law, shuffled": "Most ranges hold one or two items, and each costs a random read of memory.",
+    r"^ragged, \d+ wide": (
+        "They have not been profiled. The likely cause is the fix-up's threads, of which each strand of columns had "
+        "eight in this run. Rows of an odd width are also misaligned, and so are read an item at a time."
+    ),
+    r"^compress by a function, keeping 1%": "It lies at its target, and has not been profiled.",
+    r"^collective block (exclusive )?scan": "They are within their target, and have not been profiled.",
+    r"^ranges, power law, shuffled": (
+        "Most ranges hold one or two items, and each costs a random read of whole sectors, so the memory is busy with "
+        "bytes that the share does not count. Prefetching, more blocks and more items in flight were no faster."
+    ),
     r"2\^24 bins, weighted": (
         "Exact totals for so many bins would take 1.6 GB, so the samples are sorted by bin. PyTorch adds atomically, "
         "and its bits vary."
@@ -64,7 +73,7 @@ _CPU = {
         "The time is all overhead, part of it Python's, and no native function stands out in the profile. The peer is "
         "a plain `np.sum`, whatever warpfold's call does."
     ),
-    r"^(sum|max|argmax) f32|^max of 3 long rows|^cumsum i64": (
+    r"^(sum|max|argmax) f(32|16)|^sum with skipna$|^max of 3 long rows|^cumsum i64": (
         "Nearly all of the time is the loop that reads memory, and the peer is near that speed too. Other distances of "
         "prefetching changed little. Stores that bypass the cache would speed the cumsum, but slow whatever reads it."
     ),
@@ -73,8 +82,8 @@ _CPU = {
         "The muons' segments are so short that this is most of the work."
     ),
     r"^any, true": (
-        "warpfold reads a whole piece, and wakes its other threads, before it stops. In a tuple of operators it does "
-        "not stop early."
+        "The time is the call's overhead, since only the first items are read. In a tuple of operators, `any` does not "
+        "stop early."
     ),
     r"^cumsum (along rows of 16|down 2 columns)": "Each column of a block is scanned an item at a time.",
     r"^skew, bincount 65,536": (
@@ -85,9 +94,17 @@ _CPU = {
         "Both leave untouched pages to the system, whose mapping and unmapping take most of the time. warpfold finds "
         "the greatest sample in a call of its own."
     ),
-    r"^rolling var": (
+    r"^rolling (mean|var)": (
         "An item takes three joins, where Bottleneck adds one item and subtracts another. Subtracting lets one huge "
         "value spoil later results."
+    ),
+    r"^sort, \w+ f32": (
+        "On this processor NumPy sorts in AVX-512. A third of warpfold's time is its sorting network, and most of the "
+        "rest reads the keys twice and scatters them to buckets. Smaller buckets and prefetching were no faster."
+    ),
+    r"^top 2 of rows of 64|^(ragged )?medians": (
+        "On this processor `np.partition` runs in AVX-512. warpfold copies and encodes each piece before it looks at "
+        "it, sorts a short row whole, and gives the top k in order with their indices."
     ),
     r"^compress": (
         "Polars' flags are bits already, and its allocator reuses pages. NumPy's flags are bytes, which take a pass to "

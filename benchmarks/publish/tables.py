@@ -51,7 +51,8 @@ def headline(runs: Runs) -> str:
     if all(name in gpu for name in jobs):
         whole, ragged, scan = (f"{job} takes {duration(gpu[name].seconds)}" for name, job in jobs.items())
         shares = "{}, {} and {}".format(*(percent(gpu[name].share) for name in jobs))
-        sentences.append(f"{whole} on that GPU, {ragged}, and {scan}. That is {shares} of the speed of its memory.")
+        card = runs["gpu", "rows"].machine
+        sentences.append(f"{whole} on the {card}, {ragged}, and {scan}. That is {shares} of the speed of its memory.")
     lines = []
     for device in _devices(runs):
         drawn = _raced(it for family in FAMILIES for it in measured(runs, device, family).values())
