@@ -103,8 +103,8 @@ impl Linspace {
         self.has_step_of([20.0, if self.dtype.size() == 2 { 3.0 } else { 20.0 }])
     }
 
-    /// Whether the edges rise, if that can be told with no look at each. The roundings of two neighbours add up to under
-    /// five epsilons of the largest edge, and one more in the edges' type.
+    /// Whether the edges rise, if that can be told with no look at each. The roundings of two neighbours add up to
+    /// under five epsilons of the largest edge, and one more in the edges' type.
     fn surely_rises(&self) -> bool {
         self.has_step_of([8.0, 3.0])
     }

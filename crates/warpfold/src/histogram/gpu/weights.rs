@@ -76,7 +76,7 @@ fn in_tables(plan: &mut Plan, tables: &Tables, countings: &[&Counting]) -> Resul
         describe_rows(kernel, &weights);
         Fields::new(&totals, Record::of(DType::F64), Access::for_items).describe(kernel, "results", "wf::f64");
         binned.describe(kernel, "ids");
-        let zero = Value::zeroed(&Record::of(DType::F64));
+        let zero = Value::zeroed(Record::of(DType::F64));
         SegmentRules { absolute: false, origin: 0, has_start: false, start: &zero, empty: &zero }.describe(kernel);
     })?;
     let Some(totals) = apart else { return Ok(()) };
