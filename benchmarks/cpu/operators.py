@@ -60,8 +60,10 @@ def _mapped(function: Callable[[Any], Any], dtype: str) -> Row:
 
 def _dot() -> Row:
     x, y = uniform_f32(), uniform_f32()[::-1].copy()
-    is_right = answers.close_to(np, (x * y).sum(dtype="f8"), 1e-5)
-    return Row(lambda: wf.sum((x, y), map=lambda a, b: a * b), is_right, {"NumPy": lambda: (x * y).sum()}, 8 * COUNT)
+    # BLAS adds in long chains of f32, which round worse.
+    is_right, is_near = (answers.close_to(np, (x * y).sum(dtype="f8"), error) for error in (1e-5, 1e-2))
+    peers: dict[str, Call] = {"NumPy": lambda: (x * y).sum(), "np.dot": lambda: np.dot(x, y)}
+    return Row(lambda: wf.sum((x, y), map=lambda a, b: a * b), is_right, peers, 8 * COUNT, is_peer_right=is_near)
 
 
 def _described(skipna: bool) -> Row:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import cupy as cp
+from cupy import cublas
 
 import warpfold as wf
 
@@ -30,8 +31,10 @@ def _sum(op: wf.Operator, law: shapes.Law | None, speedups: dict[str, float]) ->
 
 def _dot() -> Row:
     x, y, out = uniform_f32(), uniform_f32()[::-1].copy(), cp.empty((), "f4")
-    is_right, peers = answers.close_to(cp, (x * y).sum(dtype="f8"), 1e-4), {"cuBLAS": lambda: cp.dot(x, y)}
-    return Row(lambda: wf.sum((x, y), map=lambda a, b: a * b, out=out), is_right, dict(peers), 2 * x.nbytes, 0.95)
+    is_right = answers.close_to(cp, (x * y).sum(dtype="f8"), 1e-4)
+    # CuPy's own dot product of two vectors does not call cuBLAS.
+    peers: dict[str, Call] = {"CuPy": lambda: cp.dot(x, y), "cuBLAS": lambda: cublas.dot(x, y)}
+    return Row(lambda: wf.sum((x, y), map=lambda a, b: a * b, out=out), is_right, peers, 2 * x.nbytes, 0.95)
 
 
 def _described(law: shapes.Law, skipna: bool, share: float | None) -> Row:

@@ -50,7 +50,8 @@ def _clock(call: Call, repeats: int) -> float:
 
 def _versions() -> dict[str, str]:
     runtime = cp.cuda.runtime.runtimeGetVersion()
-    found = {"warpfold": wf.__version__, "CUDA": f"{runtime // 1000}.{runtime // 10 % 100}", "CuPy": cp.__version__}
+    cuda = f"{runtime // 1000}.{runtime // 10 % 100}"
+    found = {"warpfold": wf.__version__, "CuPy's CUDA runtime": cuda, "CuPy": cp.__version__}
     if cub_library:
         found["CUB"] = cub.built_version()
     return found | versions(*(["torch"] if torch else []), *(["JAX"] if jitted.rows() else []))

@@ -35,12 +35,12 @@ _GPU = {
     ),
     r"^top (10|1,000) of 2\^28$": (
         "The read itself is near the ceiling, but a sample comes before it, and rounds of narrowing and a last sort "
-        "after it. More parts, more loads in flight and smaller blocks were no faster."
+        "after it. More parts, more loads in flight and smaller blocks are no faster."
     ),
     r"^repeat by counts": "A tile waits for its look-back before it can write. A kept `Segments` needs no look-back.",
     r"of f16 images": (
-        "A variance takes a division to join each run, and in NCHW each run takes two more for its address. More loads "
-        "in flight, more blocks and other lengths of parts gained little."
+        "In NCHW each run of items takes two divisions for its address, and a variance takes another to join it. More "
+        "loads in flight, more blocks and other lengths of parts gain little."
     ),
     r"^cumprod f32$": (
         "Each item is converted to f64 and back, so that no partial product overflows, and the wide accumulators leave "
@@ -49,18 +49,18 @@ _GPU = {
     r"power law, packed": (
         "So many rows need three bands for each multiprocessor, so few of a band's entries share a sector of memory, "
         "and a second launch joins their slots. The kernel waits at its barriers, and other sizes of bands and slots "
-        "were no faster."
+        "are no faster."
     ),
     r"^first ragged sum, empty": "The call compiles two kernels, one after the other.",
     r"^ragged, \d+ wide": (
-        "They have not been profiled. The likely cause is the fix-up's threads, of which each strand of columns had "
-        "eight in this run. Rows of an odd width are also misaligned, and so are read an item at a time."
+        "These figures are of a kernel that joined segments across tiles with eight times the threads, which is the "
+        "likely cause. The present one has not been timed. Rows of an odd width are also read an item at a time."
     ),
-    r"^compress by a function, keeping 1%": "It lies at its target, and has not been profiled.",
-    r"^collective block (exclusive )?scan": "They are within their target, and have not been profiled.",
+    r"^compress by a function, keeping 1%": "It misses by less than runs differ, and has not been profiled.",
+    r"^collective block (exclusive )?scan": "Their target allows 1.05 times CUB's time. They have not been profiled.",
     r"^ranges, power law, shuffled": (
         "Most ranges hold one or two items, and each costs a random read of whole sectors, so the memory is busy with "
-        "bytes that the share does not count. Prefetching, more blocks and more items in flight were no faster."
+        "bytes that the share does not count. Prefetching, more blocks and more items in flight are no faster."
     ),
     r"2\^24 bins, weighted": (
         "Exact totals for so many bins would take 1.6 GB, so the samples are sorted by bin. PyTorch adds atomically, "
@@ -75,7 +75,7 @@ _CPU = {
     ),
     r"^(sum|max|argmax) f(32|16)|^sum with skipna$|^max of 3 long rows|^cumsum i64": (
         "Nearly all of the time is the loop that reads memory, and the peer is near that speed too. Other distances of "
-        "prefetching changed little. Stores that bypass the cache would speed the cumsum, but slow whatever reads it."
+        "prefetching change little. Stores that bypass the cache would speed the cumsum, but slow whatever reads it."
     ),
     r"^ragged sum": (
         "warpfold also checks the offsets, and passes its totals through a buffer, where Numba's loop does neither. "
@@ -100,9 +100,11 @@ _CPU = {
     ),
     r"^sort, \w+ f32": (
         "On this processor NumPy sorts in AVX-512. A third of warpfold's time is its sorting network, and most of the "
-        "rest reads the keys twice and scatters them to buckets. Smaller buckets and prefetching were no faster."
+        "rest reads the keys twice and scatters them to buckets. Smaller buckets and prefetching are no faster."
     ),
-    r"^top 2 of rows of 64|^(ragged )?medians": (
+    r"^ragged medians": "warpfold copies and encodes each piece before it looks at it, and samples each segment.",
+    r"^fused dot product": "BLAS has one loop for the job, where warpfold multiplies a piece and then sums it.",
+    r"^top 2 of rows of 64|^medians": (
         "On this processor `np.partition` runs in AVX-512. warpfold copies and encodes each piece before it looks at "
         "it, sorts a short row whole, and gives the top k in order with their indices."
     ),

@@ -33,7 +33,8 @@ def duration(seconds: float) -> str:
 
 
 def percent(share: float | None) -> str:
-    return f"{share:.0%}" if share else ""
+    """A call that stops early reads few of its bytes, and so has no true share."""
+    return f"{share:.0%}" if share and share < 10 else ""
 
 
 def best_peer(result: Result) -> str:
@@ -41,7 +42,9 @@ def best_peer(result: Result) -> str:
 
 
 def speedup(result: Result) -> str:
-    return f"{number(1 / result.slowdown)}×" if result.slowdown else ""
+    if not result.slowdown:
+        return ""
+    return "under 0.01×" if result.slowdown > 100 else f"{number(1 / result.slowdown)}×"
 
 
 def loses(result: Result) -> bool:

@@ -23,6 +23,10 @@ def listed(name: str) -> list[Case]:
     return [tuple(it.split(", ")) for it in re.findall(r"^CASE\((.*)\)", text, re.M)]
 
 
+def how_often(rounds: int) -> str:
+    return "once" if rounds == 1 else f"{rounds} times"
+
+
 def launcher(name: str, case: Case, answer: Any, *arguments: Any) -> Callable[[int], Any]:
     """A function that launches the contestant of a given number, and returns `answer`."""
     library = cub.build(cp.cuda.Device().compute_capability, f"collectives/{name}")

@@ -8,7 +8,7 @@ import cupy as cp
 
 from ...race import Row
 from ..card import uniform_f32
-from .cases import Case, launcher, listed, race
+from .cases import Case, how_often, launcher, listed, race
 
 _ALGORITHMS = {
     "BLOCK_SUM": ["commutative raking", "raking", "warp reductions"],
@@ -42,6 +42,6 @@ def rows() -> dict[str, Callable[[], Row]]:
         job, dtype, threads, items, lanes = case
         shape = f"{lanes} lanes" if job.startswith("WARP") else f"{threads} x {items}"
         for rounds in (1, 64):
-            name = f"collective {job.lower().replace('_', ' ')}, {cp.dtype(dtype)}, {shape}, {rounds} times"
+            name = f"collective {job.lower().replace('_', ' ')}, {cp.dtype(dtype)}, {shape}, {how_often(rounds)}"
             rows[name] = functools.partial(_row, case, rounds)
     return rows

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...race import Row
-from .cases import Case, as_striped, launcher, listed, race, repeated, repeats
+from .cases import Case, as_striped, how_often, launcher, listed, race, repeated, repeats
 
 _TILES, _BINS = 16, 256
 _MOVES = ["direct", "vectorised", "transposed", "warp-transposed"]
@@ -50,7 +50,7 @@ def rows() -> dict[str, Callable[[], Row]]:
             rows[f"{name}, aligned"] = functools.partial(_row, case, 1)
             rows[f"{name}, misaligned"] = functools.partial(_row, case, 1, shift=1)
         else:
-            rows |= {f"{name}, {rounds} times": functools.partial(_row, case, rounds) for rounds in (1, 64)}
+            rows |= {f"{name}, {how_often(rounds)}": functools.partial(_row, case, rounds) for rounds in (1, 64)}
         if job == "HISTOGRAM":
             rows[f"{name}, one bin, 64 times"] = functools.partial(_row, case, 64, distinct=1)
     return rows
