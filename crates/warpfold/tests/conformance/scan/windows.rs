@@ -166,8 +166,10 @@ fn a_softmax_matches_a_loop(fixture: &Fixture) -> Result<()> {
     share(fixture, &SOFTMAXES, 4).iter().try_for_each(|&case| check_softmax(fixture, case))
 }
 
-/// Each of four cards takes other cases.
+/// Each of four cards takes other cases, with one for each of the softmax's kernels.
 pub fn compile_only(fixture: &Fixture, index: usize) -> Result<()> {
     check_windows(fixture, WINDOWS[index])?;
-    [[3, 1], [2, 4], [13, 6], [3, 5]][index].iter().try_for_each(|&case| check_softmax(fixture, SOFTMAXES[case]))
+    [[3, 1, 10], [2, 4, 12], [13, 1, 6], [3, 5, 6]][index]
+        .iter()
+        .try_for_each(|&case| check_softmax(fixture, SOFTMAXES[case]))
 }
