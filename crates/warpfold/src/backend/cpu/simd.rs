@@ -12,7 +12,7 @@
 //! [`Level`], or from `fearless_simd::dispatch!(level(), simd => ...)`.
 //!
 //! Each level compiles a loop once more, so AVX-512 is used only where it was measured to pay: reductions, `exp`, the
-//! filters and the sorting network. Histograms gain nothing from it.
+//! filters, the sorting network and a few casts. Histograms gain nothing from it.
 //!
 //! `WARPFOLD_SIMD=baseline` or `=avx2` caps the level, and is read once. Any other value leaves the processor's best.
 
@@ -41,7 +41,7 @@ pub fn level() -> Level {
 
 /// Runs an `#[inline(always)]` closure, compiled for AVX2 if [`level`] allows, and else for the baseline. The closure
 /// is handed the token of the level that it was compiled for. What it calls gets that level only if inlined, so
-/// its loops are `for` loops: the compiler may leave an iterator's `for_each` or `fold` out of line.
+/// prefer `for` loops: the compiler may leave an iterator's `for_each` or `fold` out of line.
 #[inline(always)]
 pub fn vectorised<R>(work: impl FnOnce(Level) -> R) -> R {
     #[cfg(target_arch = "x86_64")]
@@ -163,32 +163,32 @@ pub fn widen_halves<T: Number>(level: Level, items: &[T]) -> Option<[f32; 8]> {
     None
 }
 
-/// Casts floats to halves in the processor's own instructions, which round as a cast does. It gives false, and writes
-/// nothing, for other types or misaligned numbers.
+/// Casts `count` numbers, which may be misaligned. Aligned f32 become f16 in the processor's own instructions, which
+/// round as a cast does.
 ///
 /// # Safety
 ///
-/// `items` must hold `count` numbers, and `results` have room for as many. They must not overlap.
+/// `from` must hold `count` numbers, and `to` have room for as many. They must not overlap.
 #[inline(always)]
-pub unsafe fn narrow_to_halves<T: Number, R: Number>(items: *const T, results: *mut R, count: usize) -> bool {
-    let are_halves = const { matches!((T::DTYPE, R::DTYPE), (DType::F32, DType::F16)) };
-    if !(are_halves && items.is_aligned() && results.is_aligned()) {
-        return false;
+pub unsafe fn cast_run<T: Number, R: Number>(from: *const T, to: *mut R, count: usize) {
+    if const { matches!((T::DTYPE, R::DTYPE), (DType::F32, DType::F16)) } && from.is_aligned() && to.is_aligned() {
+        // SAFETY: both hold `count` aligned numbers of these types, and the halves are set before they are borrowed.
+        return unsafe {
+            to.write_bytes(0, count);
+            from_raw_parts_mut(to.cast::<f16>(), count).convert_from_f32_slice(from_raw_parts(from.cast(), count));
+        };
     }
-    // SAFETY: both hold `count` aligned numbers of these types, and the results are set before they are borrowed.
-    unsafe {
-        results.write_bytes(0, count);
-        from_raw_parts_mut(results.cast::<f16>(), count).convert_from_f32_slice(from_raw_parts(items.cast(), count));
+    for j in 0..count {
+        // SAFETY: both have a place `j`.
+        unsafe { to.add(j).write_unaligned(from.add(j).read_unaligned().cast()) };
     }
-    true
 }
 
+/// As [`cast_run`], for slices.
 #[inline(always)]
 pub fn cast_each<T: Number, R: Number>(items: &[T], results: &mut [MaybeUninit<R>]) {
     // SAFETY: both slices hold so many, and one is borrowed mutably.
-    if !unsafe { narrow_to_halves(items.as_ptr(), results.as_mut_ptr().cast::<R>(), items.len().min(results.len())) } {
-        items.iter().zip(results).for_each(|(&item, result)| _ = result.write(item.cast()));
-    }
+    unsafe { cast_run(items.as_ptr(), results.as_mut_ptr().cast::<R>(), items.len().min(results.len())) }
 }
 
 /// The running sums of eight floats (Sklansky's scan, grouped as in `prefixes.rs`), if the level has cheap shuffles.

@@ -14,7 +14,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::interleave::transpose;
-use super::simd::{narrow_to_halves, vectorised_widest};
+use super::simd::{cast_run, vectorised_widest};
 use crate::backend::cpu::rows::Rows;
 use crate::base::array::{Array, Arrays};
 use crate::base::device::Device;
@@ -312,8 +312,6 @@ unsafe fn copy<From: Number, To: Number>(from: Patch, to: Patch, [rows, columns]
         unsafe {
             if dense && columns >= 16 && From::DTYPE == To::DTYPE && To::DTYPE != DType::Bool {
                 target.cast::<u8>().copy_from_nonoverlapping(source.cast(), columns * size_of::<To>());
-            } else if dense && columns >= 16 && narrow_to_halves(source, target, columns) {
-                continue;
             } else if dense && columns >= 16 {
                 if const { is_costly(From::DTYPE, To::DTYPE) } {
                     vectorised_widest(
@@ -338,15 +336,4 @@ unsafe fn copy<From: Number, To: Number>(from: Patch, to: Patch, [rows, columns]
 const fn is_costly(from: DType, to: DType) -> bool {
     use DType::{BF16, F16, F32, F64, I64, U64};
     matches!((from, to), (I64 | U64, F64) | (F16 | BF16, F32) | (F32, BF16))
-}
-
-/// # Safety
-///
-/// `from` must hold `count` numbers, and `to` have room for as many.
-#[inline(always)]
-unsafe fn cast_run<From: Number, To: Number>(from: *const From, to: *mut To, count: usize) {
-    for j in 0..count {
-        // SAFETY: both have a place `j`.
-        unsafe { to.add(j).write_unaligned(from.add(j).read_unaligned().cast()) };
-    }
 }
