@@ -49,7 +49,7 @@ impl<'a> Runs<'a> {
     pub fn write(&self, composer: &mut impl Composer, lists: &[Array], sinks: &[Array]) -> Result<()> {
         let (wanted, members, count) = (self.0, self.0.x.len(), self.0.count());
         composer.scoped(|composer| {
-            // The CPU is faster with no lengths, but then keeps each run's last key, and true has many bytes.
+            // Without run lengths the CPU keeps each run's last key, and any nonzero byte is an equal bool.
             let has_bools = wanted.x.iter().any(|member| member.dtype == DType::Bool);
             let has_lengths = wanted.needs_firsts() || has_bools || sinks[0].device != Device::Cpu;
             let room = Output::list(DType::I64, if has_lengths { sinks[0].count() } else { 0 });

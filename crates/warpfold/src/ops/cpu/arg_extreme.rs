@@ -115,7 +115,7 @@ impl<const MAX: bool, T: Number, L: Arithmetic, A: Arithmetic> Fold for ArgExtre
         None
     }
 
-    /// A choice between floats with their positions would be compiled as a branch, which is often mispredicted.
+    /// Finds the extreme value and then its first index. Selecting both at once compiles to a mispredicted branch.
     #[inline(always)]
     fn fold_few(&self, items: &[T], count: usize, pitch: usize, position: u64) -> Option<Located<A>> {
         let (mut best, mut place) = (items[0].cast::<L>(), count - 1);

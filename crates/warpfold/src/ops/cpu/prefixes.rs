@@ -314,7 +314,7 @@ impl<F: Fold> Ordered<'_, F> {
     }
 }
 
-/// Whether a block's heads, of which there are at least two, are those of even rows. Their branches are predicted.
+/// Whether two or more head flags have a fixed stride, as along an axis, so that branches on them are predictable.
 #[inline(always)]
 fn are_evenly_spaced(heads: u64) -> bool {
     let gap = (heads & (heads - 1)).trailing_zeros() - heads.trailing_zeros();

@@ -50,7 +50,7 @@ pub fn reduce(plan: &mut Plan, job: &BoundJob, width: usize, offsets: &Offsets, 
     let (strands, blocks) = (width.next_multiple_of(run) / strand, tiling.blocks().saturating_mul(band.count));
     // One tile leaves nothing to fix up.
     let fixed_up = if tiling.tiles == 1 { 0 } else { tiling.tiles };
-    // Teams multiply the fix-up's threads, so they are kept for costly joins, and for rows of few strands.
+    // Teams multiply the fix-up's threads, so only large accumulators and rows of few columns get them.
     let team = if tiling.tiles > tuning.group && (acc > 16 || strands < TEAM) { TEAM } else { 1 };
     // The last block of a single launch does the fix-up, and finds the counter before the closing partials.
     let is_single =
