@@ -102,8 +102,10 @@ _CPU = {
         "On this processor NumPy sorts in AVX-512. A third of warpfold's time is its sorting network, and most of the "
         "rest reads the keys twice and scatters them to buckets. Smaller buckets and prefetching are no faster."
     ),
-    r"^ragged medians": "warpfold copies and encodes each piece before it looks at it, and samples each segment.",
-    r"^fused dot product": "It has not been profiled. BLAS has a loop for this one job, and warpfold runs a `map`.",
+    r"^fused dot product": (
+        "BLAS reads memory without a pause. warpfold multiplies a piece and then sums it, and memory is idle during "
+        "the sum. Shorter pieces, prefetching and wider loads are no faster."
+    ),
     r"^top 2 of rows of 64|^medians": (
         "On this processor `np.partition` runs in AVX-512. warpfold copies and encodes each piece before it looks at "
         "it, sorts a short row whole, and gives the top k in order with their indices."

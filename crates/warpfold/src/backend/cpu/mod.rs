@@ -5,6 +5,7 @@
 //! records in memory, and a *band* some of the columns of wide rows.
 
 pub mod bits;
+pub mod compress;
 mod crowding;
 mod helping;
 pub mod indices;

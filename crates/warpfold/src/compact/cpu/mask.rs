@@ -1,6 +1,6 @@
 //! Flags packed into bits, and counted by task.
 
-use super::vectors::{ones, pack};
+use crate::backend::cpu::compress::{ones, pack};
 use crate::backend::cpu::indices::HostOffsets;
 use crate::backend::cpu::staging::store;
 use crate::backend::cpu::threads::{for_each_task, map_tasks};

@@ -6,14 +6,13 @@
 //! ```
 
 mod mask;
-mod vectors;
 
 use std::ops::Range;
 
 pub use self::mask::Mask;
 use self::mask::{PIECE, TASK};
-use self::vectors::{SPARE, compress, ones, positions_of};
 use super::job::{Also, Compaction};
+use crate::backend::cpu::compress::{SPARE, compress, ones, positions_of};
 use crate::backend::cpu::staging::store;
 use crate::backend::cpu::threads::for_each_task;
 use crate::base::array::Array;

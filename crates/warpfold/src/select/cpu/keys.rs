@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use crate::backend::cpu::simd::vectorised;
+use crate::backend::cpu::compress::{SPARE, compress};
+use crate::backend::cpu::simd::{bits_of, vectorised_widest};
 use crate::backend::cpu::unsigned::Bits;
 use crate::sort::coding::Coding;
 use crate::sort::cpu::column::Column;
 use crate::sort::cpu::ranks::MAX_RANKED;
-use crate::sort::cpu::words::{Item, encode};
+use crate::sort::cpu::words::{Item, Word, encode};
 
 /// The most items that are encoded at a time, which stay in the first-level cache.
 pub const PIECE: usize = 2048;
@@ -106,27 +107,55 @@ impl<K: Key> Reader<K> {
     }
 }
 
-/// Adds the keys whose codes are within `low..=high`. Their positions count from `first`.
+/// A bit for each of up to 64 codes, which is set if that is within `low..=high`.
+#[inline(always)]
+fn marks_of<W: Word>(codes: &[W], [low, high]: [W; 2]) -> u64 {
+    let is_within = |code: W| (low <= code) & (code <= high);
+    let ((groups, rest), mut marks) = (codes.as_chunks::<16>(), 0);
+    for &code in rest.iter().rev() {
+        marks = marks << 1 | u64::from(is_within(code));
+    }
+    for group in groups.iter().rev() {
+        let mut flags = [0; 16];
+        for (flag, &code) in flags.iter_mut().zip(group) {
+            *flag = u8::from(is_within(code)) * u8::MAX;
+        }
+        marks = marks << 16 | u64::from(bits_of(flags));
+    }
+    marks
+}
+
+/// Adds the keys of up to a piece of codes that are within `ends`, both included. Their positions count from `first`.
 #[inline]
-pub fn keep_within<K: Key>(codes: &[K::Code], first: usize, [low, high]: [K::Code; 2], keys: &mut Vec<K>) {
-    vectorised(
+pub fn keep_within<K: Key>(codes: &[K::Code], first: usize, ends: [K::Code; 2], keys: &mut Vec<K>) {
+    vectorised_widest(
         #[inline(always)]
         |_| {
-            let is_within = |code: K::Code| (low <= code) & (code <= high);
-            let (blocks, rest) = codes.as_chunks::<32>();
-            for (block, first) in blocks.iter().zip((first..).step_by(32)) {
-                let mut marks = 0u32;
-                for (at, &code) in block.iter().enumerate() {
-                    marks |= u32::from(is_within(code)) << at;
+            // A key with no position is its code, so whole vectors of them are kept with no branch.
+            let (blocks, rest) = if K::IS_TAGGED { (&[][..], codes) } else { codes.as_chunks::<64>() };
+            if !blocks.is_empty() {
+                let (words, mut kept) = (&mut [0; PIECE / 64][..blocks.len()], 0);
+                for (word, block) in words.iter_mut().zip(blocks) {
+                    *word = marks_of(block, ends);
+                    kept += word.count_ones() as usize;
                 }
+                assert_eq!(size_of::<K>(), size_of::<K::Code>());
+                keys.reserve(kept + SPARE);
+                // SAFETY: each word has a block of codes, which are keys, and the room was just reserved.
+                unsafe {
+                    let to = keys.as_mut_ptr().add(keys.len());
+                    compress(words, size_of::<K>(), blocks.as_ptr() as usize, to as usize);
+                    keys.set_len(keys.len() + kept);
+                }
+            }
+            for (block, first) in rest.chunks(64).zip((first + 64 * blocks.len()..).step_by(64)) {
+                let mut marks = marks_of(block, ends);
                 while marks != 0 {
                     let at = marks.trailing_zeros() as usize;
                     keys.push(K::new(block[at], first + at));
                     marks &= marks - 1;
                 }
             }
-            let rest = rest.iter().zip(first + 32 * blocks.len()..);
-            keys.extend(rest.filter(|(code, _)| is_within(**code)).map(|(&code, at)| K::new(code, at)));
         },
     );
 }

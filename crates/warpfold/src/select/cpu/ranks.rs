@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::few::{MOST_IN_NETWORK, at_ranks, have_network, sorted_codes};
 use super::keys::{Items, Key, PIECE, Reader, keep_within};
-use crate::backend::cpu::simd::vectorised;
+use crate::backend::cpu::simd::vectorised_widest;
 use crate::backend::cpu::threads::map_tasks;
 use crate::backend::cpu::unsigned::Bits;
 use crate::base::error::Result;
@@ -46,7 +46,7 @@ impl Quantile<'_> {
             if K::IS_TAGGED || low < high {
                 keep_within(codes, first - self.segment.start, if K::IS_TAGGED { ends } else { inner }, keys);
             }
-            let counts = vectorised(
+            let counts = vectorised_widest(
                 #[inline(always)]
                 |_| {
                     let mut counts = [0u32; 4];

@@ -18,18 +18,21 @@ const TASK: usize = 1 << 17;
 
 /// A code that at least k of these reach.
 fn lane_bound<W: Word>(codes: &[W], k: usize) -> W {
-    let (rows, mut least) = (codes.as_chunks::<LANES>().0, [W::truncated(u64::MAX); LANES]);
-    if k > LANES || rows.is_empty() {
-        return least[0];
-    }
+    let (true, [first, rows @ ..]) = (k <= LANES, codes.as_chunks::<LANES>().0) else { return W::truncated(u64::MAX) };
     vectorised(
         #[inline(always)]
         |level| {
+            let mut least = *first;
             for row in rows {
                 least = std::array::from_fn(|lane| least[lane].min(row[lane]));
             }
-            let mut sorted = least;
-            sort_by_ranks(level, &least, &mut sorted, LANES);
+            // Half as many lanes are ranked in a quarter of the time, and bound so few keys nearly as well.
+            let lanes = if k <= LANES / 4 { LANES / 2 } else { LANES };
+            if lanes < LANES {
+                least = std::array::from_fn(|lane| least[lane].min(least[lane ^ (LANES / 2)]));
+            }
+            let mut sorted = [W::truncated(0); LANES];
+            sort_by_ranks(level, &least, &mut sorted, lanes);
             sorted[k - 1]
         },
     )
