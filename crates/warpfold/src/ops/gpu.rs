@@ -31,9 +31,8 @@ pub(crate) struct SegmentRules<'a> {
 impl SegmentRules<'_> {
     pub fn describe(&self, kernel: &mut Kernel) {
         kernel
-            .number("rules.absolute", self.absolute)
+            .number("rules.flags", usize::from(self.absolute) | usize::from(self.has_start) << 1)
             .number("rules.origin", self.origin)
-            .number("rules.has_start", self.has_start)
             .value("rules.start", self.start)
             .value("rules.empty", self.empty);
     }

@@ -54,6 +54,8 @@ template <class Op, class Source, class Results, class Offsets, class Policy> st
     Acc* closings;  // the closing partial of each tile
     Acc* carries;   // the carry of each tile
   };
+  static_assert(sizeof(Params) <= 128 || sizeof(Source) + sizeof(Results) + sizeof(Offsets) > 24 ||
+                sizeof(Acc) > 4 || sizeof(typename Op::Result) > 4);
 
   static WF_INLINE void plan(const Params& p) { p.tiling.plan(); }
 

@@ -107,19 +107,23 @@ template <class Offsets, class Policy> struct KeptPlan {
 
 // The epilogue of a segmented reduction: how a segment's accumulator becomes its result.
 template <class Op> struct SegmentRules {
-  i64 absolute;  // whether positions count from `origin` items before item 0, not from a segment's start
+  i64 flags;  // two in one word, which keeps the parameters of `narrow.cuh` small
   i64 origin;
-  i64 has_start;  // else `start` is the identity
   Argument<typename Op::Acc> start;
   Argument<typename Op::Result> empty;
+
+  // Whether positions count from `origin` items before item 0, not from a segment's start.
+  WF_INLINE bool is_absolute() const { return flags & 1; }
+  // If not, `start` is the identity.
+  WF_INLINE bool has_start() const { return flags & 2; }
 
   // `acc` holds positions that count from the item `zero`.
   template <class Source>
   WF_INLINE auto finish(const Source& source, typename Op::Acc acc, i64 zero, i64 segment_start) const {
     if constexpr (Source::ROW_REUSE == Reuse::GATHERED) {
-      if (absolute) acc = source.template restore<Op>(Op::shift(acc, zero)), zero = 0;
+      if (is_absolute()) acc = source.template restore<Op>(Op::shift(acc, zero)), zero = 0;
     }
-    acc = Op::combine(start.get(), Op::shift(acc, zero + (absolute ? origin : -segment_start)));
+    acc = Op::combine(start.get(), Op::shift(acc, zero + (is_absolute() ? origin : -segment_start)));
     return Op::unless_emptied(acc, Op::finish(acc), empty.get());
   }
 
@@ -127,7 +131,7 @@ template <class Op> struct SegmentRules {
   template <class Source, class Partial>
   WF_INLINE auto finish_partial(const Source& source, Partial part, i64 zero, i64 segment_start) const {
     if constexpr (Op::FINISHES_LOCALLY) {
-      if (!has_start) return Op::unless_emptied(Op::widen(part), Op::finish_locally(part), empty.get());
+      if (!has_start()) return Op::unless_emptied(Op::widen(part), Op::finish_locally(part), empty.get());
     }
     return finish(source, Op::widen(part), zero, segment_start);
   }
