@@ -34,6 +34,17 @@ def test_quantiles_take_any_axes_of_any_layout(lib, method, axis):
         assert_allclose(found, np.quantile(x, q, axis, method=method, keepdims=keepdims), 1e-15, 1e-14, strict=True)
 
 
+@pytest.mark.parametrize("length", [8, 100, 3000, 70_001])
+def test_a_quantile_is_the_same_whatever_others_are_asked_for(lib, length):
+    x, q = drawn("f4", 3, length), np.linspace(0, 1, 17)
+    x[1, ::3] = np.nan
+    for skipna in False, True:
+        alone = np.array([lib.get(wf.quantile(lib.put(x), [it], 1, skipna=skipna))[0] for it in q])
+        assert_allclose(alone, (np.nanquantile if skipna else np.quantile)(x, q, 1), 1e-5, 1e-5)
+        for count in 3, 5, 11, 17:
+            assert_array_equal(lib.get(wf.quantile(lib.put(x), q[:count], 1, skipna=skipna)), alone[:count])
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("length", [0, 1, 8, 365, 70_001])
 def test_medians_are_numpys_to_the_bit(lib, length):

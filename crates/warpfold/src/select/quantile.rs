@@ -24,8 +24,17 @@ use crate::sort::{Sort, Sorted, Within};
 use crate::source::axes::Axes;
 use crate::source::items::Source;
 
-/// A sort takes less time than more reads would.
-const MOST_SELECTED: usize = 3;
+/// The most quantiles that are selected from parts of this mean length. A sort takes less time than more reads would.
+fn most_selected(device: Device, len: usize) -> usize {
+    match len {
+        _ if device != Device::Cpu => 3,
+        // Tiny parts are selected from many at a time, and each of the next takes much of a sort anyway.
+        0..=32 => 16,
+        33..=2048 => 2,
+        2049..=65_536 => 4,
+        _ => 10,
+    }
+}
 
 pub struct Quantiles<'a> {
     pub x: Array<'a>,
@@ -97,7 +106,8 @@ impl Quantiles<'_> {
             Some(segments) => Listed::new(composer, &self.x, segments)?,
             None => self.rows(composer, sinks[0].count() / self.q.len() / sinks.len())?,
         };
-        let should_sort = self.q.len() > MOST_SELECTED && !self.gives_neighbours && self.x.count() > 0;
+        let most = most_selected(self.x.device, list.items.count() / list.parts.count().max(1));
+        let should_sort = self.q.len() > most && !self.gives_neighbours && self.x.count() > 0;
         let sorted = if should_sort { self.sorted(composer, &list)? } else { None };
         let (are_sorted, together) = (sorted.is_some(), if sorted.is_some() { self.q.len() } else { 1 });
         let (items, coding) = (sorted.unwrap_or(list.items), Coding::new(self.x.dtype, false, false));
