@@ -35,18 +35,29 @@ def cub_version(nvcc: list[str]) -> tuple[int, int]:
     return number // 100_000, number // 100 % 1000
 
 
-def build(capability: str, name: str = "cub") -> Path | None:
-    """The library of one of `SOURCES`, or None if there is no nvcc with a recent enough CUB."""
+def _source_and_library(capability: str, name: str) -> tuple[Path, Path]:
     source = Path(__file__).parent / f"{name}.cu"
     read = [source, *(sorted([*HEADERS.rglob("*.cuh"), *source.parent.glob("*.cuh")]) if name != "cub" else [])]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in read)).hexdigest()[:12]
-    library = Path(__file__).parents[1] / "results" / f"{source.stem}-sm_{capability}-{digest}.so"
-    if not library.exists():
-        nvcc, (major, minor) = find_nvcc(), SOURCES[name]
-        if not nvcc or cub_version(nvcc) < (major, minor):
-            cure = "pip install --upgrade --group cub"
-            print(f"Leaving out {source.name}, which needs nvcc and CUB {major}.{minor}: {cure}", file=sys.stderr)
-            return None
+    return source, Path(__file__).parents[1] / "results" / f"{source.stem}-sm_{capability}-{digest}.so"
+
+
+def is_available(capability: str, name: str) -> bool:
+    """Whether the library of one of `SOURCES` is built, or can be. If not, it says why."""
+    (source, library), nvcc, (major, minor) = _source_and_library(capability, name), find_nvcc(), SOURCES[name]
+    if library.exists() or (nvcc and cub_version(nvcc) >= (major, minor)):
+        return True
+    cure = "pip install --upgrade --group cub"
+    print(f"Leaving out {source.name}, which needs nvcc and CUB {major}.{minor}: {cure}", file=sys.stderr)
+    return False
+
+
+def build(capability: str, name: str = "cub") -> Path | None:
+    """The library of one of `SOURCES`, or None if it is not available."""
+    if not is_available(capability, name):
+        return None
+    source, library = _source_and_library(capability, name)
+    if not library.exists() and (nvcc := find_nvcc()):
         print(f"Building {source.name}, once ...", file=sys.stderr, flush=True)
         library.parent.mkdir(exist_ok=True)
         options = ["-O3", "-std=c++17", f"-arch=sm_{capability}", "-shared", "-Xcompiler=-fPIC", f"-I{HEADERS}"]

@@ -2,10 +2,17 @@
 
 from collections.abc import Callable
 
+import cupy as cp
+
 from ...race import Row
 from .. import cub
 from . import folds, sorts, tiles
 
 
 def rows() -> dict[str, Callable[[], Row]]:
-    return {**folds.rows(), **sorts.rows(), **tiles.rows()} if cub.find_nvcc() else {}
+    capability = cp.cuda.Device().compute_capability
+    found: dict[str, Callable[[], Row]] = {}
+    for name, module in {"folds": folds, "sorts": sorts, "tiles": tiles}.items():
+        if cub.is_available(capability, f"collectives/{name}"):
+            found |= module.rows()
+    return found
