@@ -53,9 +53,10 @@ _GPU = {
     ),
     r"^first ragged sum, empty": "The call compiles two kernels, one after the other.",
     r"^ragged, \d+ wide": (
-        "These figures are of a kernel that joined segments across tiles with eight times the threads, which is the "
-        "likely cause. The present one has not been timed. Rows of an odd width are also read an item at a time."
+        "The reduction itself takes about PyTorch's time, but a launch before it shares out the segments, and two "
+        "after it join those that span tiles."
     ),
+    r"^unique with the inverse, among 10\^8|^first gradient": "It misses by less than runs differ.",
     r"^compress by a function, keeping 1%": "It misses by less than runs differ, and has not been profiled.",
     r"^collective block (exclusive )?scan": "Their target allows 1.05 times CUB's time. They have not been profiled.",
     r"^ranges, power law, shuffled": (
