@@ -18,8 +18,8 @@ _GPU = {
     ),
     r"^training: scatter sum of 10,000,000 x": (
         "Totals that fit no block's shared memory take three passes: the items are measured, split by node, and added. "
-        "PyTorch makes one pass of atomics, whose bits vary. After the check's wait, the card is idle until the "
-        "backward pass is launched."
+        "PyTorch makes one pass of atomics, whose bits vary. If the index is checked, the card is also idle until "
+        "the backward pass is launched."
     ),
     r"^training: recurrence .* backward": "PyTorch hands a backward pass to another thread, which adds time.",
     r"^jitted": "XLA runs each call through Python. The gradient of a maximum also finds its argument again.",
@@ -58,7 +58,7 @@ _GPU = {
     ),
     r"^unique with the inverse, among 10\^8|^first gradient": "It misses by less than runs differ.",
     r"^compress by a function, keeping 1%": "It misses by less than runs differ, and has not been profiled.",
-    r"^collective block (exclusive )?scan": "Their target allows 1.05 times CUB's time. They have not been profiled.",
+    r"^collective block (exclusive )?scan": "The target allows 1.05 times CUB's time. There is no profile.",
     r"^ranges, power law, shuffled": (
         "Most ranges hold one or two items, and each costs a random read of whole sectors, so the memory is busy with "
         "bytes that the share does not count. Prefetching, more blocks and more items in flight are no faster."
@@ -78,14 +78,15 @@ _CPU = {
         "Nearly all of the time is the loop that reads memory, and the peer is near that speed too. Other distances of "
         "prefetching change little. Stores that bypass the cache would speed the cumsum, but slow whatever reads it."
     ),
+    r"^ragged sum, mean 1000": (
+        "Nearly all of the time is the loops that read the segments, which are slower than that of a flat sum. The "
+        "cause of that has not been found."
+    ),
     r"^ragged sum": (
         "warpfold also checks the offsets, and passes its totals through a buffer, where Numba's loop does neither. "
         "The muons' segments are so short that this is most of the work."
     ),
-    r"^any, true": (
-        "The time is the call's overhead, since only the first items are read. In a tuple of operators, `any` does not "
-        "stop early."
-    ),
+    r"^any, true": "The time is the call's overhead, since only the first items are read.",
     r"^cumsum (along rows of 16|down 2 columns)": "Each column of a block is scanned an item at a time.",
     r"^skew, bincount 65,536": (
         "The common sample has copies of its own counter, and each sample takes a choice between those and the table. "

@@ -35,7 +35,10 @@ def _described(result: Result) -> str:
         elif not loses(result):
             peer = name.partition(" ")[2]
             seconds = min(filter(None, result.peers.values() if peer == "any" else [result.peers[peer]]))
-            facts.append(f"{number(seconds / result.seconds)}×, for a target of {target(name)}")
+            speedup = seconds / result.seconds
+            # A miss must not round up to its target.
+            digits = 2 if round(speedup, 2) < float(name.partition("x")[0]) else 3
+            facts.append(f"{speedup:.{digits}f}×, for a target of {target(name)}")
     return f"{result.name}: {'; '.join(facts)}"
 
 

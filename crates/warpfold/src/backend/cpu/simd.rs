@@ -12,7 +12,7 @@
 //! [`Level`], or from `fearless_simd::dispatch!(level(), simd => ...)`.
 //!
 //! Each level compiles a loop once more, so AVX-512 is used only where it was measured to pay: reductions, `exp`, the
-//! filters, the sorting network and a few casts. Histograms gain nothing from it.
+//! filters, the selections, the sorting network and a few casts. Histograms gain nothing from it.
 //!
 //! `WARPFOLD_SIMD=baseline` or `=avx2` caps the level, and is read once. Any other value leaves the processor's best.
 
