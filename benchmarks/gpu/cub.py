@@ -42,22 +42,28 @@ def _source_and_library(capability: str, name: str) -> tuple[Path, Path]:
     return source, Path(__file__).parents[1] / "results" / f"{source.stem}-sm_{capability}-{digest}.so"
 
 
-def is_available(capability: str, name: str) -> bool:
-    """Whether the library of one of `SOURCES` is built, or can be. If not, it says why."""
-    (source, library), nvcc, (major, minor) = _source_and_library(capability, name), find_nvcc(), SOURCES[name]
-    if library.exists() or (nvcc and cub_version(nvcc) >= (major, minor)):
-        return True
+def _nvcc_for(source: Path, name: str) -> list[str] | None:
+    """An nvcc whose CUB is recent enough for one of `SOURCES`. If there is none, it says so."""
+    nvcc, (major, minor) = find_nvcc(), SOURCES[name]
+    if nvcc and cub_version(nvcc) >= (major, minor):
+        return nvcc
     cure = "pip install --upgrade --group cub"
     print(f"Leaving out {source.name}, which needs nvcc and CUB {major}.{minor}: {cure}", file=sys.stderr)
-    return False
+    return None
+
+
+def is_available(capability: str, name: str) -> bool:
+    """Whether the library of one of `SOURCES` is built, or can be."""
+    source, library = _source_and_library(capability, name)
+    return library.exists() or _nvcc_for(source, name) is not None
 
 
 def build(capability: str, name: str = "cub") -> Path | None:
     """The library of one of `SOURCES`, or None if it is not available."""
-    if not is_available(capability, name):
-        return None
     source, library = _source_and_library(capability, name)
-    if not library.exists() and (nvcc := find_nvcc()):
+    if not library.exists():
+        if not (nvcc := _nvcc_for(source, name)):
+            return None
         print(f"Building {source.name}, once ...", file=sys.stderr, flush=True)
         library.parent.mkdir(exist_ok=True)
         options = ["-O3", "-std=c++17", f"-arch=sm_{capability}", "-shared", "-Xcompiler=-fPIC", f"-I{HEADERS}"]

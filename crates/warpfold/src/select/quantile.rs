@@ -28,8 +28,9 @@ use crate::source::items::Source;
 fn most_selected(device: Device, len: usize) -> usize {
     match len {
         _ if device != Device::Cpu => 3,
-        // Tiny parts are selected from many at a time, and each of the next takes much of a sort anyway.
+        // One sorting network selects from many tiny rows at once.
         0..=32 => 16,
+        // A selection from a short part costs much of a sort.
         33..=2048 => 2,
         2049..=65_536 => 4,
         _ => 10,

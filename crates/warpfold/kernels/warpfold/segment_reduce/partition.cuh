@@ -107,14 +107,14 @@ template <class Offsets, class Policy> struct KeptPlan {
 
 // The epilogue of a segmented reduction: how a segment's accumulator becomes its result.
 template <class Op> struct SegmentRules {
-  i64 flags;  // two in one word, which keeps the parameters of `narrow.cuh` small
+  i64 flags;  // the two bits below share a word, to keep `SegmentReduce::Params` within 128 bytes
   i64 origin;
   Argument<typename Op::Acc> start;
   Argument<typename Op::Result> empty;
 
   // Whether positions count from `origin` items before item 0, not from a segment's start.
   WF_INLINE bool is_absolute() const { return flags & 1; }
-  // If not, `start` is the identity.
+  // Whether the caller gave an initial value. If not, `start` is the identity.
   WF_INLINE bool has_start() const { return flags & 2; }
 
   // `acc` holds positions that count from the item `zero`.

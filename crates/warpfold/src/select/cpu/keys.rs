@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::backend::cpu::compress::{SPARE, compress};
+use crate::backend::cpu::compress::{SPARE, compress, ones};
 use crate::backend::cpu::simd::{bits_of, vectorised_widest};
 use crate::backend::cpu::unsigned::Bits;
 use crate::sort::coding::Coding;
@@ -107,7 +107,7 @@ impl<K: Key> Reader<K> {
     }
 }
 
-/// A bit for each of up to 64 codes, which is set if that is within `low..=high`.
+/// The bitmask of up to 64 codes: bit `i` is set if code `i` is within `low..=high`.
 #[inline(always)]
 fn marks_of<W: Word>(codes: &[W], [low, high]: [W; 2]) -> u64 {
     let is_within = |code: W| (low <= code) & (code <= high);
@@ -131,14 +131,14 @@ pub fn keep_within<K: Key>(codes: &[K::Code], first: usize, ends: [K::Code; 2], 
     vectorised_widest(
         #[inline(always)]
         |_| {
-            // A key with no position is its code, so whole vectors of them are kept with no branch.
+            // An untagged key is its own code, so a vector compress keeps those with no branch.
             let (blocks, rest) = if K::IS_TAGGED { (&[][..], codes) } else { codes.as_chunks::<64>() };
             if !blocks.is_empty() {
-                let (words, mut kept) = (&mut [0; PIECE / 64][..blocks.len()], 0);
+                let words = &mut [0; PIECE / 64][..blocks.len()];
                 for (word, block) in words.iter_mut().zip(blocks) {
                     *word = marks_of(block, ends);
-                    kept += word.count_ones() as usize;
                 }
+                let kept = ones(words);
                 assert_eq!(size_of::<K>(), size_of::<K::Code>());
                 keys.reserve(kept + SPARE);
                 // SAFETY: each word has a block of codes, which are keys, and the room was just reserved.

@@ -26,7 +26,7 @@ fn lane_bound<W: Word>(codes: &[W], k: usize) -> W {
             for row in rows {
                 least = std::array::from_fn(|lane| least[lane].min(row[lane]));
             }
-            // Half as many lanes are ranked in a quarter of the time, and bound so few keys nearly as well.
+            // For a small k, 8 lanes give nearly as tight a bound as 16, and take a quarter of the comparisons to rank.
             let lanes = if k <= LANES / 4 { LANES / 2 } else { LANES };
             if lanes < LANES {
                 least = std::array::from_fn(|lane| least[lane].min(least[lane ^ (LANES / 2)]));
